@@ -1,0 +1,13 @@
+// The one file that compiles fmt's implementation.
+#define FMT_HEADER_ONLY
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+namespace pavo {
+
+std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments) {
+  return fmt::vformat(pattern, arguments);
+}
+
+}  // namespace pavo

@@ -1,0 +1,131 @@
+// A kernel's contract: its parameters, what it may assume of them, and what it promises.
+//
+// Expressions here range over the dims, the integer and bool scalar parameters, their own bound
+// variables, and `Expr::apply(tensor name, indices)` for the contents of an integer input.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "algebra/expr.h"
+#include "base/dtype.h"
+#include "base/source.h"
+
+namespace pavo {
+
+/// Dims are below 2^31, and tensors below 2^48 bytes; a launch checks both.
+constexpr int64_t largest_dim = (int64_t{1} << 31) - 1;
+constexpr int64_t largest_tensor_bytes = (int64_t{1} << 48) - 1;
+
+/// The values that a type holds. Unbounded for I64 and Index.
+Interval range_of(DType dtype);
+
+enum class Access : uint8_t { In, Out, InOut };
+
+struct TensorParameter {
+  std::string name;
+  Span span;
+  Access access = Access::In;
+  DType dtype = DType::F32;
+  Exprs shape;  ///< Over the dims. Leading strides are free and the last is 1.
+};
+
+struct ScalarParameter {
+  std::string name;
+  Span span;
+  DType dtype = DType::F32;
+  std::optional<double> default_value;
+
+  /// How expressions name an integer or bool parameter.
+  Expr variable() const { return Expr::variable(name, range_of(dtype)); }
+};
+
+/// A `pv.Const` parameter, with the value that this kernel was specialised to. Bools are 0 and 1.
+struct ConstantParameter {
+  std::string name;
+  Span span;          ///< Of the name.
+  Span default_span;  ///< Of the default's text, so that a search can rewrite it.
+  int64_t value = 0;
+  std::vector<int64_t> choices;
+};
+
+/// One entry of the parameter list, as an index into the vector of its kind.
+struct Parameter {
+  enum class Kind : uint8_t { Tensor, Scalar, Constant };
+  Kind kind = Kind::Tensor;
+  int index = 0;
+};
+
+/// An index into `Contract::fields`.
+using FieldId = int;
+
+struct Field {
+  FieldId id = 0;
+  Expr value;
+};
+
+/// What the elements that meet `condition` hold. The cases of a list are disjoint and exhaustive.
+struct TagCase {
+  enum class Kind : uint8_t { Fields, Constant, Garbage };
+  Expr condition = 1;
+  Kind kind = Kind::Fields;
+  std::vector<Field> fields;  ///< Sorted by id.
+  double constant = 0;
+};
+
+/// `for variable in range(start, stop)`. The bounds may use the binders before it.
+struct Binder {
+  Expr variable;
+  Expr start;
+  Expr stop;
+};
+
+/// `pv.requires`: the condition holds for all values of the binders, of which there may be none.
+struct Requirement {
+  Span span;
+  std::string source;  ///< The condition as the user wrote it, for messages.
+  std::vector<Binder> binders;
+  Expr condition;
+};
+
+/// `pv.tag`: at most one for each tensor that the kernel reads.
+struct TensorTag {
+  Span span;
+  int tensor = 0;
+  Exprs indices;  ///< One variable an axis.
+  std::vector<TagCase> cases;
+};
+
+/// `pv.ensures`, in either form.
+struct Promise {
+  enum class Over : uint8_t { Sum, Max, Min };
+  /// `[Tag(fields) for binders if condition]`.
+  struct Terms {
+    std::vector<Binder> binders;
+    Expr condition = 1;
+    std::vector<Field> fields;
+    Over over = Over::Sum;
+    bool inner = false;
+  };
+
+  Span span;
+  int tensor = 0;
+  Exprs indices;
+  std::vector<TagCase> cases;  ///< The plain form; empty if `terms` is set.
+  std::optional<Terms> terms;
+};
+
+struct Contract {
+  Exprs dims;  ///< The variables in the tensors' shapes, in order of declaration.
+  std::vector<Parameter> parameters;
+  std::vector<TensorParameter> tensors;
+  std::vector<ScalarParameter> scalars;
+  std::vector<ConstantParameter> constants;
+  std::vector<std::string> fields;
+  std::vector<Requirement> requirements;
+  std::vector<TensorTag> tags;
+  std::vector<Promise> promises;
+};
+
+}  // namespace pavo

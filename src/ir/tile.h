@@ -1,0 +1,319 @@
+// The tile IR: a kernel after constants and helpers are resolved, in structured SSA form.
+//
+// A value is an immutable tile of static shape; a scalar is a tile of rank 0. Views do not survive
+// the front end: a load or store names a tensor or buffer, an index for each of its axes, and a
+// mask. So `pv.load(a.tile((i, k), (64, 32)))` is
+//
+//   load a[i + rows, k + cols] if (0 <= i + rows < M) & (0 <= k + cols < K) else 0
+//
+// with `rows` of shape (64, 1) and `cols` of shape (1, 32). Only TMA and wgmma keep boxes.
+//
+// Wherever an operation takes several tiles they broadcast as in NumPy, so each operand is a scalar
+// or has the result's rank, with extent 1 where it repeats. Types never convert implicitly.
+// Integer arithmetic, indices and loop bounds have type Index, and arithmetic on floats is done in
+// F16, BF16 or F32.
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/contract.h"
+#include "ir/function.h"
+
+namespace pavo::tile {
+
+using ValueId = int;
+using OpId = int;
+using Values = std::vector<ValueId>;
+using Shape = std::vector<int64_t>;
+/// An optional id that is not there.
+constexpr int absent = -1;
+
+struct Value {
+  DType dtype = DType::Index;
+  Shape shape;
+  /// A scalar that may differ between the threads of a role copy. Tiles never do.
+  bool per_thread = false;
+  std::string name;       ///< The variable that it was first bound to, if any.
+  OpId definer = absent;  ///< The operation whose result or region argument this is.
+};
+
+struct Region {
+  Values arguments;
+  std::vector<OpId> ops;
+  Values yields;
+};
+
+/// `pv.shared`. With a swizzle, the last two axes are stored as column panels that many bytes wide.
+struct Buffer {
+  std::string name;  ///< Such as "staging" or "pipe.a".
+  Span span;
+  DType dtype = DType::F32;
+  Shape shape;
+  int swizzle = 0;
+  int pipe = absent;  ///< A pipe's buffer exists once for each stage.
+};
+
+struct Pipe {
+  std::string name;
+  Span span;
+  int stages = 1;
+};
+
+enum class Space : uint8_t { Global, Shared };
+
+/// A whole tensor parameter or buffer.
+struct Memory {
+  Space space = Space::Global;
+  int index = 0;          ///< Into `Contract::tensors` or `Kernel::buffers`.
+  ValueId slot = absent;  ///< For a pipe's buffer: the result of the Acquire or Wait that gave it.
+};
+
+/// Elements of a memory. Every unmasked index must be in bounds.
+struct Elements {
+  Memory memory;
+  Values indices;  ///< One for each axis of the memory.
+  ValueId mask = absent;
+};
+
+/// A box of a memory. One of a tensor is clipped to the tensor; one of a buffer must lie inside.
+struct Box {
+  Memory memory;
+  Values origin;  ///< A scalar for each axis of the memory.
+  /// The axis of the memory that each axis of the box runs along: (1, 0) is a transposed matrix.
+  std::vector<int> axes;
+  Shape shape;
+};
+
+// Values from nowhere.
+
+/// Fills the result. `real` is for float types, `integer` for the others.
+struct Constant {
+  int64_t integer = 0;
+  double real = 0;
+};
+/// An Index scalar: an expression over the dims alone.
+struct Dimension {
+  Expr extent;
+};
+struct ScalarArgument {
+  int index = 0;
+};
+/// 0, 1, ... along the result's one axis.
+struct Arange {};
+struct ThreadId {};
+
+// Values from values.
+
+struct Map {
+  Function function = Function::Convert;
+  Values operands;
+};
+/// Broadcasts, transposes, slices, and adds or drops unit axes. Along its axis a, the operand is
+/// read at `axes[a].offset`, plus the result's coordinate on `axes[a].from` if that is not absent.
+struct Rearrange {
+  struct Axis {
+    int from = absent;
+    int64_t offset = 0;
+  };
+  ValueId operand = absent;
+  std::vector<Axis> axes;
+};
+/// Removes `axis` with Add, Max or Min. The operand's type is F32 or Index.
+struct Reduce {
+  Function function = Function::Add;
+  ValueId operand = absent;
+  int axis = 0;
+};
+/// The inclusive running Add, Max or Min along `axis`. The operand's type is F32 or Index.
+struct Scan {
+  Function function = Function::Add;
+  ValueId operand = absent;
+  int axis = 0;
+};
+/// accumulator (m, n) + left (m, k) @ right (k, n). The factors have one float type; the sum is
+/// F32.
+struct Mma {
+  ValueId left = absent;
+  ValueId right = absent;
+  ValueId accumulator = absent;
+};
+
+// Memory. A tile is moved by the enclosing role copy as a whole. If the operation is per-thread,
+// each thread moves its own element; otherwise a scalar is read by all and written by the first.
+
+/// The result has the memory's type. `other`, of that type, fills masked elements; absent means 0.
+struct Load {
+  Elements source;
+  ValueId other = absent;
+};
+struct Store {
+  Elements target;
+  ValueId value = absent;
+  Shape shape;  ///< What the indices, mask and value broadcast to.
+};
+/// Combines `value` into a tensor or buffer with Add, Max or Min, atomically. It has no result.
+struct Atomic {
+  Function function = Function::Add;
+  Elements target;
+  ValueId value = absent;
+  Shape shape;
+};
+/// Masked elements of the source, a tensor, arrive as 0. The target, a buffer, has no mask.
+struct CopyAsync {
+  Elements target;
+  Elements source;
+  Shape shape;
+};
+struct CopyCommit {};
+struct CopyWait {
+  int pending = 0;
+};
+struct TmaLoad {
+  Box target;
+  Box source;
+  int multicast = absent;  ///< An axis of the grid.
+};
+struct TmaStore {
+  Box target;
+  Box source;
+};
+struct TmaStoreWait {
+  int pending = 0;
+};
+/// As Mma, but one asynchronous group. The left factor is a tile or a box of a buffer.
+struct Wgmma {
+  std::variant<ValueId, Box> left;
+  Box right;
+  ValueId accumulator = absent;  ///< Absent means 0.
+};
+struct WgmmaWait {
+  int pending = 0;
+};
+
+// Synchronisation.
+
+struct Sync {};
+enum class PipeAction : uint8_t { Acquire, Commit, Wait, Release };
+/// Acquire and Wait have one result, the slot, which only `Memory::slot` may use.
+struct PipeCall {
+  PipeAction action = PipeAction::Acquire;
+  int pipe = 0;
+};
+
+// Control. Regions are in `Op::regions`.
+
+/// One region. Its arguments are the loop variable, then the carried values, which start as
+/// `initial`, are replaced by the region's yields, and end as the results. Python's `range` rules.
+struct For {
+  ValueId start = absent;
+  ValueId stop = absent;
+  ValueId step = absent;  ///< A nonzero Constant, or a value that a Require shows positive.
+  Values initial;
+};
+/// Two regions, then and else. The results are the yields of the one that runs.
+struct If {
+  ValueId condition = absent;
+};
+/// One region, whose arguments are the item's coordinates. An extent of 0 or less gives no items.
+struct Grid {
+  enum class Schedule : uint8_t { OneItemPerBlock, Persistent, Dynamic };
+  Exprs extents;  ///< Over the dims and scalar parameters.
+  Shape cluster;  ///< One entry an axis. Extents are padded to whole clusters.
+  Schedule schedule = Schedule::OneItemPerBlock;
+  int64_t group = 1;
+};
+/// One region, whose argument is the copy's number. Roles take the block's warps in their order.
+struct Role {
+  std::string name;
+  int warps = 4;
+  int copies = 1;
+  int registers = 0;  ///< 0 if not given.
+  bool alternate = false;
+};
+
+// Ghosts, which leave no trace in device code.
+
+/// A condition that the language imposes: where `mask` holds, low <= value < high, or for NonZero,
+/// value != 0. An absent bound is no bound. Operands broadcast to `shape`.
+struct Require {
+  enum class Reason : uint8_t { InBounds, NonZero, InRange };
+  Reason reason = Reason::InBounds;
+  std::string subject;  ///< What `value` is, such as "the index on axis 0 of `w`" or "the divisor".
+  ValueId value = absent;
+  ValueId low = absent;
+  ValueId high = absent;
+  ValueId mask = absent;
+  Shape shape;
+};
+/// `pv.assert_tags`. Each variable of `predicate` is a dim or is listed here.
+struct AssertTags {
+  struct FieldUse {
+    Expr variable;
+    int operand = 0;
+    FieldId field = 0;
+  };
+  struct Capture {
+    Expr variable;
+    ValueId value = absent;  ///< An Index or Bool scalar.
+  };
+  Values operands;
+  Shape shape;
+  Expr predicate;
+  std::vector<FieldUse> fields;
+  std::vector<Capture> captures;
+};
+
+/// `pv.print`: the label, then each value. A tile prints a line an element, with its coordinates.
+struct Print {
+  std::string label;
+  Values values;
+};
+
+using Action = std::variant<Constant, Dimension, ScalarArgument, Arange, ThreadId, Map, Rearrange,
+                            Reduce, Scan, Mma, Load, Store, Atomic, CopyAsync, CopyCommit, CopyWait,
+                            TmaLoad, TmaStore, TmaStoreWait, Wgmma, WgmmaWait, Sync, PipeCall, For,
+                            If, Grid, Role, Require, AssertTags, Print>;
+
+struct Op {
+  Action action;
+  Span span;
+  Values results;
+  std::vector<Region> regions;
+  OpId parent = absent;
+  /// An operand is per-thread, or a per-thread condition or loop bound encloses this operation.
+  /// Of the operations with effects only Sync and those on scalars may be per-thread.
+  bool per_thread = false;
+
+  template <typename Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&action);
+  }
+};
+
+/// The body is operations on scalars without effects, then one Grid. Roles are children of the
+/// Grid; if there are any, its other children are scalar code without stores, which all roles run.
+struct Kernel {
+  std::string name;
+  Span span;
+  Contract contract;
+  int warps = 4;  ///< Of the whole block; with roles, their total.
+  std::vector<Buffer> buffers;
+  std::vector<Pipe> pipes;
+  std::vector<Value> values;
+  std::vector<Op> ops;  ///< In program order: an operation comes before those in its regions.
+  Region body;
+  OpId grid = absent;
+
+  const Value& value(ValueId id) const { return values.at(id); }
+  const Op& op(OpId id) const { return ops.at(id); }
+  const Op& definer(ValueId id) const { return op(value(id).definer); }
+};
+
+/// The fields that each reduction, product or accumulating Map consumes. The prover works them out
+/// for all shapes at once, since a run cannot: at K = 1 nothing varies along k.
+using ConsumedFields = std::map<OpId, std::vector<FieldId>>;
+
+}  // namespace pavo::tile

@@ -1,0 +1,46 @@
+#include "target/target.h"
+
+#include <array>
+
+#include "base/finding.h"
+#include "base/text.h"
+
+namespace pavo {
+namespace {
+
+constexpr int64_t kibibyte = 1024;
+
+constexpr std::array table = {
+    Target{.name = "sm_90a",
+           .compute_capability = 90,
+           .max_shared_bytes = 227 * kibibyte,
+           .shared_bytes_per_processor = 228 * kibibyte,
+           .max_cluster = 8,
+           .has_tma = true,
+           .has_wgmma = true,
+           .has_mbarrier_waits = true,
+           .has_stmatrix = true,
+           .has_register_handover = true,
+           .has_fp8 = true},
+    Target{.name = "sm_80",
+           .compute_capability = 80,
+           .runs_on_later_chips = true,
+           .max_shared_bytes = 163 * kibibyte,
+           .shared_bytes_per_processor = 164 * kibibyte},
+};
+
+}  // namespace
+
+std::span<const Target> targets() { return table; }
+
+const Target& default_target() { return table.front(); }
+
+const Target& target_named(std::string_view name) {
+  for (const Target& target : table) {
+    if (target.name == name) return target;
+  }
+  throw UserError(FindingKind::Usage, {}, text("there is no target `{}`", name),
+                  "the targets are " + join(table, ", ", [](const Target& t) { return t.name; }));
+}
+
+}  // namespace pavo

@@ -1,0 +1,42 @@
+// What the verifier concluded about one kernel.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/finding.h"
+#include "ir/tile.h"
+
+namespace pavo {
+
+/// In rising order of precedence: several kernels together have the greatest of their verdicts.
+enum class Verdict : uint8_t { Proved, Undecided, Refuted, Invalid };
+
+std::string_view name(Verdict verdict);
+int exit_status(Verdict verdict);
+
+struct Tally {
+  int proved = 0;
+  int refuted = 0;
+  int undecided = 0;
+};
+
+struct Report {
+  std::string kernel;
+  /// The obligations, by the kind of finding that breaking one would be.
+  std::map<FindingKind, Tally> obligations;
+  /// Each has a replayed witness, or is of a kind that needs none.
+  std::vector<Finding> findings;
+  /// The obligations that are neither proved nor refuted, each with the reason as its message.
+  std::vector<Finding> undecided;
+  /// Remarks on speed, which leave the verdict alone.
+  std::vector<Finding> advice;
+  tile::ConsumedFields consumed;
+
+  Tally total() const;
+  Verdict verdict() const;
+};
+
+}  // namespace pavo
