@@ -48,7 +48,7 @@ class Expr {
     Variable,
     Apply,    ///< name(operands...): an element of an integer tensor, or any unknown function.
     Sum,      ///< value() plus each operand times its coefficient. No operand is a sum.
-    Product,  ///< Of two or more operands, none a sum, a product or a constant.
+    Product,  ///< Of two or more operands, none a constant. Only very long sums stay unexpanded.
     Div,
     Mod,
     Min,
@@ -156,6 +156,13 @@ Expr implies(const Expr& premise, const Expr& conclusion);
 
 /// A number known to divide `expr`; 0 if `expr` is 0.
 int64_t known_divisor(const Expr& expr);
+
+/// An expression as `positive - negative`, two sums without negative coefficients.
+struct Sides {
+  Expr positive;
+  Expr negative;
+};
+Sides sides_of(const Expr& expr);
 
 /// Replaces subexpressions, usually variables, all at once.
 Expr substitute(const Expr& expr, const ExprMap<Expr>& replacements);

@@ -11,6 +11,10 @@ namespace pavo::tile {
 /// Every value that the operation reads, slots included and its regions' yields not.
 Values operands(const Op& op);
 
+/// As the method is called in kernels.
+std::string_view name(PipeAction action);
+using pavo::name;
+
 int64_t element_count(const Shape& shape);
 
 /// The coordinates at which an operand of `shape` is read when it broadcasts to `coordinates`.
