@@ -1,15 +1,34 @@
-# Third-party libraries. All but Z3 are compiled into Pavo.
+# Third-party libraries. All but Z3 are compiled into Pavo, from the system's package if there is
+# one, and otherwise from a download.
 
-find_package(fmt 9 REQUIRED)
+include(FetchContent)
+
+macro(pavo_dependency package oldest repository tag)
+  find_package(${package} ${oldest} QUIET)
+  if(NOT ${package}_FOUND)
+    FetchContent_Declare(${package} SYSTEM
+      URL https://github.com/${repository}/archive/refs/tags/${tag}.tar.gz
+      DOWNLOAD_EXTRACT_TIMESTAMP OFF)
+    FetchContent_MakeAvailable(${package})
+  endif()
+endmacro()
+
+set(FMT_INSTALL OFF)
+pavo_dependency(fmt 9 fmtlib/fmt 9.1.0)
 add_library(fmt_headers INTERFACE)
 target_include_directories(fmt_headers SYSTEM INTERFACE
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
 
-find_package(nlohmann_json 3.10 REQUIRED)
-add_library(json ALIAS nlohmann_json::nlohmann_json)
+pavo_dependency(nlohmann_json 3.10 nlohmann/json v3.11.2)
+pavo_dependency(CLI11 2.1 CLIUtils/CLI11 v2.1.2)
+
+if(PAVO_TESTS)
+  set(INSTALL_GTEST OFF)
+  pavo_dependency(GTest 1.11 google/googletest v1.14.0)
+endif()
 
 # Z3 comes from its makers' wheel, `z3-solver`, in the Python environment that builds Pavo.
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module)
 execute_process(
   COMMAND ${Python_EXECUTABLE} -c
     "import importlib.util as u; print(u.find_spec('z3').submodule_search_locations[0])"
@@ -18,7 +37,3 @@ add_library(z3 SHARED IMPORTED)
 set_target_properties(z3 PROPERTIES
   IMPORTED_LOCATION ${PAVO_Z3_DIR}/lib/libz3.so
   INTERFACE_INCLUDE_DIRECTORIES ${PAVO_Z3_DIR}/include)
-
-if(PAVO_TESTS)
-  find_package(GTest REQUIRED)
-endif()

@@ -1,0 +1,104 @@
+// The `pavo` command: its flags, and what becomes of an error.
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdio>
+
+#include "cli/json.h"
+#include "cli/options.h"
+#include "pipeline/identity.h"
+
+namespace pavo::cli {
+namespace {
+
+constexpr int internal_error_status = 70;
+
+class Parser {
+ public:
+  Parser() : app_("Checks, compiles and runs GPU kernels.", "pavo") {
+    app_.set_version_flag("--version", "pavo " + std::string(pipeline::version()));
+    app_.require_subcommand(0, 1);
+    add_check();
+    add_compile();
+  }
+
+  int run(int count, char** arguments) {
+    try {
+      app_.parse(count, arguments);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      const Finding finding{FindingKind::Usage, {}, error.what(), "see `pavo --help`"};
+      if (std::count(arguments, arguments + count, std::string_view("--json")) == 0) {
+        throw UserError(finding);
+      }
+      print(to_json(pipeline::CheckResult{.findings = {finding}}));
+      return exit_status(Verdict::Invalid);
+    }
+    if (action_ != nullptr) return action_(options_);
+    std::fputs(app_.help().c_str(), stderr);
+    return exit_status(Verdict::Invalid);
+  }
+
+ private:
+  using Action = int (*)(const Options&);
+
+  CLI::App& add_command(const char* name, const char* description, Action action) {
+    return *app_.add_subcommand(name, description)->callback([this, action] { action_ = action; });
+  }
+
+  /// A flag that may be repeated, with one NAME=VALUE each time.
+  static CLI::Option* add_assignments(CLI::App& command, const char* flag,
+                                      std::vector<std::string>& values, const char* description) {
+    return command.add_option(flag, values, description)
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false);
+  }
+
+  void add_kernel_flags(CLI::App& command, bool one_file = true) {
+    CLI::Option* files = command.add_option("FILE", options_.files, "Kernel file")->required();
+    if (one_file) files->expected(1)->allow_extra_args(false);
+    command.add_option("--kernel", options_.kernel, "Which of the file's kernels");
+    add_assignments(command, "-D", options_.defines, "The value of a pv.Const")->delimiter(',');
+    command.add_option("--target", options_.target, "sm_90a or sm_80");
+  }
+
+  void add_check() {
+    CLI::App& command = add_command("check", "Prove kernels, or show a counterexample", check);
+    add_kernel_flags(command, false);
+    add_assignments(command, "--shape", options_.shape, "Fix dims, as in M=128,N=64")
+        ->delimiter(',');
+    command.add_flag("--json", options_.json, "Print the report as JSON");
+  }
+
+  void add_compile() {
+    CLI::App& command = add_command("compile", "Print one stage of a kernel's code", compile);
+    add_kernel_flags(command);
+    command.add_option("--emit", options_.emit, "The stage; cuda by default")
+        ->check(CLI::IsMember({"tile", "thread", "cuda", "ptx", "cubin"}));
+    command.add_option("--variant", options_.variant, "aligned by default")
+        ->check(CLI::IsMember({"aligned", "general"}));
+    command.add_flag("--line-info", options_.line_info, "Point profilers at the kernel's source");
+    command.add_option("-o,--output", options_.output, "Write to this file");
+  }
+
+  CLI::App app_;
+  Options options_;
+  Action action_ = nullptr;
+};
+
+}  // namespace
+}  // namespace pavo::cli
+
+int main(int count, char** arguments) {
+  using namespace pavo;
+  try {
+    return cli::Parser().run(count, arguments);
+  } catch (const UserError& error) {
+    std::fputs(error.what(), stderr);
+    return exit_status(needs_witness(error.finding().kind) ? Verdict::Refuted : Verdict::Invalid);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "internal error: %s\nThis is a fault in Pavo. Please report it.\n",
+                 error.what());
+    return cli::internal_error_status;
+  }
+}

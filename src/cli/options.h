@@ -1,0 +1,57 @@
+// The command line, once it is parsed, and the subcommands that take it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/finding.h"
+#include "front/front.h"
+#include "target/target.h"
+
+namespace pavo::cli {
+
+struct Options {
+  std::vector<std::string> files;
+  std::string kernel;
+  std::vector<std::string> defines;
+  std::string target;
+  std::vector<std::string> shape;
+  bool json = false;
+  std::string output;
+
+  std::string emit = "cuda";
+  std::string variant = "aligned";
+  bool line_info = false;
+
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<std::string> scalars;
+  uint64_t seed = 0;
+  std::string device = "auto";
+  double budget = 60;
+};
+
+// Each returns the exit status, and throws a UserError for bad input.
+int check(const Options& options);
+int compile(const Options& options);
+
+/// Splits each NAME=VALUE that was given to `flag`. A name may come only once.
+std::vector<std::pair<std::string, std::string>> split_assignments(
+    const std::vector<std::string>& assignments, std::string_view flag);
+/// `True` and `False` are 1 and 0.
+int64_t parse_integer(const std::string& value, std::string_view flag, const std::string& name);
+
+front::Constants constants_of(const Options& options);
+NamedIntegers shape_of(const Options& options);
+/// --target, else $PAVO_TARGET, else null.
+const Target* chosen_target(const Options& options);
+const Target& target_or_default(const Options& options);
+
+/// Throws a UserError if standard output cannot take it.
+void print(std::string_view output);
+void warn(const std::string& message);
+
+}  // namespace pavo::cli

@@ -1,0 +1,138 @@
+#include "pipeline/check.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "lower/lower.h"
+#include "runtime/errors.h"
+#include "verify/verify.h"
+
+namespace pavo::pipeline {
+namespace {
+
+using runtime::refuse;
+
+std::vector<std::string> kernels_of(const front::Module& module) {
+  std::vector<std::string> names = module.kernel_names();
+  if (names.empty()) {
+    refuse(text("`{}` has no kernel", module.sources().front()->path),
+           "a kernel is a top-level function under `@pv.kernel`");
+  }
+  return names;
+}
+
+/// The dims and the integer scalars.
+Exprs integer_unknowns(const Contract& contract) {
+  Exprs unknowns = contract.dims;
+  for (const ScalarParameter& scalar : contract.scalars) {
+    if (!is_float(scalar.dtype)) unknowns.push_back(scalar.variable());
+  }
+  return unknowns;
+}
+
+class Checker {
+ public:
+  explicit Checker(const CheckRequest& request) : request_(request) {}
+
+  CheckResult run() {
+    for (const std::string& file : request_.files) {
+      try {
+        check_file(file);
+      } catch (const UserError& error) {
+        result_.findings.push_back(error.finding());
+      }
+    }
+    if (result_.verdict() != Verdict::Invalid) report_unused_names();
+    return std::move(result_);
+  }
+
+ private:
+  void check_file(const std::string& file) {
+    const front::Module module = front::Module::from_file(file);
+    for (const std::string& name : kernels_of(module)) {
+      kernels_.insert(name);
+      if (!request_.kernel.empty() && name != request_.kernel) continue;
+      Report report;
+      try {
+        report = check_kernel(module, name);
+      } catch (const UserError& error) {
+        report.findings.push_back(error.finding());
+      }
+      report.kernel = name;
+      result_.kernels.push_back({file, std::move(report)});
+    }
+  }
+
+  Report check_kernel(const front::Module& module, const std::string& name) {
+    front::Constants constants;
+    for (const std::string& constant : module.constant_names(name)) {
+      constants_.insert(constant);
+      const auto given = request_.constants.find(constant);
+      if (given != request_.constants.end()) constants.insert(*given);
+    }
+    const tile::Kernel kernel = module.build(name, constants);
+    const VerifyOptions options{shape_for(kernel.contract)};
+    const Target& target = *request_.target;
+    return verify(kernel, lower(kernel, target, Variant::General), target, options);
+  }
+
+  NamedIntegers shape_for(const Contract& contract) {
+    NamedIntegers shape;
+    for (const Expr& unknown : integer_unknowns(contract)) {
+      unknowns_.insert(unknown.name());
+      for (const auto& [name, value] : request_.shape) {
+        if (name != unknown.name()) continue;
+        const Interval range = unknown.range();
+        if (value < range.low || value > range.high) {
+          refuse(text("`{}` must be from {} to {}, but is {}", name, range.low, range.high, value));
+        }
+        shape.emplace_back(name, value);
+      }
+    }
+    return shape;
+  }
+
+  void report_unused_names() {
+    const auto require = [&](const std::set<std::string>& known, const std::string& name,
+                             std::string_view what) {
+      if (known.contains(name) || !result_.findings.empty()) return;
+      result_.findings.push_back({FindingKind::Usage,
+                                  {},
+                                  text("there is no {} `{}`", what, name),
+                                  known.empty() ? "" : "there are " + join(known)});
+    };
+    if (!request_.kernel.empty()) require(kernels_, request_.kernel, "kernel");
+    for (const auto& [name, value] : request_.constants) require(constants_, name, "`pv.Const`");
+    for (const auto& [name, value] : request_.shape) require(unknowns_, name, "dim");
+  }
+
+  const CheckRequest& request_;
+  CheckResult result_;
+  std::set<std::string> kernels_;
+  std::set<std::string> constants_;
+  std::set<std::string> unknowns_;
+};
+
+}  // namespace
+
+Verdict CheckResult::verdict() const {
+  Verdict worst = findings.empty() ? Verdict::Proved : Verdict::Invalid;
+  for (const Entry& entry : kernels) worst = std::max(worst, entry.report.verdict());
+  return worst;
+}
+
+CheckResult check(const CheckRequest& request) { return Checker(request).run(); }
+
+std::string select_kernel(const front::Module& module, const std::string& wanted) {
+  const std::vector<std::string> names = kernels_of(module);
+  if (wanted.empty() && names.size() == 1) return names.front();
+  if (std::count(names.begin(), names.end(), wanted) > 0) return wanted;
+  const std::string& file = module.sources().front()->path;
+  if (wanted.empty()) {
+    refuse(text("`{}` has several kernels: {}", file, join(names)), "choose one with --kernel");
+  }
+  refuse(text("`{}` has no kernel `{}`", file, wanted), "it has " + join(names));
+}
+
+}  // namespace pavo::pipeline

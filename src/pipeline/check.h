@@ -1,0 +1,40 @@
+// Kernel files to verdicts: what `pavo check` does.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "front/front.h"
+#include "target/target.h"
+#include "verify/report.h"
+
+namespace pavo::pipeline {
+
+struct CheckRequest {
+  std::vector<std::string> files;
+  std::string kernel;  ///< If empty, every kernel.
+  /// Each constant and dim applies to the kernels that have it, and some kernel must.
+  front::Constants constants;
+  NamedIntegers shape;
+  const Target* target = &default_target();
+};
+
+struct CheckResult {
+  struct Entry {
+    std::string file;
+    Report report;
+  };
+  std::vector<Entry> kernels;
+  /// The errors that belong to no kernel.
+  std::vector<Finding> findings;
+
+  Verdict verdict() const;
+};
+
+/// Never uses the cache. A fault in the input is a finding, and is not thrown.
+CheckResult check(const CheckRequest& request);
+
+/// The kernel called `wanted` or, if that is empty, the module's only one. Throws a UserError.
+std::string select_kernel(const front::Module& module, const std::string& wanted);
+
+}  // namespace pavo::pipeline

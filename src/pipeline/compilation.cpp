@@ -1,0 +1,132 @@
+#include "pipeline/compilation.h"
+
+#include "base/text.h"
+#include "emit/cuda.h"
+#include "lower/lower.h"
+#include "pipeline/identity.h"
+#include "runtime/digest.h"
+#include "runtime/record.h"
+#include "verify/verify.h"
+
+namespace pavo::pipeline {
+namespace {
+
+using runtime::RecordReader;
+using runtime::RecordWriter;
+
+RecordWriter key_for(std::string_view stage, const Source& source, const Target& target) {
+  RecordWriter key;
+  // The paths are in an entry's messages and line information.
+  key.string(stage).string(source.key).strings(source.paths).string(target.name);
+  return key;
+}
+
+std::string encode(const Admission& admission) {
+  RecordWriter record;
+  record.integer(static_cast<int>(admission.verdict)).strings(admission.undecided);
+  for (const Launch& launch : admission.launches) record.launch(launch);
+  return record.bytes();
+}
+
+Admission decode_admission(std::string_view bytes) {
+  RecordReader record(bytes);
+  Admission admission{static_cast<Verdict>(record.integer()), record.strings()};
+  for (Launch& launch : admission.launches) launch = record.launch();
+  return admission;
+}
+
+std::string place_and_reason(const Finding& finding) {
+  const Span& span = finding.span;
+  const std::string place = span.file ? text("{}:{}: ", span.file->path, span.line) : "";
+  return text("{}{}: {}", place, name(finding.kind), finding.message);
+}
+
+}  // namespace
+
+Source::Source(const front::Module& module, const std::string& name,
+               const front::Constants& constants)
+    : kernel(module.build(name, constants)) {
+  RecordWriter record;
+  record.string(build_identity()).string(name);
+  for (const ConstantParameter& constant : kernel.contract.constants) {
+    record.string(constant.name).integer(constant.value);
+  }
+  for (const auto& file : module.sources()) {
+    record.string(file->text);
+    paths.push_back(file->path);
+  }
+  key = runtime::digest(record.bytes());
+}
+
+Compilation::Compilation(std::shared_ptr<const Source> source, const Target& target)
+    : source_(std::move(source)), target_(target) {}
+
+const thread::Program& Compilation::program(Variant variant) {
+  std::optional<thread::Program>& program = programs_.at(static_cast<size_t>(variant));
+  if (!program) program = lower(kernel(), target_, variant);
+  return *program;
+}
+
+Report Compilation::prove(const NamedIntegers& shape) {
+  return verify(kernel(), program(Variant::General), target_, {shape});
+}
+
+const Admission& Compilation::admit() {
+  if (admission_) return *admission_;
+  if (rejection_) throw UserError(*rejection_);
+  const std::string key = key_for("admission", *source_, target_).bytes();
+  if (const auto entry = cache_.load(key)) return admission_.emplace(decode_admission(*entry));
+
+  const Report report = prove({});
+  if (!report.findings.empty()) throw UserError(rejection_.emplace(report.findings.front()));
+  Admission admission{report.verdict()};
+  for (const Finding& finding : report.undecided) {
+    admission.undecided.push_back(place_and_reason(finding));
+  }
+  for (const Variant variant : variants) {
+    admission.launches.at(static_cast<size_t>(variant)) = program(variant).launch;
+  }
+  cache_.store(key, encode(admission));
+  return admission_.emplace(std::move(admission));
+}
+
+bool Compilation::admit_shape(const NamedIntegers& shape) {
+  RecordWriter key = key_for("shape", *source_, target_);
+  for (const auto& [name, value] : shape) key.string(name).integer(value);
+  if (const auto entry = cache_.load(key.bytes())) return *entry == name(Verdict::Proved);
+
+  const Report report = prove(shape);
+  for (const Finding& finding : report.findings) {
+    // An assertion may well have nothing to apply to at one shape.
+    if (finding.kind != FindingKind::Vacuous) throw UserError(finding);
+  }
+  cache_.store(key.bytes(), name(report.verdict()));
+  return report.verdict() == Verdict::Proved;
+}
+
+std::string Compilation::cuda(Variant variant, bool line_info) {
+  admit();
+  return emit_cuda(kernel(), program(variant), target_, {.line_info = line_info});
+}
+
+runtime::DeviceCode Compilation::device_code(Variant variant, bool line_info,
+                                             const runtime::Nvrtc& nvrtc) {
+  admit();
+  RecordWriter key = key_for("device code", *source_, target_);
+  key.integer(static_cast<int>(variant)).integer(line_info ? 1 : 0).string(nvrtc.identity());
+  if (const auto entry = cache_.load(key.bytes())) {
+    RecordReader record(*entry);
+    return {record.string(), record.string(), record.strings()};
+  }
+  runtime::DeviceCode code = nvrtc.compile(cuda(variant, line_info), target_.name, line_info);
+  cache_.store(key.bytes(),
+               RecordWriter().string(code.ptx).string(code.cubin).strings(code.warnings).bytes());
+  return code;
+}
+
+std::string undecided_warning(const std::string& kernel, const Admission& admission) {
+  return text("`{}` is neither proved nor refuted:\n  {}", kernel,
+              join(admission.undecided, "\n  "));
+}
+
+}  // namespace pavo::pipeline

@@ -1,0 +1,72 @@
+// One kernel's way from source to device code. Each stage runs when it is first asked for, and the
+// slow ones, the proof and NVRTC, go through the disk cache.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "front/front.h"
+#include "ir/thread.h"
+#include "runtime/cache.h"
+#include "runtime/nvrtc.h"
+#include "target/target.h"
+#include "verify/report.h"
+
+namespace pavo::pipeline {
+
+/// In the order in which a launch tries them.
+constexpr std::array<Variant, 2> variants = {Variant::Aligned, Variant::General};
+
+/// A kernel with its constants fixed.
+struct Source {
+  Source(const front::Module& module, const std::string& name, const front::Constants& constants);
+
+  tile::Kernel kernel;
+  /// A digest of the build of Pavo, the files' text, the kernel's name and its constants.
+  std::string key;
+  std::vector<std::string> paths;
+};
+
+/// What is kept of a proof that did not reject the kernel.
+struct Admission {
+  Verdict verdict = Verdict::Proved;
+  std::vector<std::string> undecided;  ///< Each obligation's place and reason.
+  std::array<Launch, variants.size()> launches;
+};
+
+/// Not safe to share between threads.
+class Compilation {
+ public:
+  Compilation(std::shared_ptr<const Source> source, const Target& target);
+
+  const tile::Kernel& kernel() const { return source_->kernel; }
+  const Target& target() const { return target_; }
+
+  const thread::Program& program(Variant variant);
+  /// Throws the first finding, as a UserError, if the kernel is refuted or invalid.
+  const Admission& admit();
+  /// As `admit`, with these dims and scalars fixed. Returns whether that is proved.
+  bool admit_shape(const NamedIntegers& shape);
+
+  // These admit the kernel first.
+  std::string cuda(Variant variant, bool line_info);
+  runtime::DeviceCode device_code(Variant variant, bool line_info, const runtime::Nvrtc& nvrtc);
+
+ private:
+  Report prove(const NamedIntegers& shape);
+
+  std::shared_ptr<const Source> source_;
+  const Target& target_;
+  runtime::Cache cache_ = runtime::Cache::from_environment();
+  std::array<std::optional<thread::Program>, variants.size()> programs_;
+  std::optional<Admission> admission_;
+  std::optional<Finding> rejection_;
+};
+
+/// The warning for a kernel that is used although its verdict is `undecided`.
+std::string undecided_warning(const std::string& kernel, const Admission& admission);
+
+}  // namespace pavo::pipeline
