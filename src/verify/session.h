@@ -23,7 +23,8 @@ struct Obligation {
   /// The items that show the fault, for a launch too large to replay whole. Each list is run by one
   /// cluster, in order. Empty means `Symbols::item()` alone.
   std::vector<std::vector<Exprs>> items;
-  /// The fault is that no item writes this element of an output.
+  /// The fault is that no item writes this element of an output. A large launch is not run whole,
+  /// so the violation must then imply that no item outside `items` writes it.
   struct Unwritten {
     int tensor = 0;
     Exprs index;

@@ -19,10 +19,15 @@ class Symbols {
   explicit Symbols(const tile::Kernel& kernel);
   ~Symbols();
 
+  const tile::Kernel& kernel() const;
+
   /// The element at `coordinates`, which broadcast: a scalar ignores them.
   Expr value(tile::ValueId value, const Exprs& coordinates = {});
   /// As `value`, and true for an absent mask.
   Expr mask(tile::ValueId mask, const Exprs& coordinates = {});
+  /// As `value`, for an operand of `user`. They differ only for a per-thread value from outside the
+  /// user's role, which this restates over the role's `copy` and `thread`.
+  Expr operand(tile::OpId user, tile::ValueId value, const Exprs& coordinates = {});
 
   /// One variable for each axis of the grid.
   const Exprs& item() const;
@@ -33,6 +38,7 @@ class Symbols {
   /// The variable for a thread's number within its role copy, or within the block if absent.
   Expr thread(tile::OpId role) const;
   /// The variable that counts a For's trips from 0, and how many it makes, which is never negative.
+  /// Expressions are simplified for trips that exist: guard whatever is substituted for one.
   Expr trip(tile::OpId loop) const;
   Expr trips(tile::OpId loop);
 
@@ -41,6 +47,12 @@ class Symbols {
   Exprs moment(tile::OpId op) const;
   /// Whether the operation runs at `moment(op)`: the item and trips exist and the conditions hold.
   Expr reached(tile::OpId op);
+
+  /// The sum of `term` for `variable` from 0 to `count` - 1, all within the variable's range. If
+  /// there is no closed form it is an unknown function, the same one for the same term.
+  Expr sum(const Expr& term, const Expr& variable, const Expr& count);
+  /// What is known of the unknown functions that a condition applies. `Session` assumes it.
+  Exprs facts(const Expr& condition);
 
   /// A variable that no one else has.
   Expr fresh(const std::string& hint, Interval range = {});
