@@ -114,6 +114,9 @@ struct CopyAsync {
   Address source;
   int bytes = 16;
   Reg predicate = absent;
+  /// If present, there is no predicate: only this many bytes are read, and the rest arrive as
+  /// zeros.
+  Reg bytes_read = absent;
 };
 /// One box of `Launch::tensor_maps[map]`, whose bytes complete on the mbarrier at `barrier`.
 struct TmaLoad {
