@@ -6,10 +6,13 @@
 #include <optional>
 #include <string>
 
+#include "smt/solver.h"
 #include "verify/symbols.h"
 #include "verify/verify.h"
 
 namespace pavo::prover {
+
+class Premises;
 
 struct Obligation {
   FindingKind kind = FindingKind::Bounds;
@@ -32,6 +35,8 @@ struct Obligation {
   std::optional<Unwritten> unwritten;
   /// Replaces the simulator's hint, if the replay finds a fault of this kind.
   std::string hint;
+  /// Why the obligation stays undecided if no witness replays, where the analysis knows.
+  std::string reason;
 };
 
 class Session {
@@ -44,8 +49,11 @@ class Session {
   const thread::Program& program() const;
   const Target& target() const;
   Symbols& symbols();
+  Premises& premises();
+  /// Whether `VerifyOptions::shape` fixes any dim or scalar.
+  bool shape_is_fixed() const;
 
-  enum class Answer : uint8_t { No, Yes, Unknown };
+  using Answer = smt::Answer;
   /// Whether some launch that the contract admits meets the condition. Quantified requirements are
   /// instantiated at the elements that it reads. Answers are cached.
   Answer possible(const Expr& condition);

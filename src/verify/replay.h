@@ -1,0 +1,41 @@
+// Runs launches on the simulator, whose findings are the only ones that refute a kernel.
+#pragma once
+
+#include <map>
+
+#include "sim/simulate.h"
+#include "verify/session.h"
+#include "verify/witness.h"
+
+namespace pavo::prover {
+
+class Replayer {
+ public:
+  Replayer(const tile::Kernel& kernel, const thread::Program& program,
+           const tile::ConsumedFields& consumed);
+
+  /// Looks for a fault in a launch that breaks the obligation: on its own items, then on all of
+  /// them if they are few.
+  std::optional<Finding> replay(const Obligation& obligation, const Example& example,
+                                const Exprs& default_item);
+  /// Looks for any fault, on a few items of a large launch, and gives up early.
+  std::optional<Finding> probe(const Witness& launch);
+  /// Runs every item. A persistent kernel runs on one cluster, and on several.
+  sim::Result run_whole(const Witness& launch);
+
+  /// Whether the dims and integer scalars settle everything that the kernel does but arithmetic.
+  bool is_determined_by_shape() const;
+
+ private:
+  int64_t work(const Witness& launch) const;
+  int64_t unit_of(const Exprs& item, const Example& example) const;
+  const sim::Result& run(const Witness& launch, sim::Options options);
+
+  const tile::Kernel& kernel_;
+  const thread::Program& program_;
+  const tile::ConsumedFields& consumed_;
+  bool looks_at_floats_ = false;
+  std::map<std::string, sim::Result> results_;
+};
+
+}  // namespace pavo::prover
