@@ -64,6 +64,20 @@ std::optional<LowDigit> find_low_digit(const Expr& expr, int64_t divisor) {
   return std::nullopt;
 }
 
+/// `a % divisor`, where a term `x % divisor` of `a` is as good as `x`.
+Expr remainder_of_sum(const Expr& a, const Expr& divisor) {
+  const Polynomial whole(a);
+  Polynomial unwrapped;
+  unwrapped.constant = whole.constant;
+  bool changed = false;
+  for (const auto& [factor, coefficient] : whole.terms) {
+    const bool wraps = factor.kind() == Kind::Mod && factor.operands()[1] == divisor;
+    unwrapped.add(wraps ? factor.operands()[0] : factor, coefficient);
+    changed = changed || wraps;
+  }
+  return changed ? unwrapped.build() % divisor : remainder_node(a, divisor);
+}
+
 Expr divide_by_constant(const Expr& a, int64_t divisor) {
   const auto [whole, rest] = split(a, divisor);
   const Interval range = quotient_range(rest.range(), {divisor, divisor});
@@ -94,7 +108,7 @@ Expr remainder_by_constant(const Expr& a, int64_t divisor) {
       period > 0 && period % divisor == 0) {
     return rest.operands()[0] % divisor;
   }
-  return remainder_node(rest, divisor);
+  return remainder_of_sum(rest, divisor);
 }
 
 /// `term / factor`, if `factor` is the term or one of its factors.
@@ -183,7 +197,7 @@ Expr operator%(const Expr& a, const Expr& b) {
   if (b.is_constant()) return b.value() > 0 ? remainder_by_constant(a, b.value()) : -(-a % -b);
   if (b.range().low <= 0) return remainder_node(a, b);
   const Expr rest = split_symbolic(a, b).remainder;
-  return is_reduced(rest, b) ? rest : remainder_node(rest, b);
+  return is_reduced(rest, b) ? rest : remainder_of_sum(rest, b);
 }
 
 Expr ceil_div(const Expr& a, const Expr& b) {
@@ -219,6 +233,11 @@ Expr bit_or(const Expr& a, const Expr& b) {
 Expr bit_xor(const Expr& a, const Expr& b) {
   if (a.is_constant() && b.is_constant()) return a.value() ^ b.value();
   if (a == b) return 0;
+  for (const auto& [outer, other] : {std::pair(a, b), std::pair(b, a)}) {
+    if (outer.kind() != Kind::BitXor) continue;
+    if (outer.operands()[0] == other) return outer.operands()[1];
+    if (outer.operands()[1] == other) return outer.operands()[0];
+  }
   if (share_no_bits(a, b)) return a + b;
   return commutative_node(Kind::BitXor, a, b, bits_range(a.range(), b.range()));
 }

@@ -1,0 +1,208 @@
+#include "lower/grid.h"
+
+#include "base/text.h"
+#include "lower/arguments.h"
+#include "lower/cluster.h"
+#include "lower/operations.h"
+#include "lower/pipes.h"
+#include "lower/resources.h"
+#include "lower/values.h"
+#include "lower/work_order.h"
+
+namespace pavo::lowering {
+namespace {
+
+using Special = thread::Special::Kind;
+constexpr int64_t scratch_alignment = 16;
+
+/// The grid as the device sees it.
+struct Work {
+  WorkOrder order;
+  Expr count;
+  Reg first_cluster = absent;
+};
+
+Work declare_work(Context& context) {
+  const tile::Grid& grid = context.grid();
+  Launch& launch = context.program.launch;
+  const bool moderate = context.variant == Variant::Aligned;
+  const int64_t most = moderate ? moderate_size : Interval::infinity / 4;
+  WorkOrder on_host{.group = grid.group};
+  Work work{.order = on_host};
+  Exprs item;
+  for (int axis = 0; axis < static_cast<int>(grid.extents.size()); ++axis) {
+    const Expr extent = ceil_div(max(grid.extents[axis], 0), grid.cluster[axis]);
+    on_host.extents.push_back(extent);
+    item.push_back(item_variable(axis) / grid.cluster[axis]);
+    // Nothing is launched unless every extent is at least 1.
+    const int64_t high = substitute(extent, context.parameters).range().high;
+    work.order.extents.push_back(pass_integer(context, extent, {1, std::min(high, most)}));
+  }
+  launch.work = on_host.count();
+  launch.work_of_item = on_host.number(item);
+  launch.persistent = grid.schedule != tile::Grid::Schedule::OneItemPerBlock;
+  work.count =
+      pass_integer(context, launch.work, {1, std::min(work.order.count().range().high, most)});
+  if (moderate) {
+    launch.guard = launch.guard && launch.work <= moderate_size / launch.cluster;
+  } else if (!launch.persistent) {
+    work.first_cluster = context.builder.allocate(DType::I64);
+    add_argument(context, {.kind = LaunchArgument::Kind::FirstCluster, .dtype = DType::I64},
+                 work.first_cluster);
+  }
+  return work;
+}
+
+void lower_item(Context& context, const Work& work, const Expr& number) {
+  Builder& builder = context.builder;
+  const tile::Region& body = context.kernel.op(context.kernel.grid).regions[0];
+  const Exprs position = work.order.position(number);
+  Exprs item;
+  for (int axis = 0; axis < static_cast<int>(position.size()); ++axis) {
+    const Partners partners = partners_along(context, axis);
+    const Expr cluster =
+        builder.narrowed(position[axis], {0, work.order.extents[axis].range().high - 1});
+    bind_scalar(context, body.arguments[axis],
+                item.emplace_back(cluster * partners.count + partners.position));
+  }
+  builder.ghost([&] { builder.emit(thread::ItemMark{builder.compute_all(item)}); });
+  for (const OpId id : body.ops) {
+    const tile::Op& op = context.kernel.op(id);
+    if (op.as<tile::Role>() == nullptr) {
+      lower_op(context, id);
+    } else if (id == context.crew.role) {
+      bind_scalar(context, op.regions[0].arguments[0], context.crew.copy);
+      for (const OpId inner : op.regions[0].ops) lower_op(context, inner);
+    }
+  }
+  builder.ghost([&] { builder.emit(thread::ItemMark{}); });
+}
+
+/// Shared memory goes with the block, so whatever still reads or writes it must finish first.
+void drain(Context& context) {
+  std::map<thread::Queue, OpId> used;
+  for (OpId id = 0; id < static_cast<OpId>(context.kernel.ops.size()); ++id) {
+    const tile::Op& op = context.kernel.op(id);
+    if (tile::role_of(context.kernel, id) != context.crew.role) continue;
+    if (op.as<tile::CopyAsync>() != nullptr) used[thread::Queue::Copy] = id;
+    if (op.as<tile::TmaStore>() != nullptr) used[thread::Queue::TmaStore] = id;
+    if (op.as<tile::Wgmma>() != nullptr) used[thread::Queue::Wgmma] = id;
+  }
+  for (const auto& [queue, op] : used) {
+    if (queue == thread::Queue::Copy) context.builder.emit(thread::CommitGroup{queue});
+    context.builder.emit(thread::WaitGroups{queue, 0});
+  }
+}
+
+void lower_crew(Context& context, const Work& work) {
+  Builder& builder = context.builder;
+  Crew& crew = context.crew;
+  // How much scratch a copy needs is known only afterwards, when this literal gets its value.
+  const Reg scratch_units = builder.allocate(DType::I32);
+  const Expr stride = builder.variable(scratch_units, {0, 1 << 20}) * scratch_alignment;
+  crew.scratch = round_up(context.memory.bytes(), scratch_alignment) + crew.copy * stride;
+
+  start_cursors(context);
+  const DType width = context.variant == Variant::Aligned ? DType::I32 : DType::I64;
+  thread::WorkLoop loop{builder.allocate(width), builder.compute(work.count, width),
+                        work.first_cluster};
+  loop.body = builder.block([&] {
+    lower_item(context, work, builder.variable(loop.number, {0, work.count.range().high - 1}));
+  });
+  builder.emit(std::move(loop));
+  drain(context);
+
+  context.program.registers[scratch_units].literal = crew.scratch_bytes / scratch_alignment;
+  for (int copy = 0; copy < crew.team.copies && crew.scratch_bytes > 0; ++copy) {
+    context.memory.append(
+        {.kind = thread::Allocation::Kind::Scratch, .name = "scratch", .bytes = crew.scratch_bytes},
+        scratch_alignment);
+  }
+}
+
+void lower_role(Context& context, const Work& work, OpId role, const Expr& block_warp,
+                int first_barrier) {
+  Builder& builder = context.builder;
+  const tile::Kernel& kernel = context.kernel;
+  builder.origin = role;
+  const tile::Team team = tile::team_of(kernel, role);
+  if (team.alternate) {
+    throw UserError(FindingKind::Type, kernel.op(role).span,
+                    "`alternate=True` cannot be compiled yet",
+                    "split each item between the copies instead");
+  }
+  const int wanted = registers_of(kernel, context.target, role);
+  const int given = registers_at_launch(kernel, context.target);
+  if (wanted != given) builder.emit(thread::SetRegisters{wanted, wanted > given});
+
+  const int warp_size = context.target.warp_size;
+  const int warps = team.threads / warp_size;
+  const Expr warp =
+      builder.narrowed(block_warp - team.first_thread / warp_size, {0, warps * team.copies - 1});
+  Crew& crew = context.crew = {
+      .role = role, .team = team, .first_thread_only = runs_on_one_thread(kernel, role)};
+  crew.thread = builder.narrowed((context.block_thread - team.first_thread) % team.threads,
+                                 {0, team.threads - 1});
+  crew.warp = warp % warps;
+  crew.copy = warp / warps;
+  crew.barrier = first_barrier + crew.copy;
+  builder.when(
+      crew.first_thread_only ? equal(crew.thread, 0) : Expr(1), [&] { lower_crew(context, work); },
+      crew.first_thread_only);
+}
+
+/// One branch a role, in a single chain of conditions: setmaxnreg works only in that shape.
+void lower_roles(Context& context, const Work& work, std::span<const OpId> roles,
+                 const Expr& block_warp, int first_barrier) {
+  Builder& builder = context.builder;
+  const auto first = [&] { lower_role(context, work, roles[0], block_warp, first_barrier); };
+  if (roles.size() == 1) {
+    first();
+    return;
+  }
+  const int next_warp =
+      tile::team_of(context.kernel, roles[1]).first_thread / context.target.warp_size;
+  const int next_barrier = first_barrier + tile::team_of(context.kernel, roles[0]).copies;
+  builder.emit(thread::If{
+      builder.compute(block_warp < next_warp, DType::Bool), builder.block(first, true),
+      builder.block([&] { lower_roles(context, work, roles.subspan(1), block_warp, next_barrier); },
+                    true)});
+}
+
+}  // namespace
+
+void lower_body(Context& context) {
+  Builder& builder = context.builder;
+  const tile::Kernel& kernel = context.kernel;
+  Launch& launch = context.program.launch;
+  launch.threads = kernel.warps * context.target.warp_size;
+  launch.cluster = static_cast<int>(tile::element_count(context.grid().cluster));
+  const Work work = declare_work(context);
+
+  context.block_thread =
+      builder.variable(builder.special(Special::ThreadIndex), {0, launch.threads - 1});
+  const Expr block_warp =
+      builder.variable(builder.special(Special::WarpIndex), {0, kernel.warps - 1});
+  if (launch.cluster > 1) {
+    context.cluster_rank =
+        builder.variable(builder.special(Special::ClusterRank), {0, launch.cluster - 1});
+  }
+  context.shared_base = builder.multiple(builder.special(Special::SharedBase), {0, 1 << 18}, 16);
+  context.crew = {
+      .team = tile::team_of(kernel, absent), .thread = context.block_thread, .warp = block_warp};
+
+  for (const OpId op : kernel.body.ops) {
+    if (op != kernel.grid) lower_op(context, op);
+  }
+  builder.origin = kernel.grid;
+  initialise_pipes(context);
+  const std::vector<OpId> roles = tile::roles(kernel);
+  roles.empty() ? lower_crew(context, work) : lower_roles(context, work, roles, block_warp, 1);
+
+  // A partner may still be arriving on this block's barriers.
+  builder.origin = kernel.grid;
+  if (launch.cluster > 1 && !kernel.pipes.empty())
+    builder.emit(thread::Barrier{.scope = thread::Barrier::Scope::Cluster});
+}
+
+}  // namespace pavo::lowering

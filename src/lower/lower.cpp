@@ -1,0 +1,31 @@
+// The lowering, in order. Building the Context runs its analyses: forms.h, needs.h,
+// assign_layouts.h and memory_plan.h.
+#include "lower/lower.h"
+
+#include "lower/arguments.h"
+#include "lower/grid.h"
+#include "lower/resources.h"
+
+namespace pavo {
+
+thread::Program lower(const tile::Kernel& kernel, const Target& target, Variant variant) {
+  using namespace lowering;
+  check_resources(kernel, target);
+  thread::Program program{.name = kernel.name};
+  Context context(kernel, target, variant, program);
+  check_shared_memory(kernel, target, context.memory);
+
+  declare_arguments(context);
+  lower_body(context);
+  for (int map = 0; map < static_cast<int>(program.launch.tensor_maps.size()); ++map) {
+    add_argument(context, {LaunchArgument::Kind::TensorMap, map});
+  }
+
+  check_shared_memory(kernel, target, context.memory);  // Now with the scratch.
+  program.allocations = context.memory.allocations();
+  program.launch.shared_bytes = context.memory.bytes();
+  program.body = context.builder.finish();
+  return program;
+}
+
+}  // namespace pavo

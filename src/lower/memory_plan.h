@@ -1,0 +1,41 @@
+// Where buffers and mbarriers lie in shared memory. Scratch space follows them.
+#pragma once
+
+#include "ir/thread.h"
+
+namespace pavo::lowering {
+
+class MemoryPlan {
+ public:
+  explicit MemoryPlan(const tile::Kernel& kernel);
+
+  /// The address of an element before the swizzle, which is how TMA and wgmma want it.
+  Expr unswizzled(int buffer, const Expr& stage, const Exprs& indices) const;
+  /// The address of an element.
+  Expr address(int buffer, const Expr& stage, const Exprs& indices) const;
+  /// From one column panel of a swizzled buffer to the next.
+  int64_t panel_bytes(int buffer) const;
+
+  Expr full_barrier(int pipe, const Expr& stage) const;
+  Expr empty_barrier(int pipe, const Expr& stage) const;
+
+  /// Adds an allocation at the end, and returns its offset.
+  int64_t append(thread::Allocation allocation, int64_t alignment);
+  const std::vector<thread::Allocation>& allocations() const { return allocations_; }
+  int64_t bytes() const { return end_; }
+
+ private:
+  struct Placement {
+    int64_t offset = 0;
+    int64_t stage_bytes = 0;
+  };
+  const tile::Kernel& kernel_;
+  std::vector<Placement> buffers_;
+  std::vector<int64_t> barriers_;
+  std::vector<thread::Allocation> allocations_;
+  int64_t end_ = 0;
+};
+
+inline int64_t round_up(int64_t value, int64_t unit) { return ceil_div(value, unit) * unit; }
+
+}  // namespace pavo::lowering

@@ -1,0 +1,131 @@
+// Reductions and scans.
+#include <limits>
+#include <numeric>
+
+#include "lower/layout_choices.h"
+#include "lower/operations.h"
+#include "lower/values.h"
+
+namespace pavo::lowering {
+namespace {
+
+Reg identity(Builder& builder, Function function, DType dtype) {
+  if (function == Function::Add) return builder.number(dtype, 0);
+  const int sign = function == Function::Max ? -1 : 1;
+  if (is_float(dtype)) return builder.number(dtype, sign * std::numeric_limits<double>::infinity());
+  using Limits = std::numeric_limits<int64_t>;
+  return builder.literal(dtype, sign < 0 ? Limits::min() : Limits::max());
+}
+
+/// The operand in its own layout, with the identity for padding along the axis.
+Held prepare(Context& context, Function function, ValueId operand, int axis) {
+  const tile::Shape& shape = context.shape(operand);
+  Layout layout = context.layouts.of_value[operand];
+  if (layout.axes.empty()) layout = plain_layout(shape, context.crew.team.threads);
+  const Points points = points_of(context, layout);
+  const DType dtype = storage_type(context.kernel.value(operand).dtype);
+  Exprs real;
+  for (const Point& point : points) real.push_back(point[axis] < shape[axis]);
+  const Regs regs = context.builder.convert(fetch(context, operand, points), dtype);
+  return {layout, masked(context, regs, real, identity(context.builder, function, dtype))};
+}
+
+/// Combines lists of registers elementwise, as a tree: a chain would leave the pipelines idle.
+Regs combine(Builder& builder, Function function, std::vector<Regs> parts) {
+  while (parts.size() > 1) {
+    const size_t pairs = parts.size() / 2;
+    const size_t width = parts[0].size();
+    std::vector<Regs> sides(2);
+    for (size_t i = 0; i < 2 * pairs; ++i)
+      sides[i % 2].insert(sides[i % 2].end(), parts[i].begin(), parts[i].end());
+    const Regs results = builder.map(function, builder.dtype(parts[0][0]), sides);
+    std::vector<Regs> next(pairs);
+    for (size_t i = 0; i < results.size(); ++i) next[i / width].push_back(results[i]);
+    if (parts.size() % 2 != 0) next.push_back(parts.back());
+    parts = std::move(next);
+  }
+  return parts[0];
+}
+
+/// Combines the registers of each thread along the axis, leaving one for each register of `rest`.
+Regs within_threads(Builder& builder, Function function, const Held& tile, int axis,
+                    const Layout& rest) {
+  std::map<std::vector<int64_t>, size_t> position;
+  for (int64_t reg = 0; reg < rest.registers(); ++reg)
+    position[rest.coordinates(int64_t{0}, reg)] = reg;
+  std::map<int64_t, Regs> slices;
+  for (size_t reg = 0; reg < tile.regs.size(); ++reg) {
+    std::vector<int64_t> coordinates =
+        tile.layout.coordinates(int64_t{0}, static_cast<int64_t>(reg));
+    Regs& slice = slices[coordinates[axis]];
+    slice.resize(position.size());
+    coordinates.erase(coordinates.begin() + axis);
+    slice[position.at(coordinates)] = tile.regs[reg];
+  }
+  std::vector<Regs> parts;
+  for (auto& [coordinate, slice] : slices) parts.push_back(std::move(slice));
+  return combine(builder, function, std::move(parts));
+}
+
+}  // namespace
+
+void lower_action(Context& context, const tile::Reduce& reduce) {
+  Builder& builder = context.builder;
+  const Held tile = prepare(context, reduce.function, reduce.operand, reduce.axis);
+  std::vector<int> kept(tile.layout.axes.size());
+  std::iota(kept.begin(), kept.end(), 0);
+  kept.erase(kept.begin() + reduce.axis);
+  const Layout rest = tile.layout.select_axes(kept);
+  Regs partial = within_threads(builder, reduce.function, tile, reduce.axis, rest);
+
+  std::vector<Digit> across_warps;
+  for (Digit digit : tile.layout.axes[reduce.axis]) {
+    if (digit.source != Digit::Source::Thread) continue;
+    for (; digit.stride < context.target.warp_size && digit.radix > 1;
+         digit.stride *= 2, digit.radix /= 2) {
+      const Regs others =
+          builder.allocate(builder.dtype(partial[0]), static_cast<int64_t>(partial.size()));
+      builder.emit(thread::Shuffle{others, partial, static_cast<int>(digit.stride)});
+      partial = combine(builder, reduce.function, {partial, others});
+    }
+    if (digit.radix > 1) across_warps.push_back(digit);
+  }
+
+  if (!across_warps.empty()) {
+    // The warps' results are a tile with one more axis, all of which every thread reads.
+    Held partials{rest, partial};
+    partials.layout.axes.push_back(across_warps);
+    tile::Shape shape = context.shape(context.result());
+    const int64_t warps = shape.emplace_back(partials.layout.span(static_cast<int>(kept.size())));
+    Points wanted;
+    for (const Point& point : points_of(context, rest)) {
+      for (int64_t warp = 0; warp < warps; ++warp) wanted.emplace_back(point).emplace_back(warp);
+    }
+    const Regs all = fetch(context, partials, shape, wanted);
+    std::vector<Regs> parts(warps);
+    for (size_t i = 0; i < all.size(); ++i) parts[i % warps].push_back(all[i]);
+    partial = combine(builder, reduce.function, std::move(parts));
+  }
+  bind(context, context.result(), rest, partial);
+}
+
+// Hillis and Steele's scan: each round doubles the reach.
+void lower_action(Context& context, const tile::Scan& scan) {
+  Builder& builder = context.builder;
+  const tile::Shape& shape = context.shape(scan.operand);
+  Held tile = prepare(context, scan.function, scan.operand, scan.axis);
+  const Reg nothing = identity(builder, scan.function, builder.dtype(tile.regs[0]));
+  for (int64_t reach = 1; reach < shape[scan.axis]; reach *= 2) {
+    Points earlier = points_of(context, tile.layout);
+    Exprs exists;
+    for (Point& point : earlier) {
+      exists.push_back(point[scan.axis] >= reach);
+      point[scan.axis] = point[scan.axis] - reach;
+    }
+    const Regs before = masked(context, fetch(context, tile, shape, earlier), exists, nothing);
+    tile.regs = combine(builder, scan.function, {before, tile.regs});
+  }
+  bind(context, context.result(), tile.layout, tile.regs);
+}
+
+}  // namespace pavo::lowering
