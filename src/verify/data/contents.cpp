@@ -1,0 +1,344 @@
+#include "verify/data/contents.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "ir/tile_queries.h"
+#include "verify/data/folding.h"
+
+namespace pavo::prover::data {
+namespace {
+
+using tile::absent;
+using tile::OpId;
+using tile::ValueId;
+
+Content of_constant(const tile::Constant& constant, DType type) {
+  const double value = is_float(type) ? constant.real : static_cast<double>(constant.integer);
+  const std::optional<double> literal = fold(Function::Convert, type, value);
+  return literal ? Content::of_literal(*literal) : Content{};
+}
+
+/// Where a comparison of floats is known to come out as `outcome`.
+Expr compares(Function function, const Content& left, const Content& right, bool outcome) {
+  const auto cases = [](const Content& content) {
+    std::vector<std::pair<Number, Expr>> list = {{Number{}, !content.is_literal()}};
+    for (const auto& [value, when] : content.literals) list.emplace_back(Number{value}, when);
+    return list;
+  };
+  Exprs found;
+  for (const auto& [x, x_when] : cases(left)) {
+    for (const auto& [y, y_when] : cases(right)) {
+      if (compare(function, x, y) == outcome) found.push_back(x_when && y_when);
+    }
+  }
+  return any_of(found);
+}
+
+}  // namespace
+
+Content content_of(const Scope& scope, const std::vector<TagCase>& cases, DType type) {
+  std::optional<Content> result;
+  for (const TagCase& tag : cases) {
+    Content content;
+    if (tag.kind == TagCase::Kind::Garbage) content = Content::of_garbage();
+    if (tag.kind == TagCase::Kind::Constant) {
+      const auto literal = fold(Function::Convert, type, tag.constant);
+      content = Content::of_literal(literal.value_or(tag.constant));
+    }
+    for (const Field& field : tag.fields) content.fields[field.id] = {1, 0, field.value};
+    result = result ? choose(scope, !!tag.condition, content, *result) : content;
+  }
+  return result.value_or(Content{});
+}
+
+Content Contents::of(Node node) {
+  return memo_.get(node, [&] { return describe(node); });
+}
+
+Content Contents::input(int tensor, const Exprs& index) const {
+  const Contract& contract = graph_.kernel().contract;
+  const TensorParameter& parameter = contract.tensors.at(tensor);
+  if (parameter.access == pavo::Access::Out) return Content::of_garbage();
+  for (const TensorTag& tag : contract.tags) {
+    if (tag.tensor != tensor) continue;
+    return substitute(content_of(Scope(session_), tag.cases, parameter.dtype),
+                      assign(tag.indices, index));
+  }
+  return {};
+}
+
+Expr Contents::truth(OpId user, ValueId condition) {
+  const tile::Kernel& kernel = graph_.kernel();
+  const tile::Value& value = kernel.value(condition);
+  const Expr opaque = !!session_.symbols().operand(user, condition, coordinates(value.shape));
+  if (!graph_.is_data(condition)) return opaque;
+  // Floats are compared with infinities to find rows that are masked throughout.
+  const tile::Op& op = kernel.op(value.definer);
+  if (const auto* rearrange = op.as<tile::Rearrange>()) {
+    return substitute(truth(user, rearrange->operand), rearranged(op));
+  }
+  const auto* map = op.as<tile::Map>();
+  if (map == nullptr) return opaque;
+  const tile::Values& x = map->operands;
+  if (map->function == Function::Not) return !truth(user, x[0]);
+  if (map->function == Function::And) return truth(user, x[0]) && truth(user, x[1]);
+  if (map->function == Function::Or) return truth(user, x[0]) || truth(user, x[1]);
+  if (!is_comparison(map->function) || !is_float(kernel.value(x[0]).dtype)) return opaque;
+  const Content left = of(x[0]);
+  const Content right = of(x[1]);
+  return compares(map->function, left, right, true) ||
+         (!compares(map->function, left, right, false) && opaque);
+}
+
+const FieldSet& Contents::consumed(OpId op) {
+  if (const auto found = consumed_.find(op); found != consumed_.end()) return found->second;
+  FieldSet fields;
+  if (graph_.product(op) != nullptr) {
+    const Content product = term(op);
+    fields = varying_fields(scope(op), product, factors(op).k);
+    for (const Accumulation& chain : graph_.accumulations(op)) {
+      add_varying(op, chain.loop, product, fields);
+    }
+  } else if (graph_.kernel().op(op).as<tile::Map>() == nullptr) {
+    const Reduction& axis = reduction(op);
+    fields = varying_fields(scope(op), substitute(of(axis.operand), axis.element), axis.k);
+  } else {
+    for (const Accumulation& chain : graph_.accumulations(op)) {
+      for (const ValueId addend : chain.addends) add_varying(op, chain.loop, of(addend), fields);
+    }
+  }
+  // Describing the operands may have solved a loop, and come here on the way. That answer stands.
+  return consumed_.emplace(op, std::move(fields)).first->second;
+}
+
+void Contents::add_varying(OpId op, OpId loop_op, const Content& content, FieldSet& fields) {
+  Content rest = content;
+  rest.drop(fields);
+  const Loop& around = loop(loop_op);
+  fields.merge(varying_fields(scope(op), rest, {around.trip, 0, around.trips}));
+}
+
+const Writers& Contents::writers(Node read) {
+  if (!writers_.contains(read)) {
+    writers_.emplace(read, find_writers(session_, graph_, *graph_.read(read)));
+  }
+  return writers_.at(read);
+}
+
+const Loop& Contents::loop(OpId op) { return loops_.try_emplace(op, session_, op).first->second; }
+
+Exprs Contents::parameters(const Carried& carried) const {
+  const Symbols& symbols = session_.symbols();
+  Exprs all = symbols.moment(carried.loop);
+  all.push_back(symbols.thread(tile::role_of(graph_.kernel(), carried.loop)));
+  all.push_back(symbols.trip(carried.loop));
+  for (const Expr& coordinate : coordinates(graph_.shape_of(carried.argument))) {
+    all.push_back(coordinate);
+  }
+  return all;
+}
+
+const Factors& Contents::factors(OpId op) {
+  if (!factors_.contains(op)) {
+    const Product& product = *graph_.product(op);
+    const tile::Shape& left = graph_.shape_of(product.left);
+    const Binder k = scope(op).fresh_binder(left.at(1));
+    const Exprs right = coordinates(graph_.shape_of(product.right));
+    factors_[op] = {k, assign({coordinates(left)[1]}, {k.variable}),
+                    assign({right[0]}, {k.variable})};
+  }
+  return factors_.at(op);
+}
+
+Content Contents::term(OpId op) {
+  const Product& product = *graph_.product(op);
+  const Factors& at = factors(op);
+  return combine(scope(op), Function::Mul, DType::F32, substitute(of(product.left), at.left),
+                 substitute(of(product.right), at.right));
+}
+
+const Reduction& Contents::reduction(OpId id) {
+  if (reductions_.contains(id)) return reductions_.at(id);
+  const tile::Op& op = graph_.kernel().op(id);
+  const auto* scan = op.as<tile::Scan>();
+  const tile::Reduce reduce = scan != nullptr
+                                  ? tile::Reduce{scan->function, scan->operand, scan->axis}
+                                  : *op.as<tile::Reduce>();
+  const tile::Shape& shape = graph_.shape_of(reduce.operand);
+  Binder k = scope(id).fresh_binder(shape.at(reduce.axis));
+  Exprs element = coordinates(graph_.shape_of(op.results[0]));
+  if (scan != nullptr) {
+    k.stop = element[reduce.axis] + 1;
+    element[reduce.axis] = k.variable;
+  } else {
+    element.insert(element.begin() + reduce.axis, k.variable);
+  }
+  return reductions_[id] = {reduce.function, reduce.operand, k,
+                            assign(coordinates(shape), element)};
+}
+
+Assignment Contents::rearranged(const tile::Op& op) const {
+  const auto& rearrange = *op.as<tile::Rearrange>();
+  Assignment moved =
+      assign(coordinates(graph_.shape_of(rearrange.operand)),
+             tile::operand_coordinates(rearrange, coordinates(graph_.shape_of(op.results[0]))));
+  std::erase_if(moved, [](const auto& entry) { return entry.first == entry.second; });
+  return moved;
+}
+
+Content Contents::describe(Node node) {
+  const tile::Kernel& kernel = graph_.kernel();
+  if (node < static_cast<Node>(kernel.values.size())) {
+    const tile::Value& value = kernel.value(node);
+    // Inside a role, threads are numbered afresh.
+    if (value.per_thread && tile::role_of(kernel, value.definer) == absent &&
+        !tile::roles(kernel).empty()) {
+      if (!graph_.is_data(node)) return {};
+      throw Unsupported{graph_.op_of(node).span,
+                        "data that differs by thread is made outside the roles; move it inside"};
+    }
+  }
+  if (const Access* read = graph_.read(node)) return describe_read(node, *read);
+  const Carried* carried = graph_.carried(node);
+  if (carried == nullptr) return describe_value(node);
+  if (!graph_.is_data(carried->argument)) return {};
+  if (node == carried->closed_form) return describe_carried(*carried);
+  const Loop& around = loop(carried->loop);
+  return substitute(of(carried->closed_form),
+                    around.after(node == carried->argument ? around.trip : around.trips));
+}
+
+Content Contents::describe_value(ValueId value) {
+  const OpId id = graph_.kernel().value(value).definer;
+  const tile::Op& op = graph_.kernel().op(id);
+  if (const auto* constant = op.as<tile::Constant>()) {
+    return of_constant(*constant, graph_.kernel().value(value).dtype);
+  }
+  if (const auto* map = op.as<tile::Map>()) return describe_map(id, *map);
+  if (const auto* rearrange = op.as<tile::Rearrange>()) {
+    return substitute(of(rearrange->operand), rearranged(op));
+  }
+  if (op.as<tile::Reduce>() != nullptr || op.as<tile::Scan>() != nullptr) {
+    return describe_reduction(id);
+  }
+  if (graph_.product(id) != nullptr) return describe_product(id);
+  if (const auto* branch = op.as<tile::If>()) {
+    const auto at = std::find(op.results.begin(), op.results.end(), value) - op.results.begin();
+    return choose(scope(id), truth(id, branch->condition), of(op.regions[0].yields.at(at)),
+                  of(op.regions[1].yields.at(at)));
+  }
+  return {};  // A dim, a scalar, a coordinate or a loop variable.
+}
+
+Content Contents::describe_map(OpId id, const tile::Map& map) {
+  const tile::Values& x = map.operands;
+  const DType type = graph_.kernel().value(graph_.kernel().op(id).results[0]).dtype;
+  if (map.function == Function::Select) {
+    return choose(scope(id), truth(id, x[0]), of(x[1]), of(x[2]));
+  }
+  if (map.function == Function::Convert) return describe_convert(id, x[0]);
+  if (x.size() == 1) return transform(map.function, type, of(x[0]));
+  if (graph_.accumulations(id).empty()) {
+    return combine(scope(id), map.function, type, of(x[0]), of(x[1]));
+  }
+  Content left = without_finite_literals(of(x[0]));
+  Content right = without_finite_literals(of(x[1]));
+  left.drop(consumed(id));
+  right.drop(consumed(id));
+  return combine(scope(id), map.function, type, left, right);
+}
+
+Content Contents::describe_convert(OpId id, ValueId operand) {
+  const tile::Kernel& kernel = graph_.kernel();
+  const tile::Value& from = kernel.value(operand);
+  const DType type = kernel.value(kernel.op(id).results[0]).dtype;
+  Content result = transform(Function::Convert, type, of(operand));
+  if (from.dtype == DType::Bool && type != DType::Bool) {
+    // A mask that is multiplied in drops terms as surely as `where` does.
+    const Expr untagged = !result.has_fields();
+    const Expr set = truth(id, operand);
+    result.add_literal(1, untagged && set);
+    result.add_literal(0, untagged && !set);
+  } else if (is_integer(from.dtype) && is_float(type) && !graph_.is_data(operand)) {
+    const Expr number = session_.symbols().operand(id, operand, coordinates(from.shape));
+    result.positive = number.range().low > 0;
+  }
+  return result;
+}
+
+Content Contents::describe_reduction(OpId id) {
+  const Reduction& axis = reduction(id);
+  Content term = substitute(of(axis.operand), axis.element);
+  term.drop(consumed(id));
+  return reduce(scope(id), axis.function, term, axis.k);
+}
+
+Content Contents::describe_product(OpId id) {
+  Content one = term(id);
+  one.drop(consumed(id));
+  Content sum = reduce(scope(id), Function::Add, one, factors(id).k);
+  const Node accumulator = graph_.product(id)->accumulator;
+  if (accumulator == absent) return sum;
+  Content before = without_finite_literals(of(accumulator));
+  before.drop(consumed(id));
+  return combine(scope(id), Function::Add, DType::F32, before, sum);
+}
+
+Content Contents::describe_carried(const Carried& carried) {
+  const auto field_count = static_cast<int>(graph_.kernel().contract.fields.size());
+  const Content initial = of(carried.initial);
+  const Content placeholder =
+      placeholder_content(text("{}", carried.argument), parameters(carried), field_count);
+  const Content step =
+      memo_.assuming(carried.argument, placeholder, [&] { return of(carried.yield); });
+  return solve_recurrence(loop(carried.loop), placeholder, initial, step);
+}
+
+Content Contents::describe_read(Node node, const Access& read) {
+  const Content other = read.value == absent ? Content::of_literal(0) : of(read.value);
+  return choose(scope(read.op), read.mask, describe_memory(node, read), other);
+}
+
+Content Contents::describe_memory(Node node, const Access& read) {
+  const Writers& found = writers(node);
+  if (!reading_.insert(node).second) {
+    throw Unsupported{graph_.op_of(node).span,
+                      text("what is read from `{}` here depends on what an earlier trip read here; "
+                           "carry the value in a variable, or unroll the loop",
+                           tile::name_of(graph_.kernel(), read.memory))};
+  }
+  const auto leave = [&](const void*) { reading_.erase(node); };
+  const std::unique_ptr<const void, decltype(leave)> guard(this, leave);
+
+  std::optional<Content> content;
+  if (!found.complete) {
+    const bool shared = read.memory.space == tile::Space::Shared;
+    content = shared ? Content::of_garbage() : input(read.memory.index, read.index);
+  }
+  for (size_t i = found.list.size(); i-- > 0;) {
+    const Writer& writer = found.list[i];
+    Scope here = scope(read.op).given(read.mask);
+    for (size_t before = 0; before < i; ++before) here = here.given(!found.list[before].when);
+    const Content written = substitute(of(writer.write->value), writer.instance);
+    content = content ? choose(here, writer.when, written, *content) : written;
+  }
+  require_untagged_atomics(read, *content);
+  return *content;
+}
+
+void Contents::require_untagged_atomics(const Access& read, Content& content) {
+  for (const Access& atomic : graph_.atomics()) {
+    if (!same_memory(atomic.memory, read.memory)) continue;
+    for (const Content& part : {content, of(atomic.value)}) {
+      const bool endless = part.literals.contains(infinity) || part.literals.contains(-infinity);
+      if (!endless && part.fields.empty()) continue;
+      throw Unsupported{graph_.kernel().op(read.op).span,
+                        text("tags and infinities are not followed through the atomic at line {}",
+                             graph_.kernel().op(atomic.op).span.line)};
+    }
+    content = {.garbage = content.garbage};
+  }
+}
+
+}  // namespace pavo::prover::data

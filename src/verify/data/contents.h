@@ -1,0 +1,86 @@
+// Describes any tile of a kernel, on demand, by following its data back to the inputs.
+#pragma once
+
+#include "verify/data/content.h"
+#include "verify/data/memo.h"
+#include "verify/data/recurrence.h"
+#include "verify/data/writers.h"
+
+namespace pavo::prover::data {
+
+/// The two elements that a product multiplies, for the result's coordinates and one value of `k`.
+struct Factors {
+  Binder k;
+  Assignment left;
+  Assignment right;
+};
+
+/// The operand's element that a Reduce or Scan takes in, for the result's coordinates and one `k`.
+struct Reduction {
+  Function function = Function::Add;
+  tile::ValueId operand = tile::absent;
+  Binder k;
+  Assignment element;
+};
+
+/// Every method may throw Unsupported.
+class Contents {
+ public:
+  Contents(Session& session, const Graph& graph) : session_(session), graph_(graph), memo_(graph) {}
+
+  Session& session() const { return session_; }
+  const Graph& graph() const { return graph_; }
+  /// The operation runs.
+  Scope scope(tile::OpId op) const { return Scope(session_, session_.symbols().reached(op)); }
+
+  /// The element at `coordinates(shape)`, at any moment at which the node exists.
+  Content of(Node node);
+  /// What an element of a tensor holds when the kernel starts.
+  Content input(int tensor, const Exprs& index) const;
+  /// Where a Bool operand of `user` is true.
+  Expr truth(tile::OpId user, tile::ValueId condition);
+
+  /// The fields that a reduction, a product or an accumulating Map consumes.
+  const FieldSet& consumed(tile::OpId op);
+
+  // The parts of a description that the analysis of sums also needs.
+
+  const Writers& writers(Node read);
+  const Loop& loop(tile::OpId op);
+  /// The variables on which a carried value depends.
+  Exprs parameters(const Carried& carried) const;
+  const Factors& factors(tile::OpId op);
+  /// One term of an Mma or a Wgmma.
+  Content term(tile::OpId op);
+  const Reduction& reduction(tile::OpId op);
+  Assignment rearranged(const tile::Op& op) const;
+
+ private:
+  Content describe(Node node);
+  Content describe_value(tile::ValueId value);
+  Content describe_map(tile::OpId id, const tile::Map& map);
+  Content describe_convert(tile::OpId id, tile::ValueId operand);
+  Content describe_reduction(tile::OpId id);
+  Content describe_product(tile::OpId id);
+  Content describe_carried(const Carried& carried);
+  Content describe_read(Node node, const Access& read);
+  Content describe_memory(Node node, const Access& read);
+  void require_untagged_atomics(const Access& read, Content& content);
+  /// Adds the fields of `content` that vary from trip to trip of the loop.
+  void add_varying(tile::OpId op, tile::OpId loop, const Content& content, FieldSet& fields);
+
+  Session& session_;
+  const Graph& graph_;
+  Memo<Content> memo_;
+  std::map<tile::OpId, FieldSet> consumed_;
+  std::map<Node, Writers> writers_;
+  std::map<tile::OpId, Loop> loops_;
+  std::map<tile::OpId, Factors> factors_;
+  std::map<tile::OpId, Reduction> reductions_;
+  std::set<Node> reading_;  ///< The reads whose writers are being described.
+};
+
+/// What the cases of a `tag` or a plain `ensures` say, over their own index variables.
+Content content_of(const Scope& scope, const std::vector<TagCase>& cases, DType type);
+
+}  // namespace pavo::prover::data

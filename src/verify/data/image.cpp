@@ -1,0 +1,155 @@
+#include "verify/data/image.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "verify/data/inverse.h"
+#include "verify/moment.h"
+
+namespace pavo::prover::data {
+namespace {
+
+using Kind = Expr::Kind;
+
+bool mentions(const Expr& expr, const Binders& binders) {
+  return std::any_of(binders.begin(), binders.end(),
+                     [&](const Binder& binder) { return contains(expr, binder.variable); });
+}
+
+Expr gives(const Image& image, const Assignment& instance, const Exprs& target) {
+  return in_bounds(image.binders, instance) && substitute(image.guard, instance) &&
+         all_equal(substitute(image.values, instance), target);
+}
+
+/// An image seen at the level of tiles: each value is `size * tile + the rest`, where the tile's
+/// number depends on the outer binders, in any way, and the rest does not.
+struct Tiling {
+  Binders outer;
+  Exprs tiles;
+  Binders numbers;  ///< A variable for each of `tiles`, from 0 to how many there should be.
+  Binders inner;
+  Exprs values;  ///< Over `numbers` and `inner`.
+};
+
+std::optional<Tiling> tiling_of(const Scope& scope, const Image& image, const Exprs& limits) {
+  Tiling tiling;
+  Expr count = 1;
+  for (const Binder& binder : image.binders) {
+    const bool in_values = std::any_of(image.values.begin(), image.values.end(),
+                                       [&](const Expr& x) { return mentions(x, {binder}); });
+    const bool outer =
+        in_values && !binder.stop.is_constant() && !mentions(binder.stop, image.binders);
+    (outer ? tiling.outer : tiling.inner).push_back(binder);
+    if (outer) count = count * (binder.stop - binder.start);
+  }
+  for (size_t axis = 0; axis < image.values.size(); ++axis) {
+    const Expr& value = image.values[axis];
+    const bool several = value.kind() == Kind::Sum;
+    const Exprs terms = several ? value.operands() : Exprs{value};
+    Expr part = 0;
+    int64_t size = 0;
+    for (size_t i = 0; i < terms.size(); ++i) {
+      if (!mentions(terms[i], tiling.outer)) continue;
+      if (mentions(terms[i], tiling.inner)) return std::nullopt;
+      const int64_t coefficient = several ? value.coefficients()[i] : 1;
+      part = part + terms[i] * coefficient;
+      size = std::gcd(size, coefficient);
+    }
+    tiling.values.push_back(value);
+    if (size == 0) continue;
+    const Expr number = scope.symbols().fresh("tile");
+    tiling.tiles.push_back(part / size);
+    tiling.numbers.push_back({number, 0, limits.empty() ? count : ceil_div(limits[axis], size)});
+    tiling.values.back() = value - part + number * size;
+  }
+  Expr wanted = 1;
+  for (const Binder& number : tiling.numbers) wanted = wanted * number.stop;
+  if (tiling.tiles.empty() || !scope.always(wanted <= count)) return std::nullopt;
+  return tiling;
+}
+
+/// Distinct values of the outer binders give distinct tiles, among no more tiles than there are
+/// such values. So they give every tile.
+bool is_permutation(const Scope& scope, const Tiling& tiling) {
+  const Expr exists = in_bounds(tiling.outer);
+  const Assignment numbered = assign(variables_of(tiling.numbers), tiling.tiles);
+  if (!scope.never(exists && !in_bounds(tiling.numbers, numbered))) return false;
+  const Image tiles{tiling.outer, exists, tiling.tiles};
+  Assignment renaming;
+  return scope.never(collide(tiles, renamed(scope.symbols(), tiles, renaming), true));
+}
+
+/// A condition that new variables can meet whenever the image does not give the target, found by
+/// counting tiles where the order in which they are visited is too tangled to invert.
+Expr missed_by_counting(const Scope& scope, const Image& image, const Exprs& target,
+                        const Exprs& limits) {
+  const std::optional<Tiling> tiling = tiling_of(scope, image, limits);
+  if (!tiling || !is_permutation(scope, *tiling)) return 1;
+  Binders unknowns = tiling->numbers;
+  unknowns.insert(unknowns.end(), tiling->inner.begin(), tiling->inner.end());
+  Assignment instance = invert(unknowns, tiling->values, target);
+  const Assignment chosen = rename(scope.symbols(), variables_of(tiling->outer));
+  for (auto& [variable, value] : instance) value = substitute(value, chosen);
+  instance.insert(chosen.begin(), chosen.end());
+
+  // Each tile in range has its instance, for which `chosen` stands.
+  const Exprs numbers = substitute(variables_of(tiling->numbers), instance);
+  const Expr is_its_instance =
+      in_bounds(tiling->outer, chosen) && all_equal(substitute(tiling->tiles, chosen), numbers);
+  const Expr nonempty = all_of([&] {
+    Exprs each;
+    for (const Binder& binder : tiling->outer) each.push_back(binder.start < binder.stop);
+    return each;
+  }());
+  return implies(nonempty && in_bounds(tiling->numbers, instance), is_its_instance) &&
+         !gives(image, instance, target);
+}
+
+/// Whether a divisor or a choice depends on the binders, which makes an inverse hard to confirm.
+bool is_tangled(const Image& image) {
+  for (const Expr& value : image.values) {
+    for (const Kind kind : {Kind::Div, Kind::Mod}) {
+      for (const Expr& division : collect(value, kind)) {
+        if (mentions(division.operands()[1], image.binders)) return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Image renamed(Symbols& symbols, const Image& image, Assignment& renaming) {
+  renaming.merge(rename(symbols, variables_of(image.binders)));
+  return {substitute(image.binders, renaming), substitute(image.guard, renaming),
+          substitute(image.values, renaming)};
+}
+
+Expr collide(const Image& first, const Image& second, bool twins) {
+  const Expr same = all_equal(first.values, second.values);
+  if (same.is_false()) return 0;
+  const Expr both = first.guard && second.guard && same;
+  return twins ? both && !all_equal(variables_of(first.binders), variables_of(second.binders))
+               : both;
+}
+
+Expr missed(const Scope& scope, const std::vector<Image>& images, const Exprs& target,
+            const Exprs& limits) {
+  const auto by_inverse = [&](const Image& image) {
+    return !gives(image, invert(image.binders, image.values, target), target);
+  };
+  const auto by_counting = [&](const Image& image) {
+    return missed_by_counting(scope, image, target, limits);
+  };
+  Expr condition = 1;
+  for (const bool first_try : {true, false}) {
+    for (const Image& image : images) {
+      condition =
+          condition && (is_tangled(image) == first_try ? by_counting(image) : by_inverse(image));
+    }
+    if (scope.never(condition)) break;
+  }
+  return condition;
+}
+
+}  // namespace pavo::prover::data

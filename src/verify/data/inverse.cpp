@@ -1,0 +1,287 @@
+#include "verify/data/inverse.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace pavo::prover::data {
+namespace {
+
+using Kind = Expr::Kind;
+
+/// Only the left side has unknowns.
+struct Equation {
+  Expr left;
+  Expr right;
+};
+
+/// One digit of a mixed-radix index.
+struct Place {
+  Expr digit;
+  Expr weight;
+};
+
+/// Orders weights as if every variable were huge.
+struct Magnitude {
+  size_t degree = 0;
+  int64_t factor = 0;
+  bool negative = false;
+
+  bool operator<(const Magnitude& other) const {
+    return degree != other.degree ? degree < other.degree : factor < other.factor;
+  }
+};
+
+Magnitude magnitude(const Expr& weight) {
+  const auto degree = [](const Expr& x) {
+    return x.kind() == Kind::Product ? x.operands().size() : 1;
+  };
+  if (weight.is_constant()) return {0, std::abs(weight.value()), weight.value() < 0};
+  if (weight.kind() != Kind::Sum) return {degree(weight), 1, false};
+  Magnitude leading;
+  for (size_t i = 0; i < weight.operands().size(); ++i) {
+    const int64_t coefficient = weight.coefficients()[i];
+    const Magnitude term{degree(weight.operands()[i]), std::abs(coefficient), coefficient < 0};
+    leading = std::max(leading, term);
+  }
+  return leading;
+}
+
+bool is_digit(const Expr& expr) { return expr.kind() == Kind::Div || expr.kind() == Kind::Mod; }
+
+class Solver {
+ public:
+  Solver(Binders unknowns, Prefer prefer) : unknowns_(std::move(unknowns)), prefer_(prefer) {
+    std::erase_if(unknowns_, [](const Binder& binder) { return binder.variable.is_constant(); });
+  }
+
+  void add(const Expr& left, const Expr& right) { equations_.push_back({left, right}); }
+
+  Assignment solve() {
+    // Each step removes an unknown or takes an equation apart, from the surest to the boldest.
+    while (!unknowns_.empty()) {
+      refresh();
+      if (step(&Solver::peel) || step(&Solver::join_digits) || split_simplest() ||
+          step(&Solver::guess_from_digit)) {
+        continue;
+      }
+      const Binder& outermost = unknowns_.front();
+      const Expr end = prefer_ == Prefer::Last ? outermost.stop - 1 : outermost.start;
+      settle(outermost.variable, known_or_zero(end));
+    }
+    return solution_;
+  }
+
+ private:
+  bool is_known(const Expr& expr) const {
+    return std::none_of(unknowns_.begin(), unknowns_.end(),
+                        [&](const Binder& binder) { return contains(expr, binder.variable); });
+  }
+
+  Expr known_or_zero(const Expr& expr) const {
+    Expr value = substitute(expr, solution_);
+    return is_known(value) ? value : 0;
+  }
+
+  /// The greatest value of a digit, if that is known.
+  std::optional<Expr> top(const Expr& digit) const {
+    for (const Binder& binder : unknowns_) {
+      if (!(binder.variable == digit)) continue;
+      const Expr stop = substitute(binder.stop, solution_);
+      if (is_known(stop)) return stop - 1;
+    }
+    return digit.range().bounded() ? std::optional<Expr>(digit.range().high) : std::nullopt;
+  }
+
+  void settle(const Expr& variable, const Expr& value) {
+    const Expr solved = variable;
+    solution_.emplace(solved, value);
+    std::erase_if(unknowns_, [&](const Binder& binder) { return binder.variable == solved; });
+  }
+
+  /// Puts the variables and digits that are known into the other equations.
+  void refresh() {
+    known_ = solution_;
+    for (const auto& [left, right] : equations_) {
+      if (is_digit(left) && !is_known(substitute(left, solution_))) known_.emplace(left, right);
+    }
+    for (Equation& equation : equations_) {
+      const Expr& left = equation.left;
+      equation.left = is_digit(left) ? left.with_operands(substitute(left.operands(), known_))
+                                     : substitute(left, known_);
+    }
+    std::erase_if(equations_, [&](const Equation& equation) { return is_known(equation.left); });
+  }
+
+  /// Applies a rule to the first equation that it fits, which it replaces.
+  bool step(bool (Solver::*rule)(const Equation&)) {
+    for (size_t i = 0; i < equations_.size(); ++i) {
+      if (!(this->*rule)(Equation(equations_[i]))) continue;
+      equations_.erase(equations_.begin() + static_cast<ptrdiff_t>(i));
+      return true;
+    }
+    return false;
+  }
+
+  /// Undoes the outermost operation, where that leaves no choice.
+  bool peel(const Equation& equation) {
+    const auto& [left, right] = equation;
+    const Exprs& operands = left.operands();
+    switch (left.kind()) {
+      case Kind::Variable: settle(left, right); return true;
+      case Kind::Apply:
+        if (right.kind() != Kind::Apply || right.name() != left.name()) return false;
+        for (size_t i = 0; i < operands.size(); ++i) add(operands[i], right.operands()[i]);
+        return true;
+      case Kind::BitXor:
+      case Kind::Min:
+      case Kind::Max:
+        for (const int side : {0, 1}) {
+          if (!is_known(operands[side])) continue;
+          const bool flips = left.kind() == Kind::BitXor;
+          add(operands[1 - side], flips ? bit_xor(right, operands[side]) : right);
+          return true;
+        }
+        return false;
+      default: return false;
+    }
+  }
+
+  /// Puts a number together from its quotient and remainder.
+  bool join_digits(const Equation& equation) {
+    if (equation.left.kind() != Kind::Mod) return false;
+    const Expr& number = equation.left.operands()[0];
+    const Expr& radix = equation.left.operands()[1];
+    const Expr quotient = substitute(number / radix, known_);
+    if (!is_known(radix) || !is_known(quotient)) return false;
+    add(number, quotient * radix + equation.right);
+    return true;
+  }
+
+  /// Picks one of the numbers that have a given digit.
+  bool guess_from_digit(const Equation& equation) {
+    const auto& [left, right] = equation;
+    if (!is_digit(left) || !is_known(left.operands()[1])) return false;
+    const Expr& number = left.operands()[0];
+    const Expr& radix = left.operands()[1];
+    if (left.kind() == Kind::Div) {
+      add(number, right * radix + (prefer_ == Prefer::Last ? radix - 1 : 0));
+      return true;
+    }
+    const auto [offset, places] = decompose(number);
+    const Expr sign = magnitude(places.front().weight).negative ? -1 : 1;
+    const Expr moving = (number - offset) * sign;
+    const Expr residue = (right - offset) * sign;
+    const auto last = prefer_ == Prefer::Last ? top(moving) : std::nullopt;
+    add(moving, last ? *last - (*last - residue) % radix : residue % radix);
+    return true;
+  }
+
+  /// The known part of a polynomial, and its unknown digits, the most significant first.
+  std::pair<Expr, std::vector<Place>> decompose(const Expr& sum) const {
+    const bool several = sum.kind() == Kind::Sum;
+    const Exprs terms = several ? sum.operands() : Exprs{sum};
+    Expr offset = several ? sum.value() : 0;
+    std::vector<Place> places;
+    for (size_t i = 0; i < terms.size(); ++i) {
+      Place place{1, several ? sum.coefficients()[i] : 1};
+      const bool product = terms[i].kind() == Kind::Product;
+      for (const Expr& factor : product ? terms[i].operands() : Exprs{terms[i]}) {
+        Expr& part = is_known(factor) ? place.weight : place.digit;
+        part = part * factor;
+      }
+      const auto same = std::find_if(places.begin(), places.end(), [&](const Place& other) {
+        return other.digit == place.digit;
+      });
+      if (place.digit.is(1)) {
+        offset = offset + place.weight;
+      } else if (same != places.end()) {
+        same->weight = same->weight + place.weight;
+      } else {
+        places.push_back(place);
+      }
+    }
+    std::stable_sort(places.begin(), places.end(), [](const Place& a, const Place& b) {
+      return magnitude(b.weight) < magnitude(a.weight);
+    });
+    return {offset, places};
+  }
+
+  /// Splits the polynomial with the fewest digits, since its answers may simplify the others.
+  bool split_simplest() {
+    std::optional<size_t> best;
+    size_t fewest = 0;
+    for (size_t i = 0; i < equations_.size(); ++i) {
+      const Expr& left = equations_[i].left;
+      if (left.kind() != Kind::Sum && left.kind() != Kind::Product) continue;
+      const std::vector<Place> places = decompose(left).second;
+      if (places.front().digit == left) continue;
+      size_t cost = places.size();
+      for (size_t p = 1; p < places.size(); ++p) {
+        if (!(magnitude(places[p].weight) < magnitude(places[p - 1].weight))) cost += 100;
+      }
+      if (best && cost >= fewest) continue;
+      best = i;
+      fewest = cost;
+    }
+    if (!best) return false;
+    const Equation equation = equations_[*best];
+    equations_.erase(equations_.begin() + static_cast<ptrdiff_t>(*best));
+    split(equation);
+    return true;
+  }
+
+  void split(const Equation& equation) {
+    const auto [offset, places] = decompose(equation.left);
+    // Each digit is counted from the end of its range at which it adds least.
+    Expr rest = equation.right - offset;
+    Exprs origins;
+    for (const auto& [digit, weight] : places) {
+      const Expr low = digit.range().bounded() ? digit.range().low : 0;
+      const bool leads = origins.empty();
+      origins.push_back(leads ? 0 : magnitude(weight).negative ? top(digit).value_or(0) : low);
+      rest = rest - weight * origins.back();
+    }
+    for (size_t i = 0; i < places.size(); ++i) {
+      const auto& [digit, weight] = places[i];
+      const Expr sign = magnitude(weight).negative ? -1 : 1;
+      Expr count = rest / (weight * sign);
+      if (const auto last = top(digit); last && overlaps(places, i)) {
+        count = min(count, *last - origins[i]);
+        rest = rest - count * weight;
+      } else {
+        rest = rest % (weight * sign);
+      }
+      add(digit, origins[i] + count * sign);
+    }
+  }
+
+  /// Whether the digits after `first` reach past its weight, as in windows that overlap.
+  static bool overlaps(const std::vector<Place>& places, size_t first) {
+    Expr below = 0;
+    for (size_t i = first + 1; i < places.size(); ++i) {
+      if (places[i].digit.kind() != Kind::Variable) return false;
+      below = below + places[i].digit * places[i].weight;
+    }
+    const Expr& weight = places[first].weight;
+    constexpr int64_t widest_tile = 1 << 16;
+    return weight.is_constant() && weight.value() > 0 && below.range().within(0, widest_tile) &&
+           below.range().high >= weight.value();
+  }
+
+  Binders unknowns_;
+  Prefer prefer_;
+  std::vector<Equation> equations_;
+  Assignment solution_;
+  Assignment known_;  ///< The solution, and the digits that equations give.
+};
+
+}  // namespace
+
+Assignment invert(const Binders& unknowns, const Exprs& values, const Exprs& targets,
+                  Prefer prefer) {
+  Solver solver(unknowns, prefer);
+  for (size_t i = 0; i < values.size(); ++i) solver.add(values[i], targets.at(i));
+  return solver.solve();
+}
+
+}  // namespace pavo::prover::data

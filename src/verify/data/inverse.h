@@ -1,0 +1,22 @@
+// Guesses which item, trip, thread or element produces a given index.
+//
+//   64 * i + row == m                  gives  i = m // 64, row = m % 64
+//   (step + i) % steps == tile         gives  step = (tile - i) % steps
+//   t // 32 == r and t % 32 ^ r == c   gives  t = 32 * r + (c ^ r)
+//
+// Nothing rests on a guess being right: callers put it to the solver.
+#pragma once
+
+#include "verify/data/scope.h"
+
+namespace pavo::prover::data {
+
+/// Which solution to aim for if there are several.
+enum class Prefer : uint8_t { First, Last };
+
+/// A value for each unknown that should make `values` equal `targets`. The unknowns are listed
+/// outermost first, and occur neither in the targets nor in the result.
+Assignment invert(const Binders& unknowns, const Exprs& values, const Exprs& targets,
+                  Prefer prefer = Prefer::First);
+
+}  // namespace pavo::prover::data

@@ -1,0 +1,113 @@
+// Each element of an `Out` tensor is written exactly once.
+#include "base/text.h"
+#include "ir/tile_queries.h"
+#include "verify/data/checks.h"
+#include "verify/data/image.h"
+
+namespace pavo::prover::data {
+namespace {
+
+Image image_of(Symbols& symbols, const Access& write) {
+  return {instances_of(symbols, write).all(), symbols.reached(write.op) && write.mask, write.index};
+}
+
+/// The same for another execution, whose item may have gone to another of the copies that
+/// alternate.
+Image other_image(Symbols& symbols, const Access& write, Assignment& renaming) {
+  const tile::OpId role = tile::role_of(symbols.kernel(), write.op);
+  if (tile::team_of(symbols.kernel(), role).alternate)
+    renaming = rename(symbols, {symbols.copy(role)});
+  return renamed(symbols, image_of(symbols, write), renaming);
+}
+
+void check_once(Session& session, const std::vector<const Access*>& writes,
+                const std::string& name) {
+  Symbols& symbols = session.symbols();
+  for (size_t later = 0; later < writes.size(); ++later) {
+    Assignment renaming;
+    const Image second = other_image(symbols, *writes[later], renaming);
+    Exprs collisions;
+    for (size_t earlier = 0; earlier <= later; ++earlier) {
+      collisions.push_back(collide(image_of(symbols, *writes[earlier]), second, earlier == later));
+    }
+    session.prove({.kind = FindingKind::Coverage,
+                   .span = session.kernel().op(writes[later]->op).span,
+                   .claim = text("no element of `{}` is written twice", name),
+                   .violation = any_of(collisions),
+                   .items = {{symbols.item()}, {substitute(symbols.item(), renaming)}}});
+  }
+}
+
+void check_all_written(Contents& contents, int tensor) {
+  Session& session = contents.session();
+  const TensorParameter& parameter = session.kernel().contract.tensors[tensor];
+  const std::vector<const Access*> writes = writes_to(contents.graph(), tensor);
+  const Binders element = any_element(Scope(session), parameter);
+  const Exprs index = variables_of(element);
+  const Scope inside(session, in_bounds(element));
+  Obligation obligation{
+      .kind = FindingKind::Coverage,
+      .span = writes.empty() ? parameter.span : session.kernel().op(writes.back()->op).span,
+      .claim = text("every element of `{}` is written", parameter.name),
+      .violation = inside.assumed() && unwritten(contents, inside, tensor, index)};
+
+  if (!session.impossible(obligation.violation)) {
+    // A launch too large to run whole can be replayed only if it is certain that nothing writes.
+    Exprs written;
+    for (const Access* write : writes) {
+      Assignment renaming;
+      written.push_back(
+          collide(other_image(session.symbols(), *write, renaming), {{}, 1, index}, false));
+    }
+    if (session.impossible(obligation.violation && any_of(written))) {
+      obligation.unwritten = {tensor, index};
+    }
+  }
+  session.prove(std::move(obligation));
+}
+
+}  // namespace
+
+std::vector<const Access*> writes_to(const Graph& graph, int tensor) {
+  std::vector<const Access*> writes;
+  for (const Access& write : graph.writes()) {
+    if (same_memory(write.memory, {tile::Space::Global, tensor})) writes.push_back(&write);
+  }
+  return writes;
+}
+
+Binders any_element(const Scope& scope, const TensorParameter& tensor) {
+  Binders element;
+  for (const Expr& extent : tensor.shape) element.push_back(scope.fresh_binder(extent));
+  return element;
+}
+
+Expr unwritten(Contents& contents, const Scope& scope, int tensor, const Exprs& index) {
+  std::vector<Image> images;
+  for (const Access* write : writes_to(contents.graph(), tensor)) {
+    Assignment renaming;
+    images.push_back(renamed(scope.symbols(), image_of(scope.symbols(), *write), renaming));
+  }
+  return missed(scope, images, index, scope.symbols().kernel().contract.tensors[tensor].shape);
+}
+
+void check_outputs(Contents& contents) {
+  Session& session = contents.session();
+  const std::vector<TensorParameter>& tensors = session.kernel().contract.tensors;
+  for (int tensor = 0; tensor < static_cast<int>(tensors.size()); ++tensor) {
+    if (tensors[tensor].access != pavo::Access::Out) continue;
+    attempt(session, FindingKind::Coverage, tensors[tensor].span, [&] {
+      for (const Access& atomic : contents.graph().atomics()) {
+        if (!same_memory(atomic.memory, {tile::Space::Global, tensor})) continue;
+        throw Unsupported{session.kernel().op(atomic.op).span,
+                          text("`{}` is `Out`, so it holds nothing for an atomic to combine with; "
+                               "declare it `InOut`",
+                               tensors[tensor].name)};
+      }
+      check_once(session, writes_to(contents.graph(), tensor), tensors[tensor].name);
+      check_all_written(contents, tensor);
+    });
+  }
+}
+
+}  // namespace pavo::prover::data

@@ -1,0 +1,120 @@
+// `ensures`, in both forms.
+#include "base/text.h"
+#include "verify/data/checks.h"
+#include "verify/data/term_checks.h"
+
+namespace pavo::prover::data {
+namespace {
+
+void check_plain(const Promise& promise, const Delivery& element) {
+  Session& session = element.scope.session();
+  const Contract& contract = session.kernel().contract;
+  const TensorParameter& tensor = contract.tensors[promise.tensor];
+  const Content promised = substitute(content_of(Scope(session), promise.cases, tensor.dtype),
+                                      assign(promise.indices, element.index));
+  const auto prove = [&](const std::string& what, const Expr& violation) {
+    session.prove(
+        {.kind = FindingKind::TagMismatch,
+         .span = element.span,
+         .claim = text("`{}` {} promised at line {}", tensor.name, what, promise.span.line),
+         .violation = element.scope.assumed() && violation});
+  };
+  for (const auto& [id, wanted] : promised.fields) {
+    const FieldState own = field_of(element.content.fields, id);
+    prove(text("carries the `{}`", contract.fields[id]),
+          wanted.present && !(own.clean() && equal(own.value, wanted.value)));
+  }
+  for (const auto& [value, when] : promised.literals) {
+    prove(text("holds the {}", value), when && !element.content.is(value));
+  }
+}
+
+/// Reports a promise that can have no force, and returns whether it may have some.
+bool check_meaning(Session& session, const Promise& promise) {
+  const Contract& contract = session.kernel().contract;
+  std::vector<Field> fields = promise.terms ? promise.terms->fields : std::vector<Field>{};
+  for (const TagCase& elements : promise.cases) append(fields, elements.fields);
+  for (const Field& field : fields) {
+    if (is_tagged(contract, field.id)) continue;
+    session.invalid({FindingKind::Vacuous, promise.span,
+                     text("this `ensures` names `{}`, a field that no `pv.tag` gives",
+                          contract.fields[field.id]),
+                     "check its spelling, or add it to the tag of an input"});
+    return false;
+  }
+  if (!promise.terms) return true;
+  if (summed_fields(*promise.terms).empty()) {
+    session.invalid({FindingKind::Vacuous, promise.span,
+                     "no field in this list depends on its variables, so it speaks of no sum",
+                     "for an element's own fields, return a single `pv.Tag`"});
+    return false;
+  }
+  const Binders element = any_element(Scope(session), contract.tensors[promise.tensor]);
+  const Expr listed = substitute(in_bounds(promise.terms->binders) && promise.terms->condition,
+                                 assign(promise.indices, variables_of(element)));
+  if (session.impossible(in_bounds(element) && listed)) {
+    report_vacuous(session, promise.span, "this list is empty for every element",
+                   "check its ranges and its condition");
+  }
+  return true;
+}
+
+void check_store(Contents& contents, SumTracer& tracer, const Promise& promise,
+                 const Access& write) {
+  const Content content = contents.of(write.value);
+  // Garbage that is stored is a finding of its own, unless a plain `ensures` allows it.
+  const Delivery element{contents.scope(write.op).given(write.mask && !content.garbage),
+                         contents.graph().kernel().op(write.op).span, write.index, content};
+  if (!promise.terms) return check_plain(promise, element);
+  check_terms(promise, element, tracer.of(write.value),
+              tracer.as_sum(write.value, function_of(promise.terms->over)).open.at(0));
+}
+
+/// What an `InOut` tensor keeps from the start has to meet the promise too.
+void check_untouched(Contents& contents, const Promise& promise) {
+  Session& session = contents.session();
+  const TensorParameter& tensor = session.kernel().contract.tensors[promise.tensor];
+  const Binders bounds = any_element(Scope(session), tensor);
+  const Exprs index = variables_of(bounds);
+  const Scope inside(session, in_bounds(bounds));
+  const Scope untouched = inside.given(unwritten(contents, inside, promise.tensor, index));
+  if (untouched.never(1)) return;
+  const Delivery element{untouched, promise.span, index, contents.input(promise.tensor, index)};
+  if (!promise.terms) return check_plain(promise, element);
+  check_terms(promise, element, {},
+              {{}, function_of(promise.terms->over), {}, {Family{{}, element.content.fields}}});
+}
+
+void require_no_atomics(const Graph& graph, int tensor) {
+  for (const Access& atomic : graph.atomics()) {
+    if (!same_memory(atomic.memory, {tile::Space::Global, tensor})) continue;
+    throw Unsupported{graph.kernel().op(atomic.op).span,
+                      text("`ensures` is not checked through atomics, and `{}` has one",
+                           graph.kernel().contract.tensors[tensor].name)};
+  }
+}
+
+}  // namespace
+
+void check_promises(Contents& contents) {
+  Session& session = contents.session();
+  const Contract& contract = session.kernel().contract;
+  std::map<int, SumTracer> tracers;
+  for (const Promise& promise : contract.promises) {
+    const FindingKind kind = promise.terms ? FindingKind::Coverage : FindingKind::TagMismatch;
+    attempt(session, kind, promise.span, [&] {
+      if (!check_meaning(session, promise)) return;
+      require_no_atomics(contents.graph(), promise.tensor);
+      SumTracer& tracer =
+          tracers.try_emplace(promise.tensor, contents, promise.tensor).first->second;
+      for (const Access* write : writes_to(contents.graph(), promise.tensor)) {
+        check_store(contents, tracer, promise, *write);
+      }
+      if (contract.tensors[promise.tensor].access != pavo::Access::Out) {
+        check_untouched(contents, promise);
+      }
+    });
+  }
+}
+
+}  // namespace pavo::prover::data

@@ -1,0 +1,133 @@
+#include "verify/data/scope.h"
+
+#include <algorithm>
+
+#include "verify/data/elimination.h"
+
+namespace pavo::prover::data {
+namespace {
+
+constexpr std::string_view placeholder_prefix = "$carried.";
+
+bool is_listed(const Exprs& list, const Expr& expr) {
+  return std::find(list.begin(), list.end(), expr) != list.end();
+}
+
+}  // namespace
+
+bool Scope::never(const Expr& condition) const {
+  const Expr whole = assumed_ && condition;
+  return whole.is_false() || session_->impossible(whole);
+}
+
+Expr Scope::settle(const Expr& condition) const {
+  // A placeholder can be anything, so the solver would rarely help.
+  if (condition.is_constant() || !placeholders_in(condition).empty()) return condition;
+  return never(condition) ? 0 : condition;
+}
+
+Expr Scope::unify(const Expr& test, const Expr& then, const Expr& otherwise) const {
+  const Expr either = select(test, then, otherwise);
+  if (either == then || either == otherwise || !placeholders_in(either).empty()) return either;
+  const Expr differ = !equal(then, otherwise);
+  if (never(!test && differ)) return then;
+  return never(test && differ) ? otherwise : either;
+}
+
+Expr Scope::exists(const Binder& binder, const Expr& condition) const {
+  const Expr some = binder.start < binder.stop;
+  if (binder.variable.is_constant() || !contains(condition, binder.variable)) {
+    return some && condition;
+  }
+  if (const auto exact = eliminate(binder, condition)) return *exact;
+
+  const auto at = [&](const Expr& value) {
+    return substitute(condition, {{binder.variable, value}});
+  };
+  const Scope met = given(in_bounds({binder}) && condition);
+  if (met.never(1)) return 0;
+  const Expr first = at(binder.start);
+  if (met.always(first)) return some && first;
+  const Expr last = at(binder.stop - 1);
+  if (met.always(last)) return some && last;
+  const Expr witness =
+      unknown({condition, binder.start, binder.stop}, binder.variable.range(), {binder.variable});
+  return some && (first || last || (between(binder.start, witness, binder.stop) && at(witness)));
+}
+
+Expr Scope::unknown(const Exprs& expressions, Interval range, const Exprs& bound) const {
+  Exprs arguments;
+  const auto add = [&](const Expr& leaf) {
+    const auto binds = [&](const Expr& variable) { return contains(leaf, variable); };
+    if (std::any_of(bound.begin(), bound.end(), binds) || is_listed(arguments, leaf)) return;
+    arguments.push_back(leaf);
+  };
+  for (const Expr& expr : expressions) {
+    for (const Expr& variable : collect(expr, Expr::Kind::Variable)) add(variable);
+    // Guesses are tried in a placeholder's place, and the function differs for each.
+    for (const Expr& placeholder : placeholders_in(expr)) add(placeholder);
+  }
+  return Expr::apply("$" + symbols().fresh("some").name(), std::move(arguments), range);
+}
+
+Binder Scope::fresh_binder(const Expr& stop) const {
+  const int64_t most = stop.range().high;
+  const Interval range{0, most == Interval::infinity ? most : std::max<int64_t>(most - 1, 0)};
+  return {symbols().fresh("term", range), 0, stop};
+}
+
+Expr make_placeholder(const std::string& name, const Exprs& arguments, Interval range) {
+  return Expr::apply(std::string(placeholder_prefix) + name, arguments, range);
+}
+
+Exprs placeholders_in(const Expr& expr) {
+  Exprs found = collect(expr, Expr::Kind::Apply);
+  std::erase_if(found, [](const Expr& x) { return !x.name().starts_with(placeholder_prefix); });
+  return found;
+}
+
+Expr in_bounds(const Binders& binders, const Assignment& values) {
+  Exprs conditions;
+  for (const Binder& binder : substitute(binders, values)) {
+    conditions.push_back(between(binder.start, binder.variable, binder.stop));
+  }
+  return all_of(conditions);
+}
+
+Exprs variables_of(const Binders& binders) {
+  Exprs variables;
+  for (const Binder& binder : binders) variables.push_back(binder.variable);
+  return variables;
+}
+
+Assignment assign(const Exprs& variables, const Exprs& values) {
+  Assignment assignment;
+  for (size_t i = 0; i < variables.size(); ++i) {
+    if (!variables[i].is_constant()) assignment.emplace(variables[i], values.at(i));
+  }
+  return assignment;
+}
+
+Assignment rename(Symbols& symbols, const Exprs& variables) {
+  Exprs others;
+  for (const Expr& variable : variables) others.push_back(symbols.fresh("other", variable.range()));
+  return assign(variables, others);
+}
+
+Exprs substitute(const Exprs& expressions, const Assignment& values) {
+  Exprs result;
+  result.reserve(expressions.size());
+  for (const Expr& expr : expressions) result.push_back(substitute(expr, values));
+  return result;
+}
+
+Binders substitute(const Binders& binders, const Assignment& values) {
+  Binders result;
+  for (const auto& [variable, start, stop] : binders) {
+    result.push_back(
+        {substitute(variable, values), substitute(start, values), substitute(stop, values)});
+  }
+  return result;
+}
+
+}  // namespace pavo::prover::data

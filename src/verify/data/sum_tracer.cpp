@@ -1,0 +1,348 @@
+#include "verify/data/sum_tracer.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "verify/data/sum_recurrence.h"
+
+namespace pavo::prover::data {
+namespace {
+
+using tile::absent;
+using tile::OpId;
+using tile::ValueId;
+
+/// Adds the sums of `more`, none of which is open.
+void add_closed(Sums& sums, const Sums& more) {
+  append(sums.beside, more.beside);
+  append(sums.nested, more.nested);
+}
+
+void restrict_closed(Sums& sums, const Expr& condition) {
+  restrict(sums.beside, condition);
+  restrict(sums.nested, condition);
+}
+
+/// Merges two results of `as_sum`.
+void merge(Sums& sums, const Sums& more) {
+  Sum& sum = sums.open.at(0);
+  append(sum.families, more.open.at(0).families);
+  sum.over.insert(more.open[0].over.begin(), more.open[0].over.end());
+  add_closed(sums, more);
+}
+
+/// Where the element is a literal that no reduction of terms gives.
+Expr is_folded(const Content& left, const Content& right) {
+  const auto finite = [](const Content& x) {
+    return x.is_literal() && !without_finite_literals(x).is_literal();
+  };
+  return (finite(left) && right.is_literal()) || (finite(right) && left.is_literal());
+}
+
+}  // namespace
+
+Function function_of(Promise::Over over) {
+  if (over == Promise::Over::Sum) return Function::Add;
+  return over == Promise::Over::Max ? Function::Max : Function::Min;
+}
+
+FieldSet summed_fields(const Promise::Terms& terms) {
+  FieldSet summed;
+  for (const Field& field : terms.fields) {
+    for (const Binder& binder : terms.binders) {
+      if (contains(field.value, binder.variable)) summed.insert(field.id);
+    }
+  }
+  return summed;
+}
+
+bool speaks_of(const Promise::Terms& terms, const Sum& sum) {
+  const FieldSet summed = summed_fields(terms);
+  return sum.function == function_of(terms.over) &&
+         std::any_of(summed.begin(), summed.end(),
+                     [&](FieldId id) { return sum.over.contains(id); });
+}
+
+SumTracer::SumTracer(Contents& contents, int tensor)
+    : contents_(contents), graph_(contents.graph()), memo_(graph_) {
+  for (const Promise& promise : graph_.kernel().contract.promises) {
+    if (promise.tensor != tensor || !promise.terms) continue;
+    promises_.push_back(&*promise.terms);
+    for (const Field& field : promise.terms->fields) listed_.insert(field.id);
+  }
+}
+
+bool SumTracer::is_followed(Function function) const {
+  return function == Function::Add ||
+         std::any_of(promises_.begin(), promises_.end(), [&](const Promise::Terms* terms) {
+           return function_of(terms->over) == function;
+         });
+}
+
+bool SumTracer::matters(const Sum& sum, bool inner) const {
+  return std::any_of(promises_.begin(), promises_.end(), [&](const Promise::Terms* terms) {
+    return (terms->inner || !inner) && (sum.hole || sum.has_hole() || speaks_of(*terms, sum));
+  });
+}
+
+Fields SumTracer::listed(const Fields& fields) const {
+  Fields kept = fields;
+  std::erase_if(kept, [&](const auto& entry) { return !listed_.contains(entry.first); });
+  return kept;
+}
+
+void SumTracer::nest(Sums& sums) const {
+  std::erase_if(sums.beside, [&](const Sum& sum) { return !matters(sum, true); });
+  append(sums.nested, sums.beside);
+  sums.beside.clear();
+}
+
+Sums SumTracer::close(Node node, Function function, const Expr& kept) {
+  Sums sums = of(node);
+  for (Sum& sum : sums.open) {
+    const Expr stays = sum.function == function ? kept : 0;
+    if (!stays.is_true() && matters(sum, false)) {
+      std::vector<Sum> closed = {sum};
+      restrict(closed, !stays && !contents_.of(node).is_literal());
+      append(sums.beside, closed);
+    }
+    sum.guard = sum.guard && stays;
+  }
+  restrict(sums.open, 1);
+  return sums;
+}
+
+Sums SumTracer::as_sum(Node node, Function function) {
+  Sums sums = close(node, function, 1);
+  if (sums.open.empty()) sums.open = {Sum{{.guard = 0}, function}};
+  Sum& sum = sums.open[0];
+  if (sum.guard.is_true()) return sums;
+  const Content content = contents_.of(node);
+  restrict(sum.families, sum.guard);
+  sum.families.push_back(
+      {{.guard = !sum.guard && !content.is(identity_of(function))}, listed(content.fields)});
+  restrict(sum.families, 1);
+  sum.guard = 1;
+  return sums;
+}
+
+Sums SumTracer::of(Node node) {
+  return memo_.get(node, [&] {
+    Sums sums = describe(node);
+    constexpr size_t most_families = 600;
+    if (sums.size() > most_families) {
+      throw Unsupported{graph_.op_of(node).span,
+                        "this sum is written out in too many parts; use a loop or `pv.sum`"};
+    }
+    return sums;
+  });
+}
+
+Sums SumTracer::describe(Node node) {
+  if (const Access* read = graph_.read(node)) return describe_read(node, *read);
+  const Carried* carried = graph_.carried(node);
+  if (!graph_.is_data(carried != nullptr ? carried->argument : node)) return {};
+  if (carried == nullptr) return describe_value(node);
+  if (node == carried->closed_form) return describe_carried(*carried);
+  const Loop& loop = contents_.loop(carried->loop);
+  return substitute(of(carried->closed_form),
+                    loop.after(node == carried->argument ? loop.trip : loop.trips));
+}
+
+Sums SumTracer::describe_value(ValueId value) {
+  const OpId id = graph_.kernel().value(value).definer;
+  const tile::Op& op = graph_.kernel().op(id);
+  if (const auto* map = op.as<tile::Map>()) return describe_map(id, *map);
+  if (const auto* rearrange = op.as<tile::Rearrange>()) {
+    return substitute(of(rearrange->operand), contents_.rearranged(op));
+  }
+  if (op.as<tile::Reduce>() != nullptr || op.as<tile::Scan>() != nullptr) {
+    return describe_reduction(id);
+  }
+  if (graph_.product(id) != nullptr) return describe_product(id);
+  if (const auto* branch = op.as<tile::If>()) {
+    const auto at = std::find(op.results.begin(), op.results.end(), value) - op.results.begin();
+    return choose(contents_.truth(id, branch->condition), of(op.regions[0].yields.at(at)),
+                  of(op.regions[1].yields.at(at)));
+  }
+  return {};
+}
+
+Sums SumTracer::describe_map(OpId id, const tile::Map& map) {
+  const tile::Values& x = map.operands;
+  switch (map.function) {
+    case Function::Select: return choose(contents_.truth(id, x[0]), of(x[1]), of(x[2]));
+    case Function::Convert: return of(x[0]);
+    case Function::Neg: return close(x[0], Function::Add, 1);
+    case Function::Add:
+    case Function::Sub: return describe_merge(id, Function::Add, x);
+    case Function::Max:
+    case Function::Min: return describe_merge(id, map.function, x);
+    case Function::Mul:
+    case Function::Div: return describe_scaling(map);
+    default: break;
+  }
+  Sums sums;
+  for (const ValueId operand : x) add_closed(sums, close(operand));
+  if (sums.size() > 0) {
+    restrict_closed(sums, !contents_.of(graph_.kernel().op(id).results[0]).is_literal());
+  }
+  return sums;
+}
+
+Sums SumTracer::describe_merge(OpId id, Function function, const tile::Values& operands) {
+  const Content left = contents_.of(operands[0]);
+  const Content right = contents_.of(operands[1]);
+  const bool accumulates = !graph_.accumulations(id).empty();
+  const FieldSet consumed = accumulates ? contents_.consumed(id) : FieldSet{};
+  FieldSet over = consumed;
+  const Scope usable = contents_.scope(id).given(!left.garbage && !right.garbage);
+  for (const auto& [field, state] : left.fields) {
+    if (!usable.never(disagree(state, field_of(right.fields, field)))) over.insert(field);
+  }
+  // A maximum over no field is a clamp, such as ReLU, and leaves the sums under it outermost.
+  const bool hides = function == Function::Add ? !consumed.empty() : !over.empty();
+  if (hides && !is_followed(function)) return {};
+
+  Sums sums = as_sum(operands[0], function);
+  merge(sums, as_sum(operands[1], function));
+  sums.open[0].over.merge(over);
+  if (hides) nest(sums);
+  if (!accumulates) restrict(sums.open, !is_folded(left, right));
+  if (!is_followed(function)) sums.open.clear();
+  return sums;
+}
+
+Sums SumTracer::describe_scaling(const tile::Map& map) {
+  const bool divides = map.function == Function::Div;
+  const std::array<Sums, 2> sides = {of(map.operands[0]), of(map.operands[1])};
+  Sums sums;
+  for (const int side : {0, 1}) {
+    if (sides[side].size() == 0 && sides[side].beside.empty() && sides[side].nested.empty())
+      continue;
+    const Sum* own = sides[side].open_sum(Function::Add);
+    const Sum* other = sides[1 - side].open_sum(Function::Add);
+    // Of two sums that are multiplied, one keeps its terms only if it alone reduces.
+    Expr kept = Expr::truth(own != nullptr && !(divides && side == 1));
+    if (!divides && own != nullptr && other != nullptr && (other->reduces() || !own->reduces())) {
+      kept = !other->guard;
+    }
+    Sums part = close(map.operands[side], Function::Add, kept);
+    const Content factor = contents_.of(map.operands[1 - side]);
+    const Expr vanishes =
+        divides && side == 0 ? factor.is(infinity) || factor.is(-infinity) : factor.is(0);
+    restrict_closed(part, !vanishes);
+    for (Sum& sum : part.open) {
+      restrict(sum.families, !vanishes);
+      gain(sum.families, listed(factor.fields));
+    }
+    if (!part.open.empty()) {
+      sums.open =
+          sums.open.empty() ? part.open : choose(part.open[0].guard, {part.open}, {sums.open}).open;
+    }
+    add_closed(sums, part);
+  }
+  return sums;
+}
+
+Sums SumTracer::describe_reduction(OpId id) {
+  const Reduction& axis = contents_.reduction(id);
+  const FieldSet& consumed = contents_.consumed(id);
+  const bool hides = axis.function == Function::Add || !consumed.empty();
+  if (hides && !is_followed(axis.function)) return {};
+  Sums sums = substitute(as_sum(axis.operand, axis.function), axis.element);
+  if (hides) nest(sums);
+  repeat(sums.beside, axis.k);
+  repeat(sums.nested, axis.k);
+  Sum& sum = sums.open.at(0);
+  repeat(sum.families, axis.k);
+  sum.over.insert(consumed.begin(), consumed.end());
+  for (Family& family : sum.families) family.through.insert(consumed.begin(), consumed.end());
+  if (!is_followed(axis.function)) sums.open.clear();
+  return sums;
+}
+
+Sums SumTracer::describe_product(OpId id) {
+  const Product& product = *graph_.product(id);
+  const Factors& factors = contents_.factors(id);
+  const FieldSet& consumed = contents_.consumed(id);
+  const Content term = contents_.term(id);
+  const Expr counts = !term.is(0);
+
+  // Each product is one term, with the sums of its factors nested inside.
+  Sums sums = {.open = {Sum{{}, Function::Add, consumed}}};
+  sums.open[0].families = {Family{{.guard = counts}, listed(term.fields), consumed}};
+  repeat(sums.open[0].families, factors.k);
+  if (std::any_of(promises_.begin(), promises_.end(), [](auto* terms) { return terms->inner; })) {
+    add_closed(sums, substitute(close(product.left), factors.left));
+    add_closed(sums, substitute(close(product.right), factors.right));
+    nest(sums);
+    restrict(sums.nested, counts);
+    repeat(sums.nested, factors.k);
+  }
+  if (product.accumulator == absent) return sums;
+  Sums before = as_sum(product.accumulator, Function::Add);
+  if (!consumed.empty()) nest(before);
+  merge(before, sums);
+  return before;
+}
+
+Sums SumTracer::describe_carried(const Carried& carried) {
+  const Loop& loop = contents_.loop(carried.loop);
+  SumRecurrence recurrence{
+      .carried = make_placeholder(text("{}", carried.argument), contents_.parameters(carried), {}),
+      .initial = of(carried.initial)};
+  std::optional<Function> function = carried.accumulates;
+  if (!function && !recurrence.initial.open.empty()) function = recurrence.initial.open[0].function;
+  if (function && !is_followed(*function)) function.reset();
+
+  const auto hole = [&](Hole::Part part) {
+    return Repeated{.hole = Hole{part, recurrence.carried}};
+  };
+  Sums placeholder{.beside = {Sum{hole(Hole::Part::Beside)}},
+                   .nested = {Sum{hole(Hole::Part::Nested)}}};
+  if (function) placeholder.open = {Sum{{}, *function, {}, {Family{hole(Hole::Part::Terms)}}}};
+  recurrence.step = memo_.assuming(carried.argument, placeholder, [&] {
+    const Sums step = of(carried.yield);
+    const Sum* open = function ? step.open_sum(*function) : nullptr;
+    return open != nullptr && open->has_hole() ? as_sum(carried.yield, *function) : step;
+  });
+  if (function && recurrence.step.open.size() == 1 && recurrence.step.open[0].has_hole()) {
+    recurrence.initial = as_sum(carried.initial, *function);
+  }
+  const Content before = contents_.of(carried.argument);
+  recurrence.nothing_to_lose =
+      (before.is(identity_of(function.value_or(Function::Add))) && !before.garbage) ||
+      contents_.of(carried.yield).garbage;
+
+  const std::optional<Sums> solution = solve_recurrence(loop, recurrence);
+  // Without a hole for its terms, the carried value was taken never to be an open sum.
+  const bool consistent =
+      solution && std::all_of(solution->open.begin(), solution->open.end(), [&](const Sum& sum) {
+        return sum.function == function || !carried.recurs;
+      });
+  if (consistent) return *solution;
+  const std::string& name = graph_.kernel().value(carried.argument).name;
+  throw Unsupported{
+      graph_.kernel().op(carried.loop).span,
+      text("the sum that this loop carries{} is not of the form `acc * scale + terms`, "
+           "with `scale` bringing no new fields",
+           name.empty() ? "" : " in `" + name + "`")};
+}
+
+Sums SumTracer::describe_read(Node node, const Access& read) {
+  // This also rules out a read that depends on itself.
+  contents_.of(node);
+  const Writers& writers = contents_.writers(node);
+  Sums sums;
+  for (size_t i = writers.list.size(); i-- > 0;) {
+    const Writer& writer = writers.list[i];
+    const Sums written = substitute(of(writer.write->value), writer.instance);
+    const bool last_resort = writers.complete && i + 1 == writers.list.size();
+    sums = last_resort ? written : choose(writer.when, written, sums);
+  }
+  return choose(read.mask, sums, read.value == absent ? Sums{} : of(read.value));
+}
+
+}  // namespace pavo::prover::data

@@ -1,0 +1,200 @@
+#include "verify/data/term_checks.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "verify/data/image.h"
+#include "verify/data/inverse.h"
+#include "verify/moment.h"
+
+namespace pavo::prover::data {
+namespace {
+
+class Checker {
+ public:
+  Checker(const Promise& promise, const Delivery& element)
+      : terms_(*promise.terms),
+        element_(element),
+        symbols_(element.scope.symbols()),
+        summed_(summed_fields(terms_)),
+        subject_(text("`{}`", symbols_.kernel().contract.tensors[promise.tensor].name)),
+        line_(promise.span.line) {
+    Assignment values = rename(symbols_, variables_of(terms_.binders));
+    values.merge(assign(promise.indices, element.index));
+    binders_ = substitute(terms_.binders, values);
+    listed_ = in_bounds(binders_) && substitute(terms_.condition, values);
+    for (const Field& field : terms_.fields) fields_[field.id] = substitute(field.value, values);
+  }
+
+  void check(const Sums& sums, const Sum& own_terms) {
+    std::vector<Sum> spoken_of = terms_.inner ? sums.nested : sums.beside;
+    if (!terms_.inner) append(spoken_of, sums.open);
+    std::erase_if(spoken_of, [&](const Sum& sum) { return !speaks_of(terms_, sum); });
+    const Expr is_literal = element_.content.is_literal();
+    restrict(spoken_of, !is_literal);
+    if (!terms_.inner) {
+      check_fixed_fields();
+      add_stand_in(spoken_of, own_terms);
+    }
+
+    Scope lacking = element_.scope.given(listed_ && !(terms_.inner ? is_literal : 0));
+    bool found = false;
+    for (const Sum& sum : spoken_of) {
+      const Scope scope = element_.scope.given(sum.guard);
+      if (scope.never(1) || check_sum(scope, sum).size() < fields_.size() || found) continue;
+      lacking = lacking.given(!exists(sum));
+      found = lacking.never(1);
+    }
+    prove(FindingKind::Coverage, lacking.assumed(),
+          text("{} has {} that carries every field listed at line {}", subject_, noun(), line_));
+  }
+
+ private:
+  std::string noun() const {
+    const bool adds = terms_.over == Promise::Over::Sum;
+    return text("{} {}", terms_.inner ? "an inner" : "a",
+                adds ? "sum" : name(function_of(terms_.over)));
+  }
+
+  void prove(FindingKind kind, const Expr& violation, std::string claim) const {
+    element_.scope.session().prove(
+        {.kind = kind, .span = element_.span, .claim = std::move(claim), .violation = violation});
+  }
+
+  Expr exists(const Sum& sum) const {
+    Expr some = sum.guard;
+    for (size_t i = sum.binders.size(); i-- > 0;)
+      some = element_.scope.exists(sum.binders[i], some);
+    return some;
+  }
+
+  void check_fixed_fields() const {
+    for (const auto& [id, promised] : fields_) {
+      if (summed_.contains(id)) continue;
+      const FieldState own = field_of(element_.content.fields, id);
+      prove(FindingKind::TagMismatch,
+            element_.scope.assumed() && listed_ && !(own.clean() && equal(own.value, promised)),
+            text("{} carries the `{}` promised at line {}", subject_,
+                 symbols_.kernel().contract.fields[id], line_));
+    }
+  }
+
+  /// With a single term nothing is consumed or mixed, so the element's own terms stand in for a
+  /// sum.
+  void add_stand_in(std::vector<Sum>& sums, Sum own_terms) const {
+    Expr none = 1;
+    for (const Sum& sum : sums) none = none && !exists(sum);
+    if (element_.scope.never(listed_ && none)) return;
+    const Assignment other = rename(symbols_, variables_of(binders_));
+    own_terms.guard = none && substitute(listed_, other) && !element_.content.is_literal();
+    sums.push_back(std::move(own_terms));
+  }
+
+  Expr has_summed_field(const Family& family) const {
+    Exprs cases;
+    for (const FieldId id : summed_) cases.push_back(field_of(family.fields, id).present);
+    return any_of(cases);
+  }
+
+  /// Returns the listed fields that the sum's terms carry.
+  FieldSet check_sum(const Scope& scope, const Sum& sum) const {
+    std::vector<Family> families = sum.families;
+    Exprs extra;
+    for (Family& family : families) {
+      const bool is_bias = std::none_of(summed_.begin(), summed_.end(),
+                                        [&](FieldId id) { return family.through.contains(id); });
+      const Expr summed = has_summed_field(family);
+      if (!is_bias) extra.push_back(family.guard && !summed);
+      family.guard = family.guard && summed;
+    }
+    restrict(families, 1);
+    const FieldSet carried = carried_fields(scope, families);
+
+    std::vector<Image> images;
+    for (const Family& family : families) {
+      extra.push_back(family.guard && !is_listed(family, carried));
+      images.push_back({family.binders, family.guard, summed_values(family.fields, carried)});
+    }
+    const std::string what = text("{} in {}", noun(), subject_);
+    prove(FindingKind::Coverage, scope.assumed() && any_of(extra),
+          text("{} has no term but those listed at line {}", what, line_));
+    if (terms_.over == Promise::Over::Sum) {
+      prove(FindingKind::Coverage, scope.assumed() && repeated(images),
+            text("{} has no term twice", what));
+    }
+    Fields wanted;
+    for (const auto& [id, value] : fields_) wanted[id].value = value;
+    const Scope in_list = scope.given(listed_);
+    prove(FindingKind::Coverage,
+          in_list.assumed() && missed(in_list, images, summed_values(wanted, carried)),
+          text("{} has every term listed at line {}", what, line_));
+    return carried;
+  }
+
+  FieldSet carried_fields(const Scope& scope, const std::vector<Family>& families) const {
+    FieldSet carried;
+    for (const auto& [id, promised] : fields_) {
+      Exprs somewhere;
+      for (const Family& family : families) {
+        somewhere.push_back(family.guard && field_of(family.fields, id).present);
+      }
+      if (!scope.never(any_of(somewhere))) carried.insert(id);
+    }
+    return carried;
+  }
+
+  Exprs summed_values(const Fields& fields, const FieldSet& carried) const {
+    Exprs values;
+    for (const FieldId id : carried) {
+      if (summed_.contains(id)) values.push_back(field_of(fields, id).value);
+    }
+    return values;
+  }
+
+  Expr is_listed(const Family& family, const FieldSet& carried) const {
+    Exprs promised;
+    Exprs actual;
+    Expr clean = 1;
+    for (const FieldId id : carried) {
+      const FieldState state = field_of(family.fields, id);
+      promised.push_back(fields_.at(id));
+      actual.push_back(state.value);
+      clean = clean && state.clean();
+    }
+    const Assignment entry = invert(binders_, promised, actual);
+    return clean && in_bounds(binders_, entry) && substitute(listed_, entry) &&
+           all_equal(substitute(promised, entry), actual);
+  }
+
+  Expr repeated(const std::vector<Image>& images) const {
+    Exprs collisions;
+    for (size_t later = 0; later < images.size(); ++later) {
+      Assignment renaming;
+      const Image second = renamed(symbols_, images[later], renaming);
+      for (size_t earlier = 0; earlier <= later; ++earlier) {
+        collisions.push_back(collide(images[earlier], second, earlier == later));
+      }
+    }
+    return any_of(collisions);
+  }
+
+  const Promise::Terms& terms_;
+  const Delivery& element_;
+  Symbols& symbols_;
+  FieldSet summed_;
+  std::string subject_;
+  int line_;
+  // The list, for this element.
+  Binders binders_;
+  Expr listed_;
+  std::map<FieldId, Expr> fields_;
+};
+
+}  // namespace
+
+void check_terms(const Promise& promise, const Delivery& element, const Sums& sums,
+                 const Sum& own_terms) {
+  Checker(promise, element).check(sums, own_terms);
+}
+
+}  // namespace pavo::prover::data

@@ -1,0 +1,220 @@
+#include "verify/data/writers.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "ir/tile_queries.h"
+#include "verify/counts.h"
+#include "verify/data/inverse.h"
+#include "verify/moment.h"
+
+namespace pavo::prover::data {
+namespace {
+
+using tile::absent;
+using tile::OpId;
+using Writes = std::vector<const Access*>;
+
+bool is_within(const tile::Kernel& kernel, OpId op, OpId ancestor) {
+  while (op > ancestor) op = kernel.op(op).parent;
+  return op == ancestor;
+}
+
+/// Which executions of a write to look among.
+struct Window {
+  /// How many of the outermost loops are on the same trip as the read.
+  size_t shared_loops = 0;
+  /// The next loop is on an earlier trip than the read.
+  bool earlier_trip = false;
+  bool any_copy = false;
+};
+
+/// The executions of a write in a window, over new variables.
+struct Candidates {
+  Binders unknowns;
+  Assignment renaming;
+  Exprs address;
+  Expr hits;
+};
+
+class Search {
+ public:
+  Search(Session& session, const Access& read)
+      : symbols_(session.symbols()),
+        kernel_(session.kernel()),
+        read_(read),
+        address_(address_of(read)),
+        unmet_(session, symbols_.reached(read.op) && read.mask) {}
+
+  Writers run(const Graph& graph) {
+    Writes own;
+    Writes produced;
+    for (const Access& write : graph.writes()) {
+      if (!same_memory(write.memory, read_.memory)) continue;
+      if (is_waited_for(read_) != is_waited_for(write)) {
+        if (is_waited_for(read_)) produced.push_back(&write);
+        continue;
+      }
+      require_own(write);
+      if (role_of(write) == role_of(read_)) own.push_back(&write);
+    }
+    walk_back(own);
+    look_among(produced, {.any_copy = true});
+    return found_;
+  }
+
+ private:
+  OpId role_of(const Access& access) const { return tile::role_of(kernel_, access.op); }
+
+  const tile::PipeCall* slot_call(const Access& access) const {
+    if (access.memory.slot == absent) return nullptr;
+    return kernel_.definer(access.memory.slot).as<tile::PipeCall>();
+  }
+
+  bool is_waited_for(const Access& access) const {
+    const tile::PipeCall* call = slot_call(access);
+    return call != nullptr && call->action == tile::PipeAction::Wait;
+  }
+
+  /// The index, and for a pipe's buffer the number of the slot within the item.
+  Exprs address_of(const Access& access) const {
+    Exprs address = access.index;
+    if (const tile::PipeCall* call = slot_call(access)) {
+      const Event event{is_waited_for(access) ? Event::Kind::Wait : Event::Kind::Acquire,
+                        call->pipe};
+      address.push_back(count_before(symbols_, kernel_.value(access.memory.slot).definer, event));
+    }
+    return address;
+  }
+
+  /// Program order says nothing of other roles and copies, so they must write elsewhere.
+  void require_own(const Access& write) const {
+    const OpId role = role_of(write);
+    const Binders copy = instances_of(symbols_, write).copy;
+    const bool same_role = role == role_of(read_);
+    if (same_role && copy.empty()) return;
+    const Candidates others = candidates(write, {.any_copy = true});
+    const Expr foreign =
+        same_role ? !equal(copy[0].variable, others.renaming.at(copy[0].variable)) : 1;
+    if (unmet_.never(others.hits && foreign)) return;
+    throw Unsupported{kernel_.op(read_.op).span,
+                      text("`{}` is read here, and written at line {} by another role or copy; "
+                           "pass the data through a pipe",
+                           tile::name_of(kernel_, read_.memory), kernel_.op(write.op).span.line)};
+  }
+
+  /// Goes through the writes from the latest to the earliest: those before the read in its region,
+  /// then those of the loop's earlier trips, and so on outwards.
+  void walk_back(const Writes& writes) {
+    const auto within = [&](OpId ancestor) {
+      Writes inside = writes;
+      std::erase_if(inside, [&](const Access* x) { return !is_within(kernel_, x->op, ancestor); });
+      return inside;
+    };
+    if (writes.empty()) return;
+    for (OpId at = read_.op; at != kernel_.grid && at != absent; at = kernel_.op(at).parent) {
+      const OpId parent = kernel_.op(at).parent;
+      if (parent == absent) break;
+      const size_t loops = enclosing_loops(kernel_, at).size();
+      for (const tile::Region& region : kernel_.op(parent).regions) {
+        auto sibling = std::find(region.ops.rbegin(), region.ops.rend(), at);
+        if (sibling == region.ops.rend()) continue;
+        while (++sibling != region.ops.rend() && !found_.complete) {
+          look_among(within(*sibling), {.shared_loops = loops});
+        }
+      }
+      if (kernel_.op(parent).as<tile::For>() != nullptr) {
+        look_among(within(parent), {.shared_loops = loops - 1, .earlier_trip = true});
+      }
+    }
+  }
+
+  Candidates candidates(const Access& write, const Window& window) const {
+    const Instances instances = instances_of(symbols_, write);
+    Binders free = window.any_copy ? instances.copy : Binders{};
+    const size_t first_trip = free.size();
+    free.insert(free.end(), instances.trips.begin() + static_cast<ptrdiff_t>(window.shared_loops),
+                instances.trips.end());
+    free.insert(free.end(), instances.lanes.begin(), instances.lanes.end());
+
+    Candidates result{.renaming = rename(symbols_, variables_of(free))};
+    result.unknowns = substitute(free, result.renaming);
+    if (window.earlier_trip) result.unknowns[first_trip].stop = free[first_trip].variable;
+    result.address = substitute(address_of(write), result.renaming);
+    result.hits = substitute(symbols_.reached(write.op) && write.mask, result.renaming) &&
+                  in_bounds(result.unknowns) && all_equal(result.address, address_);
+    return result;
+  }
+
+  /// The execution at which the candidates' unknowns have these values.
+  static Writer writer_at(const Access& write, const Candidates& among, const Assignment& values) {
+    Writer writer{&write, in_bounds(among.unknowns, values) && substitute(among.hits, values)};
+    for (const auto& [variable, unknown] : among.renaming) {
+      writer.instance.emplace(variable, values.at(unknown));
+    }
+    return writer;
+  }
+
+  Expr precedes(const Writer& first, const Writer& second) const {
+    if (role_of(*first.write) != role_of(*second.write)) return 0;
+    return prover::precedes(symbols_, {first.write->op, first.instance},
+                            {second.write->op, second.instance});
+  }
+
+  /// Adds executions of `write` among which is the last in the window that hits the read's address.
+  void add_latest(const Access& write, const Window& window, std::vector<Writer>& writers) const {
+    const Candidates among = candidates(write, window);
+    if (unmet_.never(among.hits)) return;
+    const Assignment guessed = invert(among.unknowns, among.address, address_, Prefer::Last);
+    const Writer guess = writer_at(write, among, guessed);
+
+    const Exprs unknowns = variables_of(among.unknowns);
+    const Writer any{&write, among.hits, among.renaming};
+    const Expr beaten = all_equal(unknowns, substitute(unknowns, guessed)) || precedes(any, guess);
+    if (!unmet_.never(any.when && !(guess.when && beaten))) {
+      // The guess may not be the last, so unknown functions stand for the one that is.
+      Assignment last;
+      for (const Expr& unknown : unknowns) {
+        last.emplace(unknown, unmet_.unknown({among.hits}, unknown.range(), unknowns));
+      }
+      writers.push_back(writer_at(write, among, last));
+    }
+    writers.push_back(guess);
+  }
+
+  /// The writes in a window are earlier than all those found so far.
+  void look_among(const Writes& writes, const Window& window) {
+    if (found_.complete) return;
+    std::vector<Writer> writers;
+    for (const Access* write : writes) add_latest(*write, window, writers);
+    if (writers.empty()) return;
+    Exprs hits;
+    for (Writer writer : writers) {
+      hits.push_back(writer.when);
+      for (const Writer& other : writers) {
+        writer.when = writer.when && !(other.when && precedes(writer, other));
+      }
+      found_.list.push_back(std::move(writer));
+    }
+    unmet_ = unmet_.given(!any_of(hits));
+    found_.complete = unmet_.never(1);
+  }
+
+  Symbols& symbols_;
+  const tile::Kernel& kernel_;
+  const Access& read_;
+  Exprs address_;
+  Scope unmet_;  ///< The read happens, and none of the writers found so far has hit its address.
+  Writers found_;
+};
+
+}  // namespace
+
+Writers find_writers(Session& session, const Graph& graph, const Access& read) {
+  const bool writable =
+      read.memory.space == tile::Space::Shared ||
+      session.kernel().contract.tensors[read.memory.index].access != pavo::Access::In;
+  return writable ? Search(session, read).run(graph) : Writers{};
+}
+
+}  // namespace pavo::prover::data
