@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "algebra/layout.h"
 #include "base/finding.h"
 #include "ir/launch.h"
 #include "ir/tile.h"
@@ -312,7 +313,12 @@ struct Instruction {
 
 /// A stretch of the block's shared memory.
 struct Allocation {
-  enum class Kind : uint8_t { Buffer, Scratch, Barriers };
+  enum class Kind : uint8_t {
+    Buffer,
+    Scratch,
+    Barriers,  ///< Mbarriers of 8 bytes each.
+    State,     ///< The compiler's own, and unlike the others kept from item to item.
+  };
   Kind kind = Kind::Buffer;
   std::string name;
   int64_t offset = 0;
@@ -322,6 +328,14 @@ struct Allocation {
   int stage = 0;
 };
 
+/// The layout that a named tile was given.
+struct TileLayout {
+  tile::ValueId value = absent;
+  std::string name;
+  int line = 0;
+  Layout layout;
+};
+
 struct Program {
   std::string name;
   Launch launch;
@@ -329,6 +343,7 @@ struct Program {
   Regs arguments;
   std::vector<Register> registers;
   std::vector<Allocation> allocations;
+  std::vector<TileLayout> layouts;
   Block body;
 };
 

@@ -230,6 +230,10 @@ std::string to_string(const Program& program) {
                 : allocation.pipe != absent ? text(" stage {}", allocation.stage)
                                             : "");
   }
+  for (const TileLayout& tile : program.layouts) {
+    out +=
+        text("  layout of {} at line {}: {}\n", tile.name, tile.line, pavo::to_string(tile.layout));
+  }
   return out + printer.block(program.body) + "\n";
 }
 

@@ -62,6 +62,23 @@ struct Pipe {
   int stages = 1;
 };
 
+/// `pv.mbarrier` or `pv.named_barrier`: hardware barriers whose protocol is the author's own. They
+/// are set up once for each block, so their phases run on from item to item.
+struct BarrierArray {
+  enum class Kind : uint8_t { Mbarrier, Named };
+  std::string name;
+  Span span;
+  Kind kind = Kind::Mbarrier;
+  int length = 1;
+  int count = 1;  ///< An mbarrier's arrivals in each phase; the threads that meet at a named one.
+};
+
+/// One barrier of an array. A Require shows that the index is in bounds.
+struct BarrierRef {
+  int array = absent;
+  ValueId index = absent;
+};
+
 enum class Space : uint8_t { Global, Shared };
 
 /// A whole tensor parameter or buffer.
@@ -133,6 +150,11 @@ struct Scan {
   ValueId operand = absent;
   int axis = 0;
 };
+/// The scalar of the thread whose number differs by `^ mask`, below 32. Whole warps take part.
+struct Shuffle {
+  ValueId operand = absent;
+  int mask = 0;
+};
 /// accumulator (m, n) + left (m, k) @ right (k, n). The factors have one float type; the sum is
 /// F32.
 struct Mma {
@@ -175,6 +197,8 @@ struct TmaLoad {
   Box target;
   Box source;
   int multicast = absent;  ///< An axis of the grid.
+  /// The mbarrier on which the bytes complete, if the target is not in a pipe.
+  BarrierRef barrier;
 };
 struct TmaStore {
   Box target;
@@ -201,6 +225,16 @@ enum class PipeAction : uint8_t { Acquire, Commit, Wait, Release };
 struct PipeCall {
   PipeAction action = PipeAction::Acquire;
   int pipe = 0;
+};
+
+/// On an mbarrier, every thread waits, and whoever would store a scalar arrives: the first thread,
+/// or each thread if the operation is per-thread. On a named barrier whole warps do both, and to
+/// wait is to arrive as well.
+struct BarrierCall {
+  bool waits = false;
+  BarrierRef barrier;
+  ValueId parity = absent;  ///< Of the mbarrier's phase that a wait outlasts, modulo 2.
+  int64_t bytes = 0;        ///< What an arrival on an mbarrier also tells it to expect from TMA.
 };
 
 // Control. Regions are in `Op::regions`.
@@ -275,7 +309,7 @@ struct Print {
 using Action = std::variant<Constant, Dimension, ScalarArgument, Arange, ThreadId, Map, Rearrange,
                             Reduce, Scan, Mma, Load, Store, Atomic, CopyAsync, CopyCommit, CopyWait,
                             TmaLoad, TmaStore, TmaStoreWait, Wgmma, WgmmaWait, Sync, PipeCall, For,
-                            If, Grid, Role, Require, AssertTags, Print>;
+                            If, Grid, Role, Require, AssertTags, Print, BarrierCall, Shuffle>;
 
 struct Op {
   Action action;
@@ -284,7 +318,7 @@ struct Op {
   std::vector<Region> regions;
   OpId parent = absent;
   /// An operand is per-thread, or a per-thread condition or loop bound encloses this operation.
-  /// Of the operations with effects only Sync and those on scalars may be per-thread.
+  /// Of the operations with effects only barriers and those on scalars may be per-thread.
   bool per_thread = false;
 
   template <typename Kind>
@@ -302,6 +336,7 @@ struct Kernel {
   int warps = 4;  ///< Of the whole block; with roles, their total.
   std::vector<Buffer> buffers;
   std::vector<Pipe> pipes;
+  std::vector<BarrierArray> barriers;
   std::vector<Value> values;
   std::vector<Op> ops;  ///< In program order: an operation comes before those in its regions.
   Region body;

@@ -112,6 +112,10 @@ struct Speller {
                 join(x.axes));
   }
 
+  std::string place(const BarrierRef& x) const {
+    return text("{}[{}]", kernel.barriers[x.array].name, use(x.index));
+  }
+
   std::string operator()(const Constant& x) const {
     return is_float(kernel.value(op.results[0]).dtype) ? text("{}", x.real) : text("{}", x.integer);
   }
@@ -153,7 +157,8 @@ struct Speller {
   std::string operator()(const CopyCommit&) const { return "copy_commit"; }
   std::string operator()(const CopyWait& x) const { return text("copy_wait {}", x.pending); }
   std::string operator()(const TmaLoad& x) const {
-    return text("tma_load {} to {}{}", place(x.source), place(x.target),
+    return text("tma_load {} to {}{}{}", place(x.source), place(x.target),
+                x.barrier.array == absent ? "" : " signalling " + place(x.barrier),
                 x.multicast == absent ? "" : text(" multicast {}", x.multicast));
   }
   std::string operator()(const TmaStore& x) const {
@@ -171,6 +176,14 @@ struct Speller {
   std::string operator()(const Sync&) const { return "sync"; }
   std::string operator()(const PipeCall& x) const {
     return text("{} {}", name(x.action), kernel.pipes[x.pipe].name);
+  }
+  std::string operator()(const BarrierCall& x) const {
+    return text("{} {}{}{}", x.waits ? "wait" : "arrive", place(x.barrier),
+                option("parity", x.parity),
+                x.bytes == 0 ? "" : text(" expecting {} bytes", x.bytes));
+  }
+  std::string operator()(const Shuffle& x) const {
+    return text("shuffle {} xor {}", use(x.operand), x.mask);
   }
   std::string operator()(const For& x) const {
     return text("for range({}){}", uses({x.start, x.stop, x.step}),

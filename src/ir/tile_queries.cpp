@@ -38,7 +38,9 @@ Values operands(const Op& op) {
                  [&](const Store& x) { list.add(x.target, x.value); },
                  [&](const Atomic& x) { list.add(x.target, x.value); },
                  [&](const CopyAsync& x) { list.add(x.target, x.source); },
-                 [&](const TmaLoad& x) { list.add(x.target, x.source); },
+                 [&](const TmaLoad& x) { list.add(x.target, x.source, x.barrier.index); },
+                 [&](const BarrierCall& x) { list.add(x.barrier.index, x.parity); },
+                 [&](const Shuffle& x) { list.add(x.operand); },
                  [&](const TmaStore& x) { list.add(x.target, x.source); },
                  [&](const Wgmma& x) {
                    std::visit([&](const auto& left) { list.add(left); }, x.left);

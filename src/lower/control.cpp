@@ -1,9 +1,8 @@
-// Walks the operations, and lowers loops, conditions and barriers.
+// Walks the operations, and lowers loops and conditions.
 #include <algorithm>
 #include <numeric>
 
 #include "lower/operations.h"
-#include "lower/scratch.h"
 #include "lower/values.h"
 
 namespace pavo::lowering {
@@ -148,7 +147,5 @@ void lower_action(Context& context, const tile::If& branch) {
                           arm(op.regions[0]), arm(op.regions[1])});
   for (size_t i = 0; i < op.results.size(); ++i) merged.name(i, op.results[i], divisors[i]);
 }
-
-void lower_action(Context& context, const tile::Sync& /*sync*/) { synchronise(context, false); }
 
 }  // namespace pavo::lowering

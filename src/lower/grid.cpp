@@ -1,11 +1,12 @@
 #include "lower/grid.h"
 
-#include "base/text.h"
 #include "lower/arguments.h"
+#include "lower/barriers.h"
 #include "lower/cluster.h"
 #include "lower/operations.h"
 #include "lower/pipes.h"
 #include "lower/resources.h"
+#include "lower/turns.h"
 #include "lower/values.h"
 #include "lower/work_order.h"
 
@@ -53,7 +54,7 @@ Work declare_work(Context& context) {
   return work;
 }
 
-void lower_item(Context& context, const Work& work, const Expr& number) {
+void lower_item(Context& context, const Work& work, const Turns& turns, const Expr& number) {
   Builder& builder = context.builder;
   const tile::Region& body = context.kernel.op(context.kernel.grid).regions[0];
   const Exprs position = work.order.position(number);
@@ -72,7 +73,11 @@ void lower_item(Context& context, const Work& work, const Expr& number) {
       lower_op(context, id);
     } else if (id == context.crew.role) {
       bind_scalar(context, op.regions[0].arguments[0], context.crew.copy);
-      for (const OpId inner : op.regions[0].ops) lower_op(context, inner);
+      for (const OpId inner : op.regions[0].ops) {
+        turns.before(inner);
+        lower_op(context, inner);
+        turns.after(inner);
+      }
     }
   }
   builder.ghost([&] { builder.emit(thread::ItemMark{}); });
@@ -103,11 +108,13 @@ void lower_crew(Context& context, const Work& work) {
   crew.scratch = round_up(context.memory.bytes(), scratch_alignment) + crew.copy * stride;
 
   start_cursors(context);
+  const Turns turns(context);
   const DType width = context.variant == Variant::Aligned ? DType::I32 : DType::I64;
   thread::WorkLoop loop{builder.allocate(width), builder.compute(work.count, width),
                         work.first_cluster};
   loop.body = builder.block([&] {
-    lower_item(context, work, builder.variable(loop.number, {0, work.count.range().high - 1}));
+    const Expr number = builder.variable(loop.number, {0, work.count.range().high - 1});
+    builder.when(turns.next_item_is_mine(), [&] { lower_item(context, work, turns, number); });
   });
   builder.emit(std::move(loop));
   drain(context);
@@ -126,11 +133,7 @@ void lower_role(Context& context, const Work& work, OpId role, const Expr& block
   const tile::Kernel& kernel = context.kernel;
   builder.origin = role;
   const tile::Team team = tile::team_of(kernel, role);
-  if (team.alternate) {
-    throw UserError(FindingKind::Type, kernel.op(role).span,
-                    "`alternate=True` cannot be compiled yet",
-                    "split each item between the copies instead");
-  }
+
   const int wanted = registers_of(kernel, context.target, role);
   const int given = registers_at_launch(kernel, context.target);
   if (wanted != given) builder.emit(thread::SetRegisters{wanted, wanted > given});
@@ -195,7 +198,7 @@ void lower_body(Context& context) {
     if (op != kernel.grid) lower_op(context, op);
   }
   builder.origin = kernel.grid;
-  initialise_pipes(context);
+  initialise_barriers(context);
   const std::vector<OpId> roles = tile::roles(kernel);
   roles.empty() ? lower_crew(context, work) : lower_roles(context, work, roles, block_warp, 1);
 

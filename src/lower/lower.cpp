@@ -22,6 +22,11 @@ thread::Program lower(const tile::Kernel& kernel, const Target& target, Variant 
   }
 
   check_shared_memory(kernel, target, context.memory);  // Now with the scratch.
+  for (const auto& [id, held] : context.held) {
+    const tile::Value& value = kernel.value(id);
+    if (value.name.empty() || value.shape.empty()) continue;
+    program.layouts.push_back({id, value.name, kernel.definer(id).span.line, held.layout});
+  }
   program.allocations = context.memory.allocations();
   program.launch.shared_bytes = context.memory.bytes();
   program.body = context.builder.finish();

@@ -8,6 +8,7 @@ namespace {
 
 using Kind = thread::Allocation::Kind;
 constexpr int64_t mbarrier_bytes = 8;
+constexpr int64_t cursor_bytes = 8;
 constexpr int64_t swizzle_alignment = 1024;
 constexpr int64_t tma_alignment = 128;
 
@@ -48,6 +49,20 @@ MemoryPlan::MemoryPlan(const tile::Kernel& kernel)
     barriers_.push_back(append(
         {Kind::Barriers, pipe.name, 0, 2 * mbarrier_bytes * pipe.stages, tile::absent, index},
         2 * mbarrier_bytes));
+  }
+  for (int index = 0; index < static_cast<int>(kernel.barriers.size()); ++index) {
+    const tile::BarrierArray& array = kernel.barriers[index];
+    if (array.kind != tile::BarrierArray::Kind::Mbarrier) continue;
+    mbarriers_[index] =
+        append({Kind::Barriers, array.name, 0, mbarrier_bytes * array.length}, mbarrier_bytes);
+  }
+  for (const tile::OpId id : tile::roles(kernel)) {
+    const tile::Role& role = *kernel.op(id).as<tile::Role>();
+    if (!role.alternate || kernel.pipes.empty()) continue;
+    const std::string name = role.name + "'s turn";
+    const auto cursors = 2 * static_cast<int64_t>(kernel.pipes.size());
+    turns_[id] = {append({Kind::Barriers, name, 0, mbarrier_bytes * role.copies}, mbarrier_bytes),
+                  append({Kind::State, name, 0, cursor_bytes * cursors}, cursor_bytes)};
   }
 }
 
@@ -96,6 +111,18 @@ Expr MemoryPlan::address(int index, const Expr& stage, const Exprs& indices) con
 
 Expr MemoryPlan::full_barrier(int pipe, const Expr& stage) const {
   return barriers_[pipe] + stage * (2 * mbarrier_bytes);
+}
+
+Expr MemoryPlan::mbarrier(int array, const Expr& index) const {
+  return mbarriers_.at(array) + index * mbarrier_bytes;
+}
+
+Expr MemoryPlan::turn_barrier(tile::OpId role, const Expr& copy) const {
+  return turns_.at(role).barriers + copy * mbarrier_bytes;
+}
+
+Expr MemoryPlan::turn_cursor(tile::OpId role, int pipe, bool producer) const {
+  return turns_.at(role).cursors + (2 * pipe + (producer ? 1 : 0)) * cursor_bytes;
 }
 
 Expr MemoryPlan::empty_barrier(int pipe, const Expr& stage) const {

@@ -18,6 +18,12 @@ class MemoryPlan {
 
   Expr full_barrier(int pipe, const Expr& stage) const;
   Expr empty_barrier(int pipe, const Expr& stage) const;
+  /// One of the author's own mbarriers.
+  Expr mbarrier(int array, const Expr& index) const;
+  /// For a role whose copies alternate: the mbarrier on which a copy waits for its turn, and the
+  /// two words, stage and phase, in which a pipe's cursor is handed on with the turn.
+  Expr turn_barrier(tile::OpId role, const Expr& copy) const;
+  Expr turn_cursor(tile::OpId role, int pipe, bool producer) const;
 
   /// Adds an allocation at the end, and returns its offset.
   int64_t append(thread::Allocation allocation, int64_t alignment);
@@ -32,6 +38,12 @@ class MemoryPlan {
   const tile::Kernel& kernel_;
   std::vector<Placement> buffers_;
   std::vector<int64_t> barriers_;
+  std::map<int, int64_t> mbarriers_;
+  struct Turns {
+    int64_t barriers = 0;
+    int64_t cursors = 0;
+  };
+  std::map<tile::OpId, Turns> turns_;
   std::vector<thread::Allocation> allocations_;
   int64_t end_ = 0;
 };

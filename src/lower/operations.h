@@ -9,7 +9,10 @@ namespace pavo::lowering {
 void lower_op(Context& context, OpId op);
 void lower_action(Context& context, const tile::For& loop);
 void lower_action(Context& context, const tile::If& branch);
+
+// barriers.cpp
 void lower_action(Context& context, const tile::Sync& sync);
+void lower_action(Context& context, const tile::BarrierCall& call);
 
 // elementwise.cpp
 void lower_action(Context& context, const tile::ScalarArgument& argument);
@@ -18,6 +21,7 @@ void lower_action(Context& context, const tile::Map& map);
 void lower_action(Context& context, const tile::Rearrange& rearrange);
 
 // reductions.cpp
+void lower_action(Context& context, const tile::Shuffle& shuffle);
 void lower_action(Context& context, const tile::Reduce& reduce);
 void lower_action(Context& context, const tile::Scan& scan);
 

@@ -18,7 +18,11 @@ bool needs_whole_team(const tile::Kernel& kernel, const tile::Op& op) {
   const bool on_tiles = std::any_of(values.begin(), values.end(), [&](ValueId value) {
     return !kernel.value(value).shape.empty() || kernel.value(value).per_thread;
   });
-  return on_tiles || op.as<tile::Sync>() != nullptr || op.as<tile::WgmmaWait>() != nullptr;
+  const auto* call = op.as<tile::BarrierCall>();
+  const bool named = call != nullptr &&
+                     kernel.barriers[call->barrier.array].kind == tile::BarrierArray::Kind::Named;
+  return on_tiles || named || op.per_thread || op.as<tile::Sync>() != nullptr ||
+         op.as<tile::WgmmaWait>() != nullptr;
 }
 
 /// The arrivals that complete a phase, from the roles that commit or that release.
@@ -81,25 +85,22 @@ bool runs_on_one_thread(const tile::Kernel& kernel, OpId role) {
 }
 
 void initialise_pipes(Context& context) {
-  if (context.kernel.pipes.empty()) return;
   Builder& builder = context.builder;
-  const bool clustered = context.program.launch.cluster > 1;
-  builder.when(equal(context.block_thread, 0), [&] {
-    for (int pipe = 0; pipe < static_cast<int>(context.kernel.pipes.size()); ++pipe) {
-      const int commits = arrivals(context, pipe, PipeAction::Commit);
-      const int releases = arrivals(context, pipe, PipeAction::Release);
-      for (int stage = 0; stage < context.kernel.pipes[pipe].stages; ++stage) {
-        builder.emit(thread::MbarrierInit{builder.shared(context.memory.full_barrier(pipe, stage)),
-                                          commits});
-        builder.emit(thread::MbarrierInit{builder.shared(context.memory.empty_barrier(pipe, stage)),
-                                          releases});
-      }
+  for (int pipe = 0; pipe < static_cast<int>(context.kernel.pipes.size()); ++pipe) {
+    const int commits = arrivals(context, pipe, PipeAction::Commit);
+    const int releases = arrivals(context, pipe, PipeAction::Release);
+    for (int stage = 0; stage < context.kernel.pipes[pipe].stages; ++stage) {
+      builder.emit(
+          thread::MbarrierInit{builder.shared(context.memory.full_barrier(pipe, stage)), commits});
+      builder.emit(thread::MbarrierInit{builder.shared(context.memory.empty_barrier(pipe, stage)),
+                                        releases});
     }
-    if (context.target.has_tma) builder.emit(thread::Fence{thread::Fence::Kind::BarrierInit});
-  });
-  builder.emit(clustered ? thread::Barrier{.scope = thread::Barrier::Scope::Cluster}
-                         : thread::Barrier{.id = builder.compute(0),
-                                           .threads = context.program.launch.threads});
+  }
+}
+
+// The producer starts on parity 1, which a fresh barrier lets through: every slot is empty.
+Regs first_cursor(Builder& builder, bool producer) {
+  return builder.compute_all({0, producer ? 1 : 0});
 }
 
 void start_cursors(Context& context) {
@@ -110,9 +111,7 @@ void start_cursors(Context& context) {
     if (call == nullptr || tile::role_of(kernel, id) != context.crew.role) continue;
     const auto [entry, added] = context.crew.cursors.try_emplace({call->pipe, call->action});
     if (!added) continue;
-    // The producer starts on parity 1, which a fresh barrier lets through: every slot is empty.
-    const int phase = call->action == PipeAction::Acquire ? 1 : 0;
-    const Regs regs = builder.copy({builder.compute(0), builder.compute(phase)});
+    const Regs regs = builder.copy(first_cursor(builder, call->action == PipeAction::Acquire));
     entry->second = {regs[0], regs[1]};
   }
 }

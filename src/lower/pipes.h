@@ -12,8 +12,10 @@ namespace pavo::lowering {
 /// Whether a role does nothing that needs more than its first thread.
 bool runs_on_one_thread(const tile::Kernel& kernel, OpId role);
 
-/// Run by the whole block before anything else.
+/// Run by one thread before anything else.
 void initialise_pipes(Context& context);
+/// The stage and phase at which a ring starts.
+Regs first_cursor(Builder& builder, bool producer);
 /// Run by each crew before its first item. The cursors carry on from item to item.
 void start_cursors(Context& context);
 

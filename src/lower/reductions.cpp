@@ -1,4 +1,4 @@
-// Reductions and scans.
+// Operations across threads: shuffles, reductions and scans.
 #include <limits>
 #include <numeric>
 
@@ -68,6 +68,14 @@ Regs within_threads(Builder& builder, Function function, const Held& tile, int a
 }
 
 }  // namespace
+
+void lower_action(Context& context, const tile::Shuffle& shuffle) {
+  Builder& builder = context.builder;
+  const Regs sources = fetch(context, shuffle.operand, {{}});
+  const Regs results = builder.allocate(builder.dtype(sources[0]), 1);
+  builder.emit(thread::Shuffle{results, sources, shuffle.mask});
+  bind(context, context.result(), {}, results);
+}
 
 void lower_action(Context& context, const tile::Reduce& reduce) {
   Builder& builder = context.builder;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/text.h"
+#include "lower/barriers.h"
 #include "lower/transfer.h"
 #include "lower/values.h"
 
@@ -75,19 +75,6 @@ Regs receive(Context& context, const Exchange& exchange, const Staging& staging,
 }
 
 }  // namespace
-
-void synchronise(Context& context, bool scratch_only) {
-  const Crew& crew = context.crew;
-  if (crew.barrier.range().high >= context.target.named_barriers) {
-    throw UserError(FindingKind::Resource, context.op().span,
-                    text("this needs a barrier for each role copy, and there are only {}",
-                         context.target.named_barriers - 1),
-                    "use fewer roles or copies");
-  }
-  context.builder.emit(thread::Barrier{.id = context.builder.compute(crew.barrier),
-                                       .threads = crew.team.threads,
-                                       .scratch_only = scratch_only});
-}
 
 std::vector<Regs> run_exchanges(Context& context, const std::vector<Exchange>& exchanges) {
   if (exchanges.empty()) return {};

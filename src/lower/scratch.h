@@ -15,7 +15,4 @@ struct Exchange {
 /// The registers that each exchange asked for. Every thread of the copy must take part.
 std::vector<Regs> run_exchanges(Context& context, const std::vector<Exchange>& exchanges);
 
-/// A barrier over the role copy.
-void synchronise(Context& context, bool scratch_only);
-
 }  // namespace pavo::lowering

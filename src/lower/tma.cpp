@@ -142,9 +142,10 @@ Expr fits_32_bits(const Expr& coordinate) {
 void lower_action(Context& context, const tile::TmaLoad& load) {
   Builder& builder = context.builder;
   const tile::Buffer& buffer = context.kernel.buffers[load.target.memory.index];
-  if (buffer.pipe == absent || !context.slots.at(load.target.memory.slot).producer) {
+  const bool piped = load.barrier.array == absent;
+  if (piped && (buffer.pipe == absent || !context.slots.at(load.target.memory.slot).producer)) {
     fail(context, text("`pv.tma_load` into `{}` has no commit to signal", buffer.name),
-         "load into a slot that a pipe's `acquire()` gave");
+         "load into a slot that a pipe's `acquire()` gave, or name a `barrier`");
   }
   const Expr stage = use_stage(context, load.target.memory);
   const Partners partners = partners_along(context, load.multicast);
@@ -164,9 +165,11 @@ void lower_action(Context& context, const tile::TmaLoad& load) {
         builder.emit(std::move(origins));
       });
     }
-    const thread::Address barrier = builder.shared(context.memory.full_barrier(buffer.pipe, stage));
-    builder.emit(thread::MbarrierExpect{
-        barrier, tile::element_count(load.target.shape) * size_in_bytes(buffer.dtype)});
+    const thread::Address barrier = builder.shared(
+        piped ? context.memory.full_barrier(buffer.pipe, stage)
+              : context.memory.mbarrier(load.barrier.array, integer(context, load.barrier.index)));
+    const int64_t bytes = tile::element_count(load.target.shape) * size_in_bytes(buffer.dtype);
+    if (piped) builder.emit(thread::MbarrierExpect{barrier, bytes});
     builder.when(pieces.shared_out ? Expr(1) : equal(partners.position, 0), [&] {
       for (const Piece& piece : pieces.list) {
         Regs coordinates;
