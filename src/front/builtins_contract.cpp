@@ -1,0 +1,230 @@
+// Dims, and the clauses that state invariants.
+#include <algorithm>
+#include <cctype>
+
+#include "front/builtins.h"
+#include "front/claims.h"
+#include "front/views.h"
+
+namespace pavo::front {
+namespace {
+
+bool is_identifier(const std::string& name) {
+  const auto allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c >= 0x80;
+  };
+  return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
+         std::all_of(name.begin(), name.end(), allowed);
+}
+
+Object declare_dim(Builder& builder, const Object& name, int least) {
+  if (name.as<String>() == nullptr || !is_identifier(name.as<String>()->value)) {
+    builder.fail("a dim's name must be a string that holds one identifier",
+                 "write pv.dims(\"M\", \"N\")");
+  }
+  const Expr dim = Expr::variable(name.as<String>()->value, {least, largest_dim});
+  for (const auto& [earlier, span] : builder.declared_dims) {
+    if (earlier.name() != dim.name()) continue;
+    if (earlier.range() == dim.range()) return Integer{earlier};
+    throw UserError(
+        Finding{FindingKind::Type,
+                builder.span,
+                text("the dim `{}` is declared twice, with different minimums", dim.name()),
+                "declare it once and import it, or rename one",
+                {{span, "it is also declared here"}}});
+  }
+  builder.declared_dims.emplace_back(dim, builder.span);
+  return Integer{dim};
+}
+
+Object dims(const Call& call) {
+  if (call.builder.mode != Mode::Module || call.rest.empty()) {
+    call.builder.fail("dims are declared by name, at the top level of a file",
+                      "write M, N = pv.dims(\"M\", \"N\") above the kernel");
+  }
+  Tuple result;
+  for (const Object& name : call.rest) {
+    result.items.push_back(declare_dim(call.builder, name, call.constant("min", 0, 1)));
+  }
+  return result.items.size() == 1 ? result.items[0] : result;
+}
+
+Object make_tag(const Call& call) {
+  TagCase result;
+  for (const auto& [name, value, span] : call.keywords) {
+    const Override place(call.builder.span, span);
+    result.fields.push_back({call.builder.field(name), contract_expr(call.builder, value)});
+  }
+  std::sort(result.fields.begin(), result.fields.end(),
+            [](const Field& a, const Field& b) { return a.id < b.id; });
+  return Tags{{result}};
+}
+
+void require_top_level(const Builder& builder) {
+  if (builder.mode == Mode::Device && builder.enclosing.empty()) return;
+  builder.fail("a contract clause cannot be inside a loop, a run-time branch or another clause",
+               "move it above the grid loop; check tiles inside the loop with pv.assert_tags");
+}
+
+Object add_requirement(const Call& call) {
+  require_top_level(call.builder);
+  const syntax::Expression& argument = call.syntax.children.at(1);
+  for (Requirement& clause : claims_of(call.builder, call["condition"]).clauses) {
+    clause.span = call.builder.span;
+    clause.source = argument.source;
+    call.builder.kernel.contract.requirements.push_back(clause);
+  }
+  return {};
+}
+
+/// The tensor that a clause is about, which must be a whole parameter without the given access.
+int subject_of(const Call& call, Access refused, const char* rule, const char* hint) {
+  const Object subject = call["tensor"];
+  const auto* view = subject.as<View>();
+  if (view == nullptr || view->memory.space != tile::Space::Global || !is_whole(*view) ||
+      call.builder.kernel.contract.tensors[view->memory.index].access == refused) {
+    call.fail("tensor", rule, hint);
+  }
+  require_top_level(call.builder);
+  return view->memory.index;
+}
+
+Object call_in_contract(const Call& call, std::string_view name, const Objects& values,
+                        std::string_view each) {
+  const Object function = call[name];
+  const auto* closure = function.as<Closure>();
+  if (closure == nullptr) {
+    call.fail(name,
+              text("`{}` must be a function, but is {}", name, call.builder.describe(function)),
+              text("write a lambda with one parameter for each {}", each));
+  }
+  size_t required = 0;
+  bool variadic = false;
+  for (const syntax::Parameter& parameter : *closure->parameters) {
+    required += parameter.default_value || parameter.variadic ? 0 : 1;
+    variadic = variadic || parameter.variadic;
+  }
+  if (values.size() < required || (values.size() > closure->parameters->size() && !variadic)) {
+    call.fail(
+        name,
+        text("{} takes {} parameter(s), but needs {}", closure->name, required, values.size()),
+        text("give it one for each {}", each));
+  }
+  Arguments arguments;
+  for (const Object& value : values) arguments.push_back({"", value});
+  const Override mode(call.builder.mode, Mode::Contract);
+  return call.interpreter.inline_call(*closure, arguments, call.builder.span.caller);
+}
+
+/// Calls the clause's function on one new variable for each axis of the tensor.
+Object describe_elements(const Call& call, int tensor, Exprs& indices) {
+  const Object function = call["function"];
+  const auto* closure = function.as<Closure>();
+  Objects values;
+  for (size_t axis = 0; axis < call.builder.kernel.contract.tensors[tensor].shape.size(); ++axis) {
+    const bool named = closure != nullptr && axis < closure->parameters->size();
+    indices.push_back(call.builder.bound_variable(named ? (*closure->parameters)[axis].name : "i"));
+    values.emplace_back(Integer{indices.back()});
+  }
+  return call_in_contract(call, "function", values, "axis of the tensor");
+}
+
+Object add_tag(const Call& call) {
+  Builder& builder = call.builder;
+  TensorTag tag{
+      builder.span,
+      subject_of(call, Access::Out, "only a whole pv.In or pv.InOut parameter can be tagged",
+                 "tag the tensor that the data comes from; tags follow the data")};
+  for (const TensorTag& earlier : builder.kernel.contract.tags) {
+    if (earlier.tensor != tag.tensor) continue;
+    call.fail("tensor", text("this tensor was already tagged on line {}", earlier.span.line),
+              "give all of its fields in one pv.Tag");
+  }
+  tag.cases = cases_of(builder, describe_elements(call, tag.tensor, tag.indices));
+  builder.kernel.contract.tags.push_back(tag);
+  return {};
+}
+
+Promise::Terms promised_terms(const Call& call, const Terms& terms) {
+  const std::vector<TagCase> cases = cases_of(call.builder, terms.element);
+  if (cases.size() != 1 || cases[0].kind != TagCase::Kind::Fields) {
+    call.fail("function", "each term of the list must be one pv.Tag",
+              "leave terms out with `if` at the end of the comprehension");
+  }
+  const std::string over = call.string("over", "sum");
+  if (over != "sum" && over != "max" && over != "min") {
+    call.fail("over", text("there are no terms over \"{}\"", over),
+              "use \"sum\", \"max\" or \"min\"");
+  }
+  using Over = Promise::Over;
+  return {terms.binders, terms.condition, cases[0].fields,
+          over == "sum"   ? Over::Sum
+          : over == "max" ? Over::Max
+                          : Over::Min,
+          call.flag("inner")};
+}
+
+Object add_promise(const Call& call) {
+  Builder& builder = call.builder;
+  Promise promise{
+      builder.span,
+      subject_of(call, Access::In, "`ensures` is about a whole pv.Out or pv.InOut parameter",
+                 "check values inside the kernel with pv.assert_tags")};
+  const Object result = describe_elements(call, promise.tensor, promise.indices);
+  if (const auto* terms = result.as<Terms>()) {
+    promise.terms = promised_terms(call, *terms);
+  } else if (result.as<Tuple>() != nullptr || call.has("over") || call.flag("inner")) {
+    call.fail("function", "the terms must be listed by a comprehension over ranges",
+              "write [pv.Tag(...) for k in range(K)]");
+  } else {
+    promise.cases = cases_of(builder, result);
+  }
+  builder.kernel.contract.promises.push_back(promise);
+  return {};
+}
+
+Object assert_tags(const Call& call) {
+  Builder& builder = call.builder;
+  if (call.rest.empty())
+    builder.fail("this assertion is about nothing", "list tiles after the predicate");
+  tile::AssertTags op;
+  Objects tags;
+  for (const Object& given : call.rest) {
+    const bool in_memory = given.as<View>() != nullptr || given.as<Gather>() != nullptr;
+    const Object operand = in_memory ? load(builder, given) : given;
+    const Form form = number_form(builder, operand);
+    op.shape = broadcast_shapes(builder, op.shape, form.shape);
+    op.operands.push_back(value_as(builder, operand, form.dtype));
+    tags.emplace_back(OperandTags{static_cast<int>(tags.size())});
+  }
+  for (ValueId& operand : op.operands) operand = with_rank(builder, operand, op.shape.size());
+  {
+    const Override assertion(builder.assertion, &op);
+    op.predicate = !!contract_expr(builder, call_in_contract(call, "predicate", tags, "operand"));
+  }
+  for (const Expr& variable : collect(op.predicate, Expr::Kind::Variable)) {
+    if (builder.scalars.contains(variable))
+      op.captures.push_back({variable, builder.scalars.at(variable)});
+  }
+  for (tile::AssertTags::Capture& capture : op.captures) {
+    if (builder.dtype(capture.value) == DType::Bool) continue;
+    capture.value = value_as(builder, Tile{capture.value}, DType::Index);
+  }
+  builder.emit(op);
+  return {};
+}
+
+constexpr Builtin table[] = {
+    {Owner::Pavo, "dims", "*names, min=", dims},
+    {Owner::Pavo, "Tag", "**fields", make_tag},
+    {Owner::Pavo, "requires", "?condition", add_requirement},
+    {Owner::Pavo, "tag", "tensor, function", add_tag},
+    {Owner::Pavo, "ensures", "tensor, function, *, over=, inner=", add_promise},
+    {Owner::Pavo, "assert_tags", "predicate, *tiles", assert_tags},
+};
+
+}  // namespace
+
+std::span<const Builtin> contract_builtins() { return table; }
+
+}  // namespace pavo::front

@@ -1,0 +1,163 @@
+#include "front/files.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+
+#include "base/text.h"
+#include "syntax/file.h"
+
+namespace pavo::front {
+namespace {
+
+namespace fs = std::filesystem;
+using syntax::Binding;
+using syntax::Expression;
+
+constexpr size_t largest_file = size_t{64} << 20;
+
+bool same_import(const Binding& a, const Binding& b) {
+  return a.kind == Binding::Kind::Import && b.kind == Binding::Kind::Import &&
+         a.module == b.module && a.member == b.member;
+}
+
+std::string real_path(const fs::path& path) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(path, error);
+  return error ? path : real;
+}
+
+std::optional<fs::path> locate(const std::string& module, fs::path beside,
+                               const std::vector<std::string>& search_path) {
+  const size_t dots = std::min(module.find_first_not_of('.'), module.size());
+  for (size_t up = 1; up < dots; ++up) beside /= "..";
+  std::vector<fs::path> folders = {beside};
+  if (dots == 0) folders.insert(folders.end(), search_path.begin(), search_path.end());
+  std::string stem = module.substr(dots);
+  std::replace(stem.begin(), stem.end(), '.', '/');
+  for (const fs::path& folder : folders) {
+    for (const fs::path& candidate : {folder / stem / "__init__.py", folder / (stem + ".py")}) {
+      std::error_code error;
+      if (fs::is_regular_file(candidate, error)) return candidate;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool is_pavo(const std::string& module) { return module == "pavo" || module == "pavo.language"; }
+
+std::string submodule(const std::string& package, const std::string& name) {
+  return package + (package.ends_with('.') ? "" : ".") + name;
+}
+
+std::string read_text(const std::string& path) {
+  const auto fail = [&](const std::string& why) {
+    throw UserError(FindingKind::Usage, {}, text("cannot read `{}`: {}", path, why),
+                    "give the path of a Python file that holds kernels");
+  };
+  const auto close = [](std::FILE* file) { std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"), close);
+  if (!file) fail(std::strerror(errno));
+  std::string contents;
+  std::string block(size_t{1} << 16, '\0');
+  while (const size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
+    contents.append(block, 0, count);
+    if (contents.size() > largest_file) fail("it is larger than 64 MiB");
+  }
+  if (std::ferror(file.get()) != 0) fail(std::strerror(errno));
+  return contents;
+}
+
+const Binding* KernelFile::find(const std::string& name, const Span& use) const {
+  const Binding* found = nullptr;
+  for (const Binding& binding : tree.bindings) {
+    const bool may_hide = found != nullptr && binding.name == "*" && !is_pavo(binding.module);
+    if (binding.name != name && !may_hide) continue;
+    if (found != nullptr && !same_import(*found, binding)) {
+      throw UserError(
+          Finding{FindingKind::Type,
+                  use,
+                  text("`{}` may be bound more than once, so its value is not known", name),
+                  "rename one of the two, or move the host code into a function",
+                  {{found->span, "it is bound here"}, {binding.span, "and here"}}});
+    }
+    found = &binding;
+  }
+  return found;
+}
+
+const Expression* KernelFile::decorator(const Binding& function, std::string_view name) const {
+  if (function.kind != Binding::Kind::Function) return nullptr;
+  for (const Expression& decorator : function.statement->decorators) {
+    const Expression& path =
+        decorator.kind == Expression::Kind::Call ? decorator.children[0] : decorator;
+    const bool dotted = path.kind == Expression::Kind::Attribute;
+    const std::string& root = dotted ? path.children[0].text : path.text;
+    for (const Binding& binding : tree.bindings) {
+      if (!is_pavo(binding.module)) continue;
+      const bool matches = dotted
+                               ? binding.name == root && binding.member.empty() && path.text == name
+                               : (binding.name == root && binding.member == name) ||
+                                     (binding.name == "*" && root == name);
+      if (matches) return &decorator;
+    }
+  }
+  return nullptr;
+}
+
+std::vector<const Binding*> KernelFile::kernels() const {
+  std::vector<const Binding*> list;
+  for (const Binding& binding : tree.bindings) {
+    if (decorator(binding, "kernel") != nullptr) list.push_back(&binding);
+  }
+  return list;
+}
+
+Files::Files(std::string path, std::string text, std::vector<std::string> search_path)
+    : search_path_(std::move(search_path)) {
+  by_real_path_[real_path(path)] = &files_.emplace_back(syntax::read_file(path, std::move(text)));
+  std::set<std::string> mentioned;
+  std::set<const Binding*> followed;
+  for (const Binding* kernel : files_[0].kernels()) {
+    syntax::collect_mentioned(*kernel->statement, mentioned);
+  }
+  for (bool grew = true; grew;) {
+    grew = false;
+    for (size_t i = 0; i < files_.size(); ++i) {
+      for (const Binding& binding : files_[i].tree.bindings) {
+        if (!mentioned.contains(binding.name) || !followed.insert(&binding).second) continue;
+        follow(files_[i], binding, mentioned);
+        grew = true;
+      }
+    }
+  }
+}
+
+void Files::follow(KernelFile& file, const Binding& binding, std::set<std::string>& mentioned) {
+  if (binding.statement) syntax::collect_mentioned(*binding.statement, mentioned);
+  if (binding.kind != Binding::Kind::Import) return;
+  load(file, binding.loads);
+  if (binding.member.empty()) return;
+  mentioned.insert(binding.member);
+  load(file, submodule(binding.module, binding.member));
+}
+
+void Files::load(KernelFile& importer, const std::string& module) {
+  if (is_pavo(module) || module == "math" || importer.imports.contains(module)) return;
+  const std::optional<fs::path> path =
+      locate(module, fs::path(importer.tree.source->path).parent_path(), search_path_);
+  if (!path) return;
+  try {
+    const KernelFile*& file = by_real_path_[real_path(*path)];
+    if (file == nullptr) file = &files_.emplace_back(syntax::read_file(*path, read_text(*path)));
+    importer.imports[module] = file;
+  } catch (const UserError& error) {
+    importer.unreadable_imports[module] = error.finding();
+  }
+}
+
+}  // namespace pavo::front

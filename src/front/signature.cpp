@@ -1,0 +1,234 @@
+#include "front/signature.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "front/suggest.h"
+#include "front/views.h"
+
+namespace pavo::front {
+namespace {
+
+constexpr const char* annotation_hint =
+    "write pv.In[dtype, dims...], pv.Out[...], pv.InOut[...], a dtype such as pv.f32, or pv.Const";
+
+bool is_listed(const Exprs& list, const Expr& item) {
+  return std::find(list.begin(), list.end(), item) != list.end();
+}
+
+/// Whether `extent` is a * dim + b, with a and b free of the dim.
+bool is_linear_in(const Expr& extent, const Expr& dim) {
+  const Expr at_zero = substitute(extent, {{dim, 0}});
+  return extent == at_zero + dim * (substitute(extent, {{dim, 1}}) - at_zero);
+}
+
+/// The dims that a launch can work out, by solving one axis after another.
+Exprs derivable_dims(const Contract& contract) {
+  Exprs known;
+  for (bool grew = true; grew;) {
+    grew = false;
+    for (const TensorParameter& tensor : contract.tensors) {
+      for (const Expr& extent : tensor.shape) {
+        Exprs unknown = collect(extent, Expr::Kind::Variable);
+        std::erase_if(unknown, [&](const Expr& dim) { return is_listed(known, dim); });
+        if (unknown.size() != 1 || !is_linear_in(extent, unknown[0])) continue;
+        known.push_back(unknown[0]);
+        grew = true;
+      }
+    }
+  }
+  return known;
+}
+
+class SignatureReader {
+ public:
+  SignatureReader(Interpreter& interpreter, Builder& builder, const KernelFile& file)
+      : interpreter_(interpreter),
+        builder_(builder),
+        file_(file),
+        contract_(builder.kernel.contract) {}
+
+  Object declare(const syntax::Parameter& parameter, const Constants& constants) {
+    builder_.span = parameter.span;
+    if (!parameter.annotation || parameter.variadic) {
+      builder_.fail(text("the parameter `{}` needs a type", parameter.name), annotation_hint);
+    }
+    const Object given = parameter.default_value ? evaluate(*parameter.default_value) : Object();
+    const Object type = evaluate(*parameter.annotation);
+    if (const auto* element = type.as<ElementType>())
+      return scalar(parameter, element->dtype, given);
+    const auto* annotation = type.as<Annotation>();
+    if (annotation == nullptr) {
+      builder_.fail(text("{} is not a parameter's type", builder_.describe(type)), annotation_hint);
+    }
+    return annotation->access ? tensor(parameter, *annotation)
+                              : constant(parameter, *annotation, given, constants);
+  }
+
+  void list_dims() {
+    const Exprs known = derivable_dims(contract_);
+    for (const TensorParameter& tensor : contract_.tensors) {
+      builder_.span = tensor.span;
+      for (const Expr& extent : tensor.shape) {
+        for (const Expr& dim : collect(extent, Expr::Kind::Variable)) {
+          if (is_listed(known, dim)) continue;
+          builder_.fail(
+              text("a launch cannot work out the dim `{}` from the tensors' shapes", dim.name()),
+              "some axis must be that dim, or a multiple of it plus dims that are known");
+        }
+      }
+    }
+    auto declared = builder_.declared_dims;
+    std::stable_sort(declared.begin(), declared.end(),
+                     [](const auto& a, const auto& b) { return a.second.line < b.second.line; });
+    for (const auto& [dim, span] : declared) {
+      if (is_listed(known, dim)) contract_.dims.push_back(dim);
+    }
+  }
+
+ private:
+  Object evaluate(const syntax::Expression& expression) {
+    return interpreter_.evaluate_constant(file_, expression);
+  }
+
+  template <typename List>
+  int add(Parameter::Kind kind, List& list, typename List::value_type entry) {
+    contract_.parameters.push_back({kind, static_cast<int>(list.size())});
+    list.push_back(std::move(entry));
+    return contract_.parameters.back().index;
+  }
+
+  Object tensor(const syntax::Parameter& parameter, const Annotation& annotation) {
+    const Objects& items = annotation.items;
+    if (items.size() < 2 || items[0].as<ElementType>() == nullptr || parameter.default_value) {
+      builder_.fail("a tensor has a dtype, then at least one dim, and no default",
+                    text("write `{}: pv.In[pv.f32, M, N]`", parameter.name));
+    }
+    TensorParameter tensor{parameter.name, parameter.span, *annotation.access,
+                           items[0].as<ElementType>()->dtype};
+    for (size_t i = 1; i < items.size(); ++i) {
+      const auto* extent = items[i].as<Integer>();
+      if (extent == nullptr || literal(items[i]).value_or(1) < 1) {
+        builder_.fail(text("{} cannot be the extent of an axis", builder_.describe(items[i])),
+                      "use dims from pv.dims, positive integers, and arithmetic on them");
+      }
+      tensor.shape.push_back(extent->value);
+    }
+    const int index = add(Parameter::Kind::Tensor, contract_.tensors, tensor);
+    return whole_view(builder_, {tile::Space::Global, index});
+  }
+
+  Object scalar(const syntax::Parameter& parameter, DType dtype, const Object& given) {
+    const ScalarParameter scalar{parameter.name, parameter.span, dtype, literal_real(given)};
+    const Interval range = is_float(dtype) ? Interval{} : range_of(dtype);
+    const bool fits = is_float(dtype) ? scalar.default_value.has_value()
+                                      : literal(given) && *literal(given) >= range.low &&
+                                            *literal(given) <= range.high &&
+                                            std::fabs(*scalar.default_value) < 0x1p53;
+    if (parameter.default_value && !fits) {
+      builder_.span = parameter.default_value->span;
+      builder_.fail(
+          text("{} cannot be the default of a {} parameter", builder_.describe(given), name(dtype)),
+          "use a constant of that type");
+    }
+    builder_.span = parameter.span;
+    const Override mode(builder_.mode, Mode::Device);
+    const int index = add(Parameter::Kind::Scalar, contract_.scalars, scalar);
+    const ValueId value = builder_.emit_value(tile::ScalarArgument{index}, dtype, {});
+    builder_.kernel.values[value].name = parameter.name;
+    if (is_float(dtype)) return Tile{value};
+    builder_.scalars[scalar.variable()] = value;
+    return Integer{scalar.variable(), dtype == DType::Bool};
+  }
+
+  int64_t constant_value(const Object& object) const {
+    if (literal(object)) return *literal(object);
+    builder_.fail(
+        text("a pv.Const is an integer or a bool, but this is {}", builder_.describe(object)),
+        "make other values module constants, or run-time parameters such as pv.f32");
+  }
+
+  Object constant(const syntax::Parameter& parameter, const Annotation& annotation,
+                  const Object& given, const Constants& constants) {
+    ConstantParameter constant{parameter.name, parameter.span};
+    for (const Object& choice : annotation.items)
+      constant.choices.push_back(constant_value(choice));
+    builder_.span = parameter.span;
+    if (parameter.default_value) {
+      constant.default_span = builder_.span = parameter.default_value->span;
+      constant.value = constant_value(given);
+    } else if (!constants.contains(parameter.name)) {
+      builder_.fail(text("the constant `{}` has no value", parameter.name),
+                    text("give it a default, or pass -D {}=VALUE", parameter.name));
+    }
+    if (constants.contains(parameter.name)) constant.value = constants.at(parameter.name);
+    const bool is_bool = parameter.default_value && given.as<Integer>()->is_bool;
+    if (is_bool && constant.value != 0 && constant.value != 1) {
+      builder_.fail(text("`{}` is a bool, but is given {}", parameter.name, constant.value),
+                    "pass 0 or 1", FindingKind::Usage);
+    }
+    add(Parameter::Kind::Constant, contract_.constants, constant);
+    return Integer{constant.value, is_bool};
+  }
+
+  Interpreter& interpreter_;
+  Builder& builder_;
+  const KernelFile& file_;
+  Contract& contract_;
+};
+
+}  // namespace
+
+std::vector<std::string> constant_parameters(Interpreter& interpreter, const KernelFile& file,
+                                             const syntax::Statement& kernel) {
+  std::vector<std::string> names;
+  for (const syntax::Parameter& parameter : kernel.parameters) {
+    if (!parameter.annotation) continue;
+    const Object type = interpreter.evaluate_constant(file, *parameter.annotation);
+    if (type.as<Annotation>() != nullptr && !type.as<Annotation>()->access) {
+      names.push_back(parameter.name);
+    }
+  }
+  return names;
+}
+
+Variables declare_parameters(Interpreter& interpreter, Builder& builder, const KernelFile& file,
+                             const syntax::Statement& kernel, const Constants& constants) {
+  const std::vector<std::string> known = constant_parameters(interpreter, file, kernel);
+  for (const auto& [name, value] : constants) {
+    if (std::find(known.begin(), known.end(), name) != known.end()) continue;
+    throw UserError(FindingKind::Usage, kernel.span,
+                    text("this kernel has no pv.Const parameter `{}`", name),
+                    suggest(name, known, known.empty() ? "it has none" : "it has " + join(known)));
+  }
+  SignatureReader reader(interpreter, builder, file);
+  Variables variables;
+  for (const syntax::Parameter& parameter : kernel.parameters) {
+    variables[parameter.name] = reader.declare(parameter, constants);
+  }
+  reader.list_dims();
+  return variables;
+}
+
+std::optional<int> declared_warps(Interpreter& interpreter, Builder& builder,
+                                  const KernelFile& file, const syntax::Expression& decorator) {
+  if (decorator.kind != syntax::Expression::Kind::Call) return std::nullopt;
+  std::optional<int> warps;
+  for (size_t i = 1; i < decorator.children.size(); ++i) {
+    const syntax::Expression& option = decorator.children[i];
+    builder.span = option.span;
+    if (option.kind != syntax::Expression::Kind::Keyword || option.text != "warps" || warps) {
+      builder.fail("the only option of a kernel is `warps`", "write @pv.kernel(warps=4)");
+    }
+    const Object value = interpreter.evaluate_constant(file, option.children[0]);
+    if (value.is_none()) continue;
+    if (literal(value).value_or(0) < 1) {
+      builder.fail(text("`warps` must be a positive constant, but is {}", builder.describe(value)),
+                   "write @pv.kernel(warps=4)");
+    }
+    warps = static_cast<int>(std::min(*literal(value), largest_dim));
+  }
+  return warps;
+}
+
+}  // namespace pavo::front
