@@ -2,7 +2,7 @@
 #include <optional>
 
 #include "base/text.h"
-#include "cli/options.h"
+#include "cli/setup.h"
 #include "ir/thread_print.h"
 #include "ir/tile_print.h"
 #include "pipeline/check.h"
@@ -41,11 +41,7 @@ int compile(const Options& options) {
 
   const front::Module module = front::Module::from_file(options.files.front());
   const std::string name = pipeline::select_kernel(module, options.kernel);
-  for (const auto& source : module.sources()) {
-    if (runtime::same_file(source->path, options.output)) {
-      runtime::refuse(text("-o would overwrite the source file `{}`", source->path));
-    }
-  }
+  protect_sources(module, options.output);
   pipeline::Compilation compilation(
       std::make_shared<pipeline::Source>(module, name, constants_of(options)),
       target_or_default(options));

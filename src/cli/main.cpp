@@ -19,9 +19,12 @@ class Parser {
     app_.require_subcommand(0, 1);
     add_check();
     add_compile();
+    add_run();
+    add_optimize();
+    add_command("doctor", "Show what this machine has, and try each device", doctor);
   }
 
-  int run(int count, char** arguments) {
+  int execute(int count, char** arguments) {
     try {
       app_.parse(count, arguments);
     } catch (const CLI::Success& request) {
@@ -62,11 +65,22 @@ class Parser {
     command.add_option("--target", options_.target, "sm_90a or sm_80");
   }
 
+  void add_shape(CLI::App& command) {
+    add_assignments(command, "--shape", options_.shape, "Dims, as in M=128,N=64")->delimiter(',');
+  }
+
+  void add_launch_flags(CLI::App& command) {
+    add_kernel_flags(command);
+    add_shape(command);
+    add_assignments(command, "--scalar", options_.scalars, "The value of a scalar parameter");
+    command.add_option("--seed", options_.seed, "Of the random inputs; 0 by default");
+    command.add_option("--device", options_.device, "cpu, cuda or cuda:N; a GPU if there is one");
+  }
+
   void add_check() {
     CLI::App& command = add_command("check", "Prove kernels, or show a counterexample", check);
     add_kernel_flags(command, false);
-    add_assignments(command, "--shape", options_.shape, "Fix dims, as in M=128,N=64")
-        ->delimiter(',');
+    add_shape(command);
     command.add_flag("--json", options_.json, "Print the report as JSON");
   }
 
@@ -81,6 +95,24 @@ class Parser {
     command.add_option("-o,--output", options_.output, "Write to this file");
   }
 
+  void add_run() {
+    CLI::App& once = add_command("run", "Run a kernel on .npy files or random data", run);
+    CLI::App& timed = add_command("bench", "Time a kernel on a GPU", bench);
+    for (CLI::App* command : {&once, &timed}) {
+      add_launch_flags(*command);
+      add_assignments(*command, "--input", options_.inputs, "Read a tensor from a .npy file");
+    }
+    add_assignments(once, "--output", options_.outputs, "Write a tensor to a .npy file");
+  }
+
+  void add_optimize() {
+    CLI::App& command = add_command("optimize", "Search a kernel's pv.Const choices", optimize);
+    add_launch_flags(command);
+    command.add_option("--budget", options_.budget, "Seconds to search for; 60 by default")
+        ->check(CLI::Range(0.0, 1e9).description(""));
+    command.add_option("-o,--output", options_.output, "Write the winner to this file")->required();
+  }
+
   CLI::App app_;
   Options options_;
   Action action_ = nullptr;
@@ -92,10 +124,13 @@ class Parser {
 int main(int count, char** arguments) {
   using namespace pavo;
   try {
-    return cli::Parser().run(count, arguments);
+    return cli::Parser().execute(count, arguments);
   } catch (const UserError& error) {
     std::fputs(error.what(), stderr);
     return exit_status(needs_witness(error.finding().kind) ? Verdict::Refuted : Verdict::Invalid);
+  } catch (const std::bad_alloc&) {
+    std::fputs("error[resource]: out of memory\n", stderr);
+    return exit_status(Verdict::Invalid);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "internal error: %s\nThis is a fault in Pavo. Please report it.\n",
                  error.what());

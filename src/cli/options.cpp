@@ -4,8 +4,8 @@
 #include <cstdio>
 
 #include "base/text.h"
+#include "pipeline/kernel.h"
 #include "runtime/errors.h"
-#include "runtime/files.h"
 
 namespace pavo::cli {
 
@@ -66,9 +66,8 @@ front::Constants constants_of(const Options& options) {
 NamedIntegers shape_of(const Options& options) { return integers(options.shape, "--shape"); }
 
 const Target* chosen_target(const Options& options) {
-  const std::string_view name =
-      options.target.empty() ? runtime::environment("PAVO_TARGET") : options.target;
-  return name.empty() ? nullptr : &target_named(name);
+  if (options.target.empty()) return pipeline::target_from_environment();
+  return &target_named(options.target);
 }
 
 const Target& target_or_default(const Options& options) {

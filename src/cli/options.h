@@ -37,6 +37,10 @@ struct Options {
 // Each returns the exit status, and throws a UserError for bad input.
 int check(const Options& options);
 int compile(const Options& options);
+int run(const Options& options);
+int bench(const Options& options);
+int optimize(const Options& options);
+int doctor(const Options& options);
 
 /// Splits each NAME=VALUE that was given to `flag`. A name may come only once.
 std::vector<std::pair<std::string, std::string>> split_assignments(

@@ -125,7 +125,7 @@ Nvrtc Nvrtc::find(int newest_major) {
                       "set it to the path of libnvrtc.so, or unset it");
   }
   const std::vector<fs::path> folders = library_folders();
-  for (int major = newest_major; major >= oldest_major; --major) {
+  for (int major = std::min(newest_major, newest_known_major); major >= oldest_major; --major) {
     const std::string file = text("libnvrtc.so.{}", major);
     for (const fs::path& folder : folders) {
       if (fs::is_regular_file(folder / file, error)) return Nvrtc(folder / file);

@@ -17,10 +17,12 @@ struct DeviceCode {
 /// One installed copy of NVRTC. It is loaded only when it has to compile, since it is large.
 class Nvrtc {
  public:
+  static constexpr int newest_known_major = 13;
+
   /// Takes $PAVO_NVRTC, else looks in Python's package folders, a CUDA toolkit and the loader's
   /// path. A driver cannot load code from a later major version of CUDA than its own, which is
   /// `newest_major`. Throws a DeviceError if there is none.
-  static Nvrtc find(int newest_major = 13);
+  static Nvrtc find(int newest_major = newest_known_major);
   /// Further folders of Python packages for `find` to look in.
   static void set_package_folders(std::vector<std::string> folders);
 

@@ -1,0 +1,144 @@
+#include "cli/setup.h"
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include "base/text.h"
+#include "pipeline/check.h"
+#include "runtime/errors.h"
+#include "runtime/files.h"
+#include "runtime/npy.h"
+
+namespace pavo::cli {
+namespace {
+
+using runtime::Device;
+using runtime::refuse;
+
+Device device_of(const std::string& name) {
+  if (name == "cpu") return {};
+  if (name == "auto") {
+    try {
+      runtime::cuda::Driver::get();
+    } catch (const runtime::DeviceError&) {
+      return {};
+    }
+  }
+  Device device{Device::Kind::Cuda};
+  constexpr std::string_view prefix = "cuda:";
+  if (name.starts_with(prefix)) {
+    const char* end = name.data() + name.size();
+    const auto [stop, error] = std::from_chars(&name[prefix.size()], end, device.index);
+    if (error == std::errc() && stop == end) return device;
+  }
+  if (name == "auto" || name == "cuda") return device;
+  refuse(text("there is no device `{}`", name), "--device takes auto, cpu, cuda or cuda:N");
+}
+
+sim::Scalar parse_scalar(const ScalarParameter& parameter, const std::string& value) {
+  if (!is_float(parameter.dtype)) return {parse_integer(value, "--scalar", parameter.name)};
+  double real = 0;
+  const char* end = value.data() + value.size();
+  const auto [stop, error] = std::from_chars(value.data(), end, real);
+  if (error == std::errc() && stop == end) return {.real = real};
+  refuse(text("--scalar needs a number for `{}`, but got `{}`", parameter.name, value));
+}
+
+sim::Scalar missing_scalar(const ScalarParameter& parameter, const Options& options) {
+  if (const auto value = parameter.default_value) {
+    return is_float(parameter.dtype) ? sim::Scalar{.real = *value}
+                                     : sim::Scalar{static_cast<int64_t>(*value)};
+  }
+  // Beside random tensors any factor will do. Beside the user's data, a guess would mislead.
+  if (is_float(parameter.dtype) && options.inputs.empty()) return {.real = 1};
+  refuse(text("scalar `{}` has no value", parameter.name),
+         text("give it with --scalar {}=VALUE", parameter.name), parameter.span);
+}
+
+/// --shape may name integer scalars too, as it may for `pavo check`.
+runtime::Workload dims_and_scalars(const Contract& contract, const Options& options) {
+  const auto assignments = split_assignments(options.scalars, "--scalar");
+  std::map<std::string, std::string> given(assignments.begin(), assignments.end());
+  runtime::Workload workload;
+  for (const auto& [name, value] : shape_of(options)) {
+    const bool scalar = std::any_of(contract.scalars.begin(), contract.scalars.end(),
+                                    [&name = name](const auto& each) { return each.name == name; });
+    if (!scalar) {
+      workload.dims.emplace_back(name, value);
+    } else if (!given.emplace(name, std::to_string(value)).second) {
+      refuse(text("both --shape and --scalar give `{}`", name));
+    }
+  }
+  for (const ScalarParameter& parameter : contract.scalars) {
+    const auto entry = given.extract(parameter.name);
+    workload.scalars.push_back(entry ? parse_scalar(parameter, entry.mapped())
+                                     : missing_scalar(parameter, options));
+  }
+  if (!given.empty()) refuse(text("the kernel has no scalar `{}`", given.begin()->first));
+  workload.tensors.resize(contract.tensors.size());
+  return workload;
+}
+
+}  // namespace
+
+Setup::Setup(const Options& options)
+    : module(front::Module::from_file(options.files.front())),
+      kernel(std::make_shared<pipeline::Source>(
+                 module, pipeline::select_kernel(module, options.kernel), constants_of(options)),
+             chosen_target(options)),
+      device(device_of(options.device)),
+      workload(dims_and_scalars(kernel.contract(), options)) {}
+
+void Setup::load_inputs(const Options& options) {
+  for (const auto& [name, path] : split_assignments(options.inputs, "--input")) {
+    const int index = tensor_named(kernel.contract(), name, "--input");
+    const TensorParameter& parameter = kernel.contract().tensors[index];
+    if (parameter.access == Access::Out) {
+      refuse(text("`{}` is an output, so it takes no --input", name), {}, parameter.span);
+    }
+    workload.tensors[index] = runtime::parse_npy(runtime::read_file(path), path, parameter);
+  }
+  // A refusal should not wait for a gigabyte of random numbers.
+  workload.solved_call(kernel.signature());
+  kernel.admit(device);
+  runtime::draw_missing_inputs(workload, kernel.signature(), options.seed);
+}
+
+std::string Setup::title() {
+  const Contract& contract = kernel.contract();
+  std::string values = spell(kernel.signature().integers(workload.solved_call(kernel.signature())));
+  for (size_t i = 0; i < contract.scalars.size(); ++i) {
+    if (!is_float(contract.scalars[i].dtype)) continue;
+    values += text(" {}={}", contract.scalars[i].name, workload.scalars[i].real);
+  }
+  return text("{}{}{} on {} ({}, {})", kernel.definition().name, values.empty() ? "" : " at ",
+              values, to_string(device),
+              device.is_gpu() ? runtime::Gpu::get(device.index).properties().name : "simulator",
+              kernel.target(device).name);
+}
+
+int tensor_named(const Contract& contract, const std::string& name, std::string_view flag) {
+  for (int i = 0; i < contract.tensors.size(); ++i) {
+    if (contract.tensors[i].name == name) return i;
+  }
+  refuse(text("{} names `{}`, but the kernel has no such tensor", flag, name),
+         "it has " + join(contract.tensors, ", ", [](const auto& tensor) { return tensor.name; }));
+}
+
+void protect_sources(const front::Module& module, const std::string& output) {
+  for (const auto& source : module.sources()) {
+    if (!runtime::same_file(source->path, output)) continue;
+    refuse(text("the output would overwrite the source file `{}`", source->path));
+  }
+}
+
+pipeline::Console terminal() {
+  return {[](const std::string& line) { print(line + "\n"); }, warn};
+}
+
+std::string spell(const NamedIntegers& values) {
+  return join(values, " ", [](const auto& pair) { return text("{}={}", pair.first, pair.second); });
+}
+
+}  // namespace pavo::cli

@@ -1,0 +1,35 @@
+// What `run`, `bench` and `optimize` make of their shared flags.
+#pragma once
+
+#include <string>
+
+#include "cli/options.h"
+#include "pipeline/workspace.h"
+
+namespace pavo::cli {
+
+struct Setup {
+  explicit Setup(const Options& options);
+
+  /// Reads the --input files, and draws the other inputs.
+  void load_inputs(const Options& options);
+  /// Such as "gemm at M=1 N=2 K=3 on cuda:0 (NVIDIA H100, sm_90a)".
+  std::string title();
+
+  front::Module module;
+  pipeline::Kernel kernel;
+  runtime::Device device;
+  /// The dims and scalars; after `load_inputs`, the tensors too.
+  runtime::Workload workload;
+};
+
+/// The index of the tensor that `flag` names. Throws a UserError.
+int tensor_named(const Contract& contract, const std::string& name, std::string_view flag);
+/// Refuses to write over a kernel's source file.
+void protect_sources(const front::Module& module, const std::string& output);
+/// Standard output and standard error.
+pipeline::Console terminal();
+/// Such as "M=1 N=2".
+std::string spell(const NamedIntegers& values);
+
+}  // namespace pavo::cli

@@ -1,0 +1,201 @@
+#include "pipeline/kernel.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "emit/cuda.h"
+#include "runtime/files.h"
+#include "runtime/gpu_function.h"
+#include "runtime/requirements.h"
+#include "sim/simulate.h"
+
+namespace pavo::pipeline {
+namespace {
+
+using runtime::Call;
+using runtime::TensorView;
+
+/// An undecided kernel is checked at a launch's own shape if its tensors have no more elements.
+constexpr int64_t small_launch_elements = 1 << 16;
+
+bool is_small(const Call& call) {
+  int64_t elements = 0;
+  for (const auto& tensor : call.tensors) elements += tensor->element_count();
+  return elements <= small_launch_elements;
+}
+
+/// A kernel without outputs still runs, for what it prints.
+bool every_output_is_empty(const Contract& contract, const Call& call) {
+  bool any = false;
+  for (size_t i = 0; i < call.tensors.size(); ++i) {
+    if (contract.tensors[i].access == Access::In) continue;
+    if (!call.tensors[i]->empty()) return false;
+    any = true;
+  }
+  return any;
+}
+
+sim::Arguments simulator_arguments(const Contract& contract, const Call& call) {
+  sim::Arguments arguments{.scalars = call.scalars};
+  arguments.dims.assign(call.slots.begin(), call.slots.begin() + std::ssize(contract.dims));
+  for (const auto& tensor : call.tensors) {
+    arguments.tensors.push_back(
+        {tensor->data,
+         {tensor->shape.begin(), tensor->shape.begin() + tensor->rank},
+         {tensor->strides.begin(), tensor->strides.begin() + tensor->rank}});
+  }
+  return arguments;
+}
+
+}  // namespace
+
+/// What the kernel keeps for one device.
+struct Kernel::Backend {
+  runtime::Device device;
+  runtime::Gpu* gpu = nullptr;
+  Compilation& compilation;
+  const Admission& admission;
+  std::vector<runtime::Plan> plans;  ///< One for each of `variants`.
+
+  std::array<std::optional<runtime::GpuFunction>, variants.size()> functions;
+  std::set<NamedIntegers> checked_shapes;
+  bool warned_undecided = false;
+
+  const runtime::Plan& plan(Variant variant) const { return plans[static_cast<size_t>(variant)]; }
+};
+
+const Target* target_from_environment() {
+  const std::string_view name = runtime::environment("PAVO_TARGET");
+  return name.empty() ? nullptr : &target_named(name);
+}
+
+Kernel::Kernel(std::shared_ptr<const Source> source, const Target* target)
+    : source_(std::move(source)), chosen_target_(target), signature_(source_->kernel.contract) {}
+
+Kernel::~Kernel() = default;
+
+const Admission& Kernel::admit(runtime::Device device) { return backend(device).admission; }
+
+const Target& Kernel::target(runtime::Device device) {
+  return backend(device).compilation.target();
+}
+
+Kernel::Backend& Kernel::backend(runtime::Device device) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& existing : backends_) {
+    if (existing->device == device) return *existing;
+  }
+  runtime::Gpu* gpu = device.is_gpu() ? &runtime::Gpu::get(device.index) : nullptr;
+  const Target* target = chosen_target_ != nullptr ? chosen_target_ : &default_target();
+  if (gpu != nullptr) target = &runtime::target_for(gpu->properties(), chosen_target_);
+
+  Compilation& compilation = compilations_.try_emplace(target, source_, *target).first->second;
+  auto made = std::make_unique<Backend>(Backend{device, gpu, compilation, compilation.admit()});
+  for (const Launch& launch : made->admission.launches)
+    made->plans.emplace_back(signature_, launch);
+  return *backends_.emplace_back(std::move(made));
+}
+
+int64_t Kernel::row_length(runtime::Device device, int tensor, const std::vector<int64_t>& shape) {
+  if (shape.empty()) return 1;
+  if (!backend(device).plan(Variant::General).needs_padding(tensor)) return shape.back();
+  return runtime::padded_row_length(contract().tensors[tensor].dtype, shape.back());
+}
+
+void Kernel::launch(Call& call, Host& host) {
+  signature_.solve(call);
+  Backend& device = backend(call.device);
+  for (int i = 0; i < call.tensors.size(); ++i) {
+    if (call.tensors[i]) continue;
+    const std::vector<int64_t> shape = signature_.shape_of(call, i);
+    call.tensors[i] = host.allocate(i, shape, row_length(call.device, i, shape));
+    const TensorView& made = *call.tensors[i];
+    expect(made.device == call.device && made.dtype == contract().tensors[i].dtype &&
+               std::equal(shape.begin(), shape.end(), made.extents().begin(), made.extents().end()),
+           "an output was not allocated as asked");
+  }
+  signature_.check_memory(call);
+  const Variant variant = *std::find_if(variants.begin(), variants.end() - 1, [&](Variant each) {
+    return device.plan(each).admits(call);
+  });
+  device.plan(variant).check(call, [&host](int tensor) { return host.owns_padding(tensor); });
+  check_contents(call, device);
+  if (every_output_is_empty(contract(), call)) return;
+
+  if (device.admission.verdict != Verdict::Proved) check_undecided(call, device, host);
+  if (device.gpu != nullptr) {
+    run_on_gpu(call, device, variant, host);
+  } else {
+    run_on_simulator(call, device, variant, host);
+  }
+}
+
+void Kernel::check_contents(const Call& call, const Backend& backend) const {
+  const std::vector<Requirement>& requirements = signature_.content_requirements();
+  if (requirements.empty()) return;
+  std::vector<std::optional<TensorView>> views;
+  std::vector<std::vector<char>> copies;
+  if (backend.gpu == nullptr) {
+    views = call.tensors;
+  } else {
+    // While a graph is captured nothing has run yet, so there are no contents to read.
+    if (runtime::environment("PAVO_CHECK_INPUTS") != "1") return;
+    if (backend.gpu->is_capturing(call.stream)) return;
+    views.resize(call.tensors.size());
+    for (const int tensor : runtime::tensors_read(requirements, contract())) {
+      TensorView& view = views[tensor].emplace(*call.tensors[tensor]);
+      const runtime::ByteRange range = runtime::byte_range(view);
+      std::vector<char>& copy = copies.emplace_back(range.end - range.begin);
+      backend.gpu->download(copy.data(), view.data + range.begin, copy.size(), call.stream);
+      view.data = copy.data() - range.begin;
+    }
+  }
+  for (const Requirement& requirement : requirements) {
+    runtime::check_requirement(requirement, contract(), signature_.integers(call), views);
+  }
+}
+
+void Kernel::check_undecided(const Call& call, Backend& backend, Host& host) {
+  std::unique_lock lock(mutex_);
+  if (is_small(call)) {
+    NamedIntegers shape = signature_.integers(call);
+    if (backend.checked_shapes.contains(shape)) return;
+    const bool proved = backend.compilation.admit_shape(shape);
+    backend.checked_shapes.insert(std::move(shape));
+    if (proved) return;
+  }
+  if (std::exchange(backend.warned_undecided, true)) return;
+  lock.unlock();
+  host.warn(undecided_warning(definition().name, backend.admission));
+}
+
+void Kernel::run_on_gpu(const Call& call, Backend& backend, Variant variant, Host& host) {
+  std::optional<runtime::GpuFunction>& function = backend.functions[static_cast<size_t>(variant)];
+  std::vector<std::string> warnings;
+  if (const std::lock_guard lock(mutex_); !function) {
+    const runtime::Nvrtc nvrtc = runtime::Nvrtc::find(backend.gpu->driver().version / 1000);
+    runtime::DeviceCode code = backend.compilation.device_code(variant, true, nvrtc);
+    function.emplace(*backend.gpu, backend.compilation.target(), backend.plan(variant), code,
+                     cuda_entry_name(definition().name));
+    warnings = std::move(code.warnings);
+  }
+  for (const std::string& warning : warnings) {
+    host.warn(text("`{}`: {}", definition().name, warning));
+  }
+  function->launch(call);
+}
+
+void Kernel::run_on_simulator(const Call& call, Backend& backend, Variant variant, Host& host) {
+  std::unique_lock lock(mutex_);
+  const thread::Program& program = backend.compilation.program(variant);
+  lock.unlock();
+  if (backend.plan(variant).work(call) <= 0) return;
+  const sim::Options options{.print = [&host](const std::string& line) { host.print(line); }};
+  const sim::Result result =
+      sim::simulate(definition(), program, simulator_arguments(contract(), call), options);
+  if (result.finding) throw UserError(*result.finding);
+  expect(!result.gave_up, "the simulator gave up on a run without a limit");
+}
+
+}  // namespace pavo::pipeline

@@ -1,0 +1,124 @@
+#include "pipeline/workspace.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace pavo::pipeline {
+namespace {
+
+using runtime::HostTensor;
+using runtime::TensorView;
+
+constexpr uint8_t poison = 0xFF;
+
+void copy_rows(char* target, size_t target_pitch, const char* source, size_t source_pitch,
+               size_t rows) {
+  for (size_t row = 0; row < rows; ++row) {
+    std::memcpy(target + row * target_pitch, source + row * source_pitch,
+                std::min(target_pitch, source_pitch));
+  }
+}
+
+size_t row_bytes(const TensorView& view) { return view.row_length() * size_in_bytes(view.dtype); }
+
+}  // namespace
+
+Workspace::Workspace(Kernel& kernel, runtime::Workload& workload, runtime::Device device,
+                     Console console)
+    : workload_(workload),
+      console_(std::move(console)),
+      gpu_(device.is_gpu() ? &runtime::Gpu::get(device.index) : nullptr),
+      call_(workload.solved_call(kernel.signature())) {
+  call_.device = device;
+  for (int i = 0; i < call_.tensors.size(); ++i) {
+    const TensorParameter& parameter = kernel.contract().tensors[i];
+    buffers_.push_back({parameter.dtype, parameter.access});
+    const std::vector<int64_t> shape = kernel.signature().shape_of(call_, i);
+    call_.tensors[i] = allocate(i, shape, kernel.row_length(device, i, shape));
+    upload(i);
+  }
+}
+
+TensorView Workspace::allocate(int tensor, const std::vector<int64_t>& shape, int64_t row_length) {
+  Buffer& buffer = buffers_[tensor];
+  const bool padded = !shape.empty() && row_length != shape.back();
+  TensorView view = TensorView::dense(buffer.dtype, shape, padded);
+  buffer.pitch = row_length * size_in_bytes(buffer.dtype);
+  buffer.bytes = view.empty() ? 0 : view.element_count() / view.row_length() * buffer.pitch;
+  if (gpu_ != nullptr) {
+    buffer.memory = runtime::allocate(*gpu_, buffer.bytes);
+  } else {
+    static_assert(__STDCPP_DEFAULT_NEW_ALIGNMENT__ >= runtime::copy_alignment);
+    runtime::check_host_memory(static_cast<int64_t>(buffer.bytes));
+    buffer.memory.reset(new char[buffer.bytes], std::default_delete<char[]>());
+  }
+  view.data = buffer.memory.get();
+  view.device = call_.device;
+  return view;
+}
+
+void Workspace::upload(int tensor) {
+  const Buffer& buffer = buffers_[tensor];
+  char* target = buffer.memory.get();
+  const std::optional<HostTensor>& input = workload_.tensors[tensor];
+  if (buffer.bytes == 0) return;
+  if (!input) {
+    if (gpu_ != nullptr) return gpu_->fill(target, poison, buffer.bytes, nullptr);
+    std::memset(target, poison, buffer.bytes);
+    return;
+  }
+  const char* source = input->bytes.data();
+  std::vector<char> padded;
+  if (input->bytes.size() != buffer.bytes) {
+    padded.assign(buffer.bytes, static_cast<char>(poison));
+    copy_rows(padded.data(), buffer.pitch, source, row_bytes(*call_.tensors[tensor]),
+              buffer.bytes / buffer.pitch);
+    source = padded.data();
+  }
+  if (gpu_ != nullptr) return gpu_->upload(target, source, buffer.bytes);
+  std::memcpy(target, source, buffer.bytes);
+}
+
+void Workspace::reset() {
+  for (int i = 0; i < buffers_.size(); ++i) {
+    if (buffers_[i].access != Access::In) upload(i);
+  }
+}
+
+void Workspace::finish() const {
+  if (gpu_ != nullptr) gpu_->synchronize(nullptr);
+}
+
+HostTensor Workspace::fetch(int tensor) const {
+  const Buffer& buffer = buffers_[tensor];
+  const TensorView& view = *call_.tensors[tensor];
+  HostTensor result(view.dtype, {view.extents().begin(), view.extents().end()});
+  if (buffer.bytes == 0) return result;
+  const char* source = buffer.memory.get();
+  std::vector<char> downloaded;
+  if (gpu_ != nullptr) {
+    downloaded.resize(buffer.bytes);
+    gpu_->download(downloaded.data(), source, buffer.bytes, nullptr);
+    source = downloaded.data();
+  }
+  copy_rows(result.bytes.data(), row_bytes(view), source, buffer.pitch,
+            buffer.bytes / buffer.pitch);
+  return result;
+}
+
+int64_t Workspace::bytes() const {
+  int64_t total = 0;
+  for (const auto& view : call_.tensors)
+    total += view->element_count() * size_in_bytes(view->dtype);
+  return total;
+}
+
+void Workspace::print(const std::string& line) {
+  if (console_.print) console_.print(line);
+}
+
+void Workspace::warn(const std::string& message) {
+  if (console_.warn) console_.warn(message);
+}
+
+}  // namespace pavo::pipeline

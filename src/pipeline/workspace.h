@@ -1,0 +1,59 @@
+// A workload's tensors on one device, for callers that have no framework to own them.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "pipeline/kernel.h"
+#include "runtime/gpu.h"
+#include "runtime/workload.h"
+
+namespace pavo::pipeline {
+
+/// Where a workspace sends `pv.print`'s lines and warnings. Either may be null.
+struct Console {
+  std::function<void(const std::string&)> print;
+  std::function<void(const std::string&)> warn;
+};
+
+class Workspace : private Host {
+ public:
+  /// Copies the inputs, with rows padded wherever `kernel` needs it. The workload must outlive
+  /// this.
+  Workspace(Kernel& kernel, runtime::Workload& workload, runtime::Device device, Console console);
+
+  /// Restores the `InOut` tensors, and fills the `Out` tensors with ones, which is NaN in a float.
+  void reset();
+  /// Of any kernel that has the first one's parameters.
+  void launch(Kernel& kernel) { kernel.launch(call_, *this); }
+  /// Waits for the launches, and reports a fault in one.
+  void finish() const;
+  runtime::HostTensor fetch(int tensor) const;
+  /// The bytes of all the elements of all the tensors.
+  int64_t bytes() const;
+
+ private:
+  runtime::TensorView allocate(int tensor, const std::vector<int64_t>& shape,
+                               int64_t row_length) override;
+  bool owns_padding(int /*tensor*/) override { return true; }
+  void print(const std::string& line) override;
+  void warn(const std::string& message) override;
+
+  void upload(int tensor);
+
+  const runtime::Workload& workload_;
+  Console console_;
+  runtime::Gpu* gpu_ = nullptr;
+  runtime::Call call_;
+  struct Buffer {
+    DType dtype = DType::F32;
+    Access access = Access::In;
+    std::shared_ptr<char> memory;
+    size_t bytes = 0;
+    size_t pitch = 0;  ///< Bytes from one row to the next.
+  };
+  std::vector<Buffer> buffers_;
+};
+
+}  // namespace pavo::pipeline

@@ -1,0 +1,147 @@
+#include "runtime/gpu.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "runtime/errors.h"
+
+namespace pavo::runtime {
+namespace {
+
+cuda::Pointer pointer(const char* address) { return reinterpret_cast<cuda::Pointer>(address); }
+
+int device_at(const cuda::Driver& driver, int index) {
+  if (index < 0 || index >= driver.device_count) {
+    throw DeviceError(
+        text("there is no device cuda:{}; the driver sees {} GPU(s)", index, driver.device_count));
+  }
+  int device = 0;
+  driver.check(driver.device(&device, index), "open the GPU");
+  return device;
+}
+
+}  // namespace
+
+GpuProperties GpuProperties::of(int index) {
+  using enum cuda::DeviceAttribute;
+  const cuda::Driver& driver = cuda::Driver::get();
+  const int device = device_at(driver, index);
+  const auto attribute = [&](cuda::DeviceAttribute which) {
+    int value = 0;
+    driver.check(driver.device_attribute(&value, which, device), "describe the GPU");
+    return value;
+  };
+  std::array<char, 256> name{};
+  driver.check(driver.device_name(name.data(), name.size() - 1, device), "name the GPU");
+  return {name.data(), 10 * attribute(Major) + attribute(Minor), attribute(Processors),
+          attribute(CacheBytes), attribute(MaxSharedBytes)};
+}
+
+bool runs_on(const Target& target, const GpuProperties& gpu) {
+  return gpu.compute_capability == target.compute_capability ||
+         (target.runs_on_later_chips && gpu.compute_capability > target.compute_capability);
+}
+
+const Target& target_for(const GpuProperties& gpu, const Target* chosen) {
+  const Target* best = nullptr;
+  for (const Target& target : targets()) {
+    if (!runs_on(target, gpu) || (chosen != nullptr && target.name != chosen->name)) continue;
+    if (best == nullptr || target.compute_capability > best->compute_capability) best = &target;
+  }
+  if (best != nullptr) return *best;
+  const std::string chip = text("{} (compute capability {}.{})", gpu.name,
+                                gpu.compute_capability / 10, gpu.compute_capability % 10);
+  if (chosen != nullptr) {
+    throw DeviceError(text("code for {} does not run on {}", chosen->name, chip),
+                      "leave out --target and PAVO_TARGET, and the GPU decides");
+  }
+  throw DeviceError(text("{} is not supported", chip),
+                    "the targets are " + join(targets(), ", ", [](auto& t) { return t.name; }));
+}
+
+Gpu::Gpu(int index) : driver_(cuda::Driver::get()), properties_(GpuProperties::of(index)) {
+  driver_.check(driver_.retain_primary_context(&context_, device_at(driver_, index)),
+                "make a context");
+}
+
+Gpu& Gpu::get(int index) {
+  static std::mutex mutex;
+  static std::map<int, std::unique_ptr<Gpu>> gpus;
+  const std::lock_guard lock(mutex);
+  std::unique_ptr<Gpu>& gpu = gpus[index];
+  if (!gpu) gpu.reset(new Gpu(index));
+  return *gpu;
+}
+
+Gpu::Scope::Scope(const Gpu& gpu) : driver_(gpu.driver_) {
+  cuda::Handle current = nullptr;
+  driver_.check(driver_.current_context(&current), "find the current context");
+  if (current == gpu.context_) return;
+  driver_.check(driver_.push_context(gpu.context_), "switch to the GPU's context");
+  pushed_ = true;
+}
+
+Gpu::Scope::~Scope() {
+  cuda::Handle popped = nullptr;
+  if (pushed_) driver_.pop_context(&popped);
+}
+
+Gpu::Setup::Setup(const Gpu& gpu) : driver_(gpu.driver_), scope_(gpu) {
+  driver_.check(driver_.exchange_capture_mode(&mode_), "relax graph capture");
+}
+
+Gpu::Setup::~Setup() { driver_.exchange_capture_mode(&mode_); }
+
+void Gpu::upload(char* target, const void* source, size_t bytes) const {
+  const Scope scope(*this);
+  if (bytes > 0) driver_.check(driver_.upload(pointer(target), source, bytes), "copy to the GPU");
+}
+
+void Gpu::download(void* target, const char* source, size_t bytes, void* stream) const {
+  if (bytes == 0) return;
+  synchronize(stream);
+  const Scope scope(*this);
+  driver_.check(driver_.download(target, pointer(source), bytes), "copy from the GPU");
+}
+
+void Gpu::fill(char* target, uint8_t value, size_t bytes, void* stream) const {
+  const Scope scope(*this);
+  if (bytes > 0) driver_.check(driver_.fill(pointer(target), value, bytes, stream), "fill memory");
+}
+
+void Gpu::synchronize(void* stream) const {
+  const Scope scope(*this);
+  driver_.check(driver_.synchronize(stream), "finish the GPU's work");
+}
+
+bool Gpu::is_capturing(void* stream) const {
+  const Scope scope(*this);
+  auto status = cuda::CaptureStatus::None;
+  driver_.check(driver_.capture_status(stream, &status), "describe the stream");
+  return status != cuda::CaptureStatus::None;
+}
+
+char* Gpu::stand_in(bool for_stores, void* stream) {
+  constexpr size_t bytes = 128;
+  std::call_once(stand_in_allocated_, [&] {
+    const Setup setup(*this);
+    driver_.check(driver_.allocate(&stand_in_, 2 * bytes), "allocate memory");
+  });
+  char* zeros = reinterpret_cast<char*>(stand_in_);
+  if (for_stores) return zeros + bytes;
+  fill(zeros, 0, bytes, stream);
+  return zeros;
+}
+
+std::shared_ptr<char> allocate(const Gpu& gpu, size_t bytes) {
+  const Gpu::Scope scope(gpu);
+  cuda::Pointer memory = 0;
+  gpu.driver().check(gpu.driver().allocate(&memory, std::max<size_t>(bytes, 1)),
+                     text("allocate {} bytes", bytes));
+  // Freeing needs no current context: the address tells the driver which one.
+  return {reinterpret_cast<char*>(memory),
+          [&gpu](char* data) { gpu.driver().free(pointer(data)); }};
+}
+
+}  // namespace pavo::runtime

@@ -1,0 +1,169 @@
+#include "runtime/gpu_function.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "runtime/errors.h"
+
+namespace pavo::runtime {
+namespace {
+
+constexpr int64_t most_blocks = (int64_t{1} << 31) - 1;
+constexpr int max_tma_rank = 5;
+
+cuda::MapType map_type(DType dtype) {
+  switch (dtype) {
+    case DType::I32: return cuda::MapType::I32;
+    case DType::I64: return cuda::MapType::I64;
+    case DType::F16: return cuda::MapType::F16;
+    case DType::BF16: return cuda::MapType::BF16;
+    case DType::F32: return cuda::MapType::F32;
+    default: return cuda::MapType::U8;
+  }
+}
+
+cuda::MapSwizzle map_swizzle(int bytes) {
+  switch (bytes) {
+    case 0: return cuda::MapSwizzle::None;
+    case 32: return cuda::MapSwizzle::Bytes32;
+    case 64: return cuda::MapSwizzle::Bytes64;
+    case 128: return cuda::MapSwizzle::Bytes128;
+    default: throw InternalError("a tensor map has a swizzle that TMA lacks");
+  }
+}
+
+}  // namespace
+
+GpuFunction::GpuFunction(Gpu& gpu, const Target& target, const Plan& plan, const DeviceCode& code,
+                         const std::string& entry_name)
+    : gpu_(gpu), plan_(plan) {
+  const cuda::Driver& driver = gpu.driver();
+  const GpuProperties& chip = gpu.properties();
+  const Launch& launch = plan.launch();
+  if (launch.shared_bytes > chip.max_shared_bytes) {
+    throw UserError(FindingKind::Resource, {},
+                    text("the kernel needs {} bytes of shared memory, but a block on {} has {}",
+                         launch.shared_bytes, chip.name, chip.max_shared_bytes),
+                    "use smaller tiles or fewer stages");
+  }
+  // A cubin serves one generation of chips. For a later one the driver assembles the PTX.
+  const bool native = chip.compute_capability / 10 == target.compute_capability / 10;
+  const Gpu::Setup setup(gpu);
+  cuda::Handle module = nullptr;
+  driver.check(driver.load_module(&module, (native ? code.cubin : code.ptx).c_str()),
+               "load the kernel");
+  driver.check(driver.module_function(&function_, module, entry_name.c_str()), "find the kernel");
+  driver.check(
+      driver.set_function_attribute(function_, cuda::FunctionAttribute::MaxDynamicSharedBytes,
+                                    static_cast<int>(launch.shared_bytes)),
+      "reserve shared memory");
+  if (launch.persistent) resident_clusters_ = count_resident_clusters();
+}
+
+int64_t GpuFunction::count_resident_clusters() const {
+  const cuda::Driver& driver = gpu_.driver();
+  const Launch& launch = plan_.launch();
+  int count = 0;
+  if (launch.cluster == 1) {
+    driver.check(driver.resident_blocks(&count, function_, launch.threads, launch.shared_bytes),
+                 "work out the occupancy");
+    count *= gpu_.properties().processors;
+  } else {
+    const auto size = static_cast<unsigned>(launch.cluster);
+    cuda::LaunchAttribute cluster{cuda::LaunchAttribute::cluster_dimension, {size, 1, 1}};
+    const cuda::LaunchConfig config{.grid = {size * gpu_.properties().processors, 1, 1},
+                                    .block = {static_cast<unsigned>(launch.threads), 1, 1},
+                                    .shared_bytes = static_cast<unsigned>(launch.shared_bytes),
+                                    .attributes = &cluster,
+                                    .attribute_count = 1};
+    driver.check(driver.resident_clusters(&count, function_, &config), "work out the occupancy");
+  }
+  if (count > 0) return count;
+  throw UserError(FindingKind::Resource, {},
+                  text("{} has no room for one cluster of this kernel", gpu_.properties().name));
+}
+
+int64_t GpuFunction::count_clusters(int64_t work) const {
+  if (!plan_.launch().persistent) return work;
+  // The fewest that need no extra wave: idle processors leave their power to the others.
+  return ceil_div(work, ceil_div(work, resident_clusters_));
+}
+
+void GpuFunction::encode(cuda::TensorMap& encoded, const TensorMap& map, const Call& call) const {
+  const TensorView& tensor = *call.tensors[map.tensor];
+  expect(tensor.rank <= max_tma_rank, "a tensor map has too many axes");
+  const bool empty = tensor.empty();
+  // The driver lists axes from the innermost, whose stride it leaves out.
+  std::array<uint64_t, max_tma_rank> extents{};
+  std::array<uint64_t, max_tma_rank> strides{};
+  std::array<uint32_t, max_tma_rank> box{};
+  constexpr std::array<uint32_t, max_tma_rank> steps = {1, 1, 1, 1, 1};
+  for (int inner = 0; inner < tensor.rank; ++inner) {
+    const int axis = tensor.rank - 1 - inner;
+    extents[inner] = empty ? 1 : tensor.shape[axis];
+    box[inner] = static_cast<uint32_t>(map.box[axis]);
+    if (inner == 0) continue;
+    strides[inner - 1] =
+        empty ? copy_alignment : tensor.strides[axis] * size_in_bytes(tensor.dtype);
+  }
+  const cuda::Driver& driver = gpu_.driver();
+  const cuda::Status status = driver.encode_tensor_map(
+      &encoded, map_type(tensor.dtype), tensor.rank,
+      empty ? gpu_.stand_in(map.stores, call.stream) : tensor.data, extents.data(), strides.data(),
+      box.data(), steps.data(), cuda::MapInterleave::None, map_swizzle(map.swizzle),
+      cuda::MapPromotion::Bytes128, cuda::MapFill::Zero);
+  if (status == 0) return;
+  driver.fail(status, text("describe `{}`, of shape ({}) and strides ({}), to TMA",
+                           plan_.contract().tensors[map.tensor].name, join(tensor.extents()),
+                           join(std::span(tensor.strides).first(tensor.rank))));
+}
+
+void GpuFunction::launch(const Call& call) const {
+  using Kind = LaunchArgument::Kind;
+  const Launch& launch = plan_.launch();
+  const int64_t work = plan_.work(call);
+  if (work <= 0) return;
+
+  const Gpu::Scope scope(gpu_);
+  // The driver copies the arguments before it returns, so each thread reuses one set.
+  thread_local std::vector<cuda::TensorMap> maps;
+  thread_local std::vector<uint64_t> values;
+  thread_local std::vector<void*> pointers;
+  maps.resize(launch.tensor_maps.size());
+  values.resize(launch.arguments.size());
+  pointers.resize(launch.arguments.size());
+  int64_t first_cluster = 0;
+  bool splits = false;
+  for (size_t i = 0; i < launch.arguments.size(); ++i) {
+    const int index = launch.arguments[i].index;
+    pointers[i] = &values[i];
+    switch (launch.arguments[i].kind) {
+      case Kind::Tensor: values[i] = call.tensors[index]->address(); break;
+      case Kind::Integer: values[i] = plan_.integer_argument(call, i); break;
+      case Kind::Scalar:
+        values[i] = bits_of(plan_.contract().scalars[index].dtype, call.scalars[index]);
+        break;
+      case Kind::TensorMap:
+        encode(maps[index], launch.tensor_maps[index], call);
+        pointers[i] = &maps[index];
+        break;
+      case Kind::FirstCluster:
+        pointers[i] = &first_cluster;
+        splits = true;
+        break;
+    }
+  }
+
+  const cuda::Driver& driver = gpu_.driver();
+  const int64_t clusters = count_clusters(work);
+  const int64_t most = most_blocks / launch.cluster;
+  expect(splits || clusters <= most, "a grid needs several launches, and the kernel allows one");
+  for (; first_cluster < clusters; first_cluster += most) {
+    const int64_t blocks = std::min(most, clusters - first_cluster) * launch.cluster;
+    driver.check(driver.launch(function_, blocks, 1, 1, launch.threads, 1, 1, launch.shared_bytes,
+                               call.stream, pointers.data(), nullptr),
+                 "launch the kernel");
+  }
+}
+
+}  // namespace pavo::runtime

@@ -1,0 +1,180 @@
+#include "runtime/workload.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "base/text.h"
+#include "runtime/errors.h"
+#include "runtime/requirements.h"
+
+namespace pavo::runtime {
+namespace {
+
+/// SplitMix64. The standard library's distributions differ between implementations, and are too
+/// slow for a gigabyte of inputs.
+class Random {
+ public:
+  explicit Random(uint64_t seed) : state_(seed) {}
+
+  uint64_t next() {
+    uint64_t mixed = state_ += 0x9E3779B97F4A7C15;
+    mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9;
+    mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EB;
+    return mixed ^ mixed >> 31;
+  }
+
+  int64_t below(int64_t limit) { return static_cast<int64_t>(next() % limit); }
+
+  /// The sum of four uniform numbers, scaled to variance 1.
+  double normal() {
+    const uint64_t bits = next();
+    const uint64_t sum =
+        (bits & 0xFFFF) + (bits >> 16 & 0xFFFF) + (bits >> 32 & 0xFFFF) + (bits >> 48);
+    return (static_cast<double>(sum) - 2 * 0xFFFF) * (std::sqrt(3.0) / 0x10000);
+  }
+
+ private:
+  uint64_t state_;
+};
+
+constexpr int64_t small_integers = 100;
+
+void fill(HostTensor& tensor, Random& random, int64_t integer_limit) {
+  const bool real = is_float(tensor.dtype);
+  const int64_t limit = std::min(integer_limit - 1, range_of(tensor.dtype).high) + 1;
+  for (int64_t i = 0, size = tensor.size(); i < size; ++i) {
+    tensor.set(i, real ? sim::Scalar{.real = random.normal()} : sim::Scalar{random.below(limit)});
+  }
+}
+
+/// Finds contents for index tensors that meet the contract.
+class IndexSearch {
+ public:
+  IndexSearch(Workload& workload, const Signature& signature, std::vector<int> free, Random& random)
+      : workload_(workload),
+        signature_(signature),
+        free_(std::move(free)),
+        random_(random),
+        call_(workload.solved_call(signature)),
+        integers_(signature.integers(call_)) {
+    for (const auto& [name, value] : integers_) reach_ = std::max(reach_, value);
+    for (const auto& tensor : call_.tensors) {
+      if (!tensor) continue;
+      for (const int64_t extent : tensor->extents()) reach_ = std::max(reach_, extent);
+    }
+    reach_ = std::min(reach_, largest_dim);
+  }
+
+  void run() {
+    // Bounds suit random values; permutations and rising offsets need an ordered start.
+    for (const Start start : {Start::Random, Start::Counting, Start::Zero}) {
+      for (const int tensor : free_) begin(*workload_.tensors[tensor], start);
+      for (int sweep = 0; sweep < 4; ++sweep) {
+        if (repair_all()) return;
+      }
+    }
+    const Contract& contract = signature_.contract();
+    const auto name_of = [&](int tensor) { return text("`{}`", contract.tensors[tensor].name); };
+    refuse(text("cannot draw {} at random so that `{}` holds", join(free_, " and ", name_of),
+                broken_->source),
+           text("give the contents with --input {}=FILE.npy", contract.tensors[free_[0]].name),
+           broken_->span);
+  }
+
+ private:
+  enum class Start : uint8_t { Random, Counting, Zero };
+  struct Stuck {};
+
+  void begin(HostTensor& tensor, Start start) {
+    if (start == Start::Random) return fill(tensor, random_, reach_);
+    const bool counts = start == Start::Counting && tensor.dtype != DType::Bool;
+    for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, {counts ? i : 0});
+  }
+
+  /// Returns whether there was nothing to repair.
+  bool repair_all() {
+    bool clean = true;
+    try {
+      for (const Requirement& requirement : signature_.content_requirements()) {
+        // A fault in the user's own file is for the launch to report.
+        const std::vector<int> read = tensors_read({requirement}, signature_.contract());
+        if (std::none_of(read.begin(), read.end(), [&](int t) { return is_free(t); })) continue;
+        for_each_violation(requirement, signature_.contract(), integers_, call_.tensors,
+                           [&](const Violation& violation, const std::function<bool()>& holds) {
+                             clean = false;
+                             broken_ = &requirement;
+                             if (!repair(violation, holds)) throw Stuck();
+                           });
+      }
+    } catch (const Stuck&) {
+      return false;
+    }
+    return clean;
+  }
+
+  bool repair(const Violation& violation, const std::function<bool()>& holds) {
+    std::vector<Violation::Read> reads = violation.reads;
+    std::erase_if(reads, [&](auto& read) { return !read.element || !is_free(read.tensor); });
+    for (int attempt = 0; attempt < 1000 && !reads.empty(); ++attempt) {
+      const Violation::Read& read = reads[random_.below(std::ssize(reads))];
+      const DType dtype = signature_.contract().tensors[read.tensor].dtype;
+      const int64_t value = std::clamp(guess(attempt), range_of(dtype).low, range_of(dtype).high);
+      std::memcpy(read.element, &value, size_in_bytes(dtype));
+      if (holds()) return true;
+    }
+    return false;
+  }
+
+  /// From ever narrower ranges, so that a value is spread evenly within whatever bounds it has,
+  /// then a dim itself or a negative number.
+  int64_t guess(int attempt) {
+    const int widths = std::bit_width(static_cast<uint64_t>(reach_));
+    const int round = attempt / 3 % (widths + 2);
+    if (round < widths) return random_.below((reach_ >> round) + 1);
+    if (round == widths || integers_.empty()) return -1 - random_.below(2) * random_.below(reach_);
+    return integers_[random_.below(std::ssize(integers_))].second;
+  }
+
+  bool is_free(int tensor) const { return std::count(free_.begin(), free_.end(), tensor) > 0; }
+
+  Workload& workload_;
+  const Signature& signature_;
+  std::vector<int> free_;
+  Random& random_;
+  Call call_;
+  NamedIntegers integers_;
+  int64_t reach_ = small_integers;
+  const Requirement* broken_ = nullptr;
+};
+
+}  // namespace
+
+Call Workload::solved_call(const Signature& signature) {
+  tensors.resize(signature.contract().tensors.size());
+  Call call{.scalars = scalars};
+  for (std::optional<HostTensor>& tensor : tensors) {
+    call.tensors.push_back(tensor ? std::optional(tensor->view()) : std::nullopt);
+  }
+  signature.solve(call, dims);
+  return call;
+}
+
+void draw_missing_inputs(Workload& workload, const Signature& signature, uint64_t seed) {
+  const Contract& contract = signature.contract();
+  const Call call = workload.solved_call(signature);
+  const std::vector<int> constrained = tensors_read(signature.content_requirements(), contract);
+  Random random(seed);
+  std::vector<int> free;
+  for (int i = 0; i < contract.tensors.size(); ++i) {
+    const TensorParameter& parameter = contract.tensors[i];
+    if (workload.tensors[i] || parameter.access == Access::Out) continue;
+    HostTensor& tensor = workload.tensors[i].emplace(parameter.dtype, signature.shape_of(call, i));
+    fill(tensor, random, small_integers);
+    if (std::count(constrained.begin(), constrained.end(), i) > 0) free.push_back(i);
+  }
+  if (!free.empty()) IndexSearch(workload, signature, free, random).run();
+}
+
+}  // namespace pavo::runtime
