@@ -1,69 +1,62 @@
 #include "verify/counts.h"
 
-#include <algorithm>
-
 namespace pavo::prover {
 
 using namespace tile;
 
-namespace {
+Expr Counter::in_region(const Region& region) {
+  Expr total = 0;
+  for (const OpId id : region.ops) total = total + within(id);
+  return total;
+}
 
-class Counter {
- public:
-  Counter(Symbols& symbols, Event event)
-      : symbols_(symbols), kernel_(symbols.kernel()), event_(event) {}
+Expr Counter::in_trips(OpId loop, const Expr& count) {
+  const Expr each = in_region(symbols_.kernel().op(loop).regions[0]);
+  return each.is(0) ? 0 : symbols_.sum(each, symbols_.trip(loop), count);
+}
 
-  /// The events of one pass through a region, up to the operation `stop` if that is in it.
-  Expr in_region(const Region& region, OpId stop = absent) {
-    Expr total = 0;
-    for (const OpId id : region.ops) {
-      if (id == stop) break;
-      total = total + in_operation(id);
+Expr Counter::in_branches(OpId branch) {
+  const Op& op = symbols_.kernel().op(branch);
+  const Expr then = in_region(op.regions[0]);
+  const Expr otherwise = in_region(op.regions[1]);
+  if (then == otherwise) return then;
+  const Expr condition = !!symbols_.operand(branch, op.as<If>()->condition);
+  // As a multiple of the condition, an unknown sum is one function for every kind of event.
+  const Expr extra = then - otherwise;
+  return extra.is_constant() ? otherwise + extra * condition : select(condition, then, otherwise);
+}
+
+Expr Counter::within(OpId id) {
+  const Op& op = symbols_.kernel().op(id);
+  if (op.as<For>() == nullptr && op.as<If>() == nullptr) return Expr::truth(event_.matches(op));
+  if (const auto found = within_.find(id); found != within_.end()) return found->second;
+  Expr total = op.as<For>() != nullptr ? in_trips(id, symbols_.trips(id)) : in_branches(id);
+  return within_.emplace(id, std::move(total)).first->second;
+}
+
+Expr Counter::before(OpId id) {
+  const OpId parent = symbols_.kernel().op(id).parent;
+  if (parent == absent) return 0;
+  if (const auto found = before_.find(id); found != before_.end()) return found->second;
+  const Op& around = symbols_.kernel().op(parent);
+  const bool outermost = around.as<Role>() != nullptr || around.as<Grid>() != nullptr;
+  Expr start = outermost ? 0 : before(parent);
+  if (around.as<For>() != nullptr) start = start + in_trips(parent, symbols_.trip(parent));
+  for (const Region& region : around.regions) {
+    Expr total = start;
+    for (const OpId sibling : region.ops) {
+      before_.emplace(sibling, total);
+      total = total + within(sibling);
     }
-    return total;
   }
+  return before_.at(id);
+}
 
-  Expr before(OpId id) {
-    const OpId parent = kernel_.op(id).parent;
-    if (parent == absent) return 0;
-    const Op& around = kernel_.op(parent);
-    const Region& region = *std::find_if(
-        around.regions.begin(), around.regions.end(),
-        [&](const Region& x) { return std::find(x.ops.begin(), x.ops.end(), id) != x.ops.end(); });
-    Expr total = in_region(region, id);
-    if (around.as<For>() != nullptr) total = total + in_trips(parent, symbols_.trip(parent));
-    const bool outermost = around.as<Role>() != nullptr || parent == kernel_.grid;
-    return outermost ? total : total + before(parent);
-  }
-
- private:
-  Expr in_trips(OpId loop, const Expr& count) {
-    const Expr each = in_region(kernel_.op(loop).regions[0]);
-    return each.is(0) ? 0 : symbols_.sum(each, symbols_.trip(loop), count);
-  }
-
-  Expr in_operation(OpId id) {
-    const Op& op = kernel_.op(id);
-    if (op.as<For>() != nullptr) return in_trips(id, symbols_.trips(id));
-    if (const auto* branch = op.as<If>()) {
-      const Expr then = in_region(op.regions[0]);
-      const Expr otherwise = in_region(op.regions[1]);
-      if (then == otherwise) return then;
-      const Expr condition = !!symbols_.operand(id, branch->condition);
-      // As a multiple of the condition, the sum is the same function for every kind of event.
-      const Expr extra = then - otherwise;
-      return extra.is_constant() ? otherwise + extra * condition
-                                 : select(condition, then, otherwise);
-    }
-    return Expr::truth(event_.matches(op));
-  }
-
-  Symbols& symbols_;
-  const Kernel& kernel_;
-  Event event_;
-};
-
-}  // namespace
+Expr Counter::in_item(OpId role) {
+  const Kernel& kernel = symbols_.kernel();
+  const std::vector<OpId>& ops = kernel.op(role == absent ? kernel.grid : role).regions[0].ops;
+  return ops.empty() ? 0 : before(ops.back()) + within(ops.back());
+}
 
 bool Event::matches(const Op& op) const {
   const auto calls = [&](PipeAction action) {
@@ -88,9 +81,7 @@ Expr count_before(Symbols& symbols, OpId op, Event event) {
 }
 
 Expr count_in_item(Symbols& symbols, OpId role, Event event) {
-  const Kernel& kernel = symbols.kernel();
-  return Counter(symbols, event)
-      .in_region(kernel.op(role == absent ? kernel.grid : role).regions[0]);
+  return Counter(symbols, event).in_item(role);
 }
 
 std::vector<OpId> operations_of(const Kernel& kernel, Event event) {

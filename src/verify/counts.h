@@ -12,6 +12,8 @@
 // one or two moments. A count with no closed form is an unknown sum (see `Symbols::sum`).
 #pragma once
 
+#include <map>
+
 #include "verify/symbols.h"
 
 namespace pavo::prover {
@@ -22,6 +24,28 @@ struct Event {
   int pipe = tile::absent;  ///< For the first four kinds.
 
   bool matches(const tile::Op& op) const;
+  auto operator<=>(const Event&) const = default;
+};
+
+/// Counts one kind of event, and remembers its answers.
+class Counter {
+ public:
+  Counter(Symbols& symbols, Event event) : symbols_(symbols), event_(event) {}
+
+  Expr before(tile::OpId op);
+  /// The events of one execution of the operation, those of its regions included.
+  Expr within(tile::OpId op);
+  Expr in_item(tile::OpId role);
+
+ private:
+  Expr in_region(const tile::Region& region);
+  Expr in_trips(tile::OpId loop, const Expr& count);
+  Expr in_branches(tile::OpId branch);
+
+  Symbols& symbols_;
+  Event event_;
+  std::map<tile::OpId, Expr> before_;
+  std::map<tile::OpId, Expr> within_;
 };
 
 /// The events strictly before `moment(op)` in the same item, role copy and thread. It means

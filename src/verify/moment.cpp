@@ -34,6 +34,11 @@ std::vector<tile::OpId> enclosing_loops(const tile::Kernel& kernel, tile::OpId o
   return loops;
 }
 
+bool encloses(const tile::Kernel& kernel, tile::OpId outer, tile::OpId inner) {
+  while (inner != tile::absent && inner != outer) inner = kernel.op(inner).parent;
+  return inner == outer;
+}
+
 Expr precedes(const Symbols& symbols, const Moment& first, const Moment& second) {
   const std::vector<tile::OpId> ours = enclosing_loops(symbols.kernel(), first.op);
   const std::vector<tile::OpId> theirs = enclosing_loops(symbols.kernel(), second.op);

@@ -30,6 +30,9 @@ Expr precedes(const Symbols& symbols, const Moment& first, const Moment& second)
 /// The For operations around `op`, outermost first.
 std::vector<tile::OpId> enclosing_loops(const tile::Kernel& kernel, tile::OpId op);
 
+/// Whether `inner` is `outer` or lies in one of its regions.
+bool encloses(const tile::Kernel& kernel, tile::OpId outer, tile::OpId inner);
+
 /// Whether two lists agree entry by entry.
 Expr all_equal(const Exprs& left, const Exprs& right);
 

@@ -7,6 +7,7 @@
 #include "base/overloaded.h"
 #include "base/text.h"
 #include "ir/tile_queries.h"
+#include "verify/moment.h"
 #include "verify/recurrence.h"
 
 namespace pavo::prover {
@@ -25,11 +26,6 @@ Expr counter(std::string name, const Expr& count) {
 int position_of(const Values& values, ValueId value) {
   const auto found = std::find(values.begin(), values.end(), value);
   return found == values.end() ? absent : static_cast<int>(found - values.begin());
-}
-
-bool encloses(const Kernel& kernel, OpId outer, OpId inner) {
-  while (inner != absent && inner != outer) inner = kernel.op(inner).parent;
-  return inner == outer;
 }
 
 }  // namespace
@@ -201,6 +197,7 @@ struct Symbols::State {
             [&](const Rearrange& x) { return value(x.operand, operand_coordinates(x, at)); },
             [&](const Reduce& x) { return fold(id, x.function, x.operand, x.axis, at); },
             [&](const Scan& x) { return fold(id, x.function, x.operand, x.axis, at); },
+            [&](const Shuffle& x) { return shuffle(definer, x); },
             [&](const Load& x) { return load(id, x, at); },
             [&](const For&) { return of_loop(definer, id, at); },
             [&](const If& x) { return of_branch(definer, x, id, at); },
@@ -245,6 +242,14 @@ struct Symbols::State {
       at.insert(at.begin() + axis, chosen);
     }
     return value(source, at);
+  }
+
+  Expr shuffle(OpId id, const Shuffle& op) {
+    const ValueId result = kernel.op(id).results.at(0);
+    // A value that is pending does not show how it depends on the thread.
+    if (!scope.pending.empty()) return unknown(result, {});
+    const Expr own = thread(role_of(kernel, id));
+    return substitute(operand(id, op.operand), {{own, bit_xor(own, op.mask)}});
   }
 
   Expr load(ValueId id, const Load& op, const Exprs& at) {

@@ -15,15 +15,15 @@ struct Analysis {
   void (*run)(Session&);
 };
 
-void check_synchronisation(Session& session) {
-  session.undecided(FindingKind::Race, session.kernel().span, "synchronisation is not analysed");
-}
-
 /// Witnesses are replayed in this order, so that a cause is reported before its effects.
 constexpr std::array analyses = {
     Analysis{FindingKind::Arithmetic, check_arithmetic},
     Analysis{FindingKind::Bounds, check_bounds},
-    Analysis{FindingKind::Race, check_synchronisation},
+    Analysis{FindingKind::Deadlock, check_barriers},
+    Analysis{FindingKind::Deadlock, check_pipes},
+    Analysis{FindingKind::Deadlock, check_progress},
+    Analysis{FindingKind::AsyncUse, check_wgmma_registers},
+    Analysis{FindingKind::Race, check_races},
     Analysis{FindingKind::TagMismatch, check_data_flow},
 };
 

@@ -1,0 +1,158 @@
+#include "verify/ordering.h"
+
+#include <algorithm>
+
+#include "ir/tile_queries.h"
+
+namespace pavo::prover {
+
+using namespace tile;
+using Unit = MemoryAccess::Unit;
+
+namespace {
+
+bool is_scalar_code_of_all_roles(const Kernel& kernel, OpId op) {
+  return role_of(kernel, op) == absent && !roles(kernel).empty();
+}
+
+/// The ways in which one access may fail to be before a later point.
+class Precedence {
+ public:
+  Precedence(Timeline& timeline, const Touch& touch, int turns)
+      : timeline_(timeline),
+        kernel_(timeline.symbols().kernel()),
+        touch_(touch),
+        actor_(touch.point.actor),
+        queue_(queue_of(touch.access->unit)),
+        turns_(turns) {}
+
+  /// That the access may be unfinished when its own thread is at the point.
+  Expr is_unfinished_at(const Point& point) {
+    if (!queue_) return !timeline_.precedes(touch_.point, point);
+    return !timeline_.is_retired(*queue_, timeline_.count(touch_.point, group_event(*queue_)),
+                                 point);
+  }
+
+  /// That no barrier or pipe shows every thread at the point that the access has finished.
+  Expr is_unknown_at(const Point& point, int pipes) {
+    Exprs conditions;
+    if (point.actor.role == actor_.role) {
+      constexpr Event sync{Event::Kind::Sync};
+      conditions.push_back(!equal(point.actor.copy, actor_.copy) ||
+                           misses(sync, timeline_.count(point, sync) - 1));
+    }
+    for (const PipeEnd end : pipe_ends(kernel_)) {
+      const std::vector<OpId> takers = roles_at(kernel_, end);
+      if (pipes == 0 || std::find(takers.begin(), takers.end(), point.actor.role) == takers.end())
+        continue;
+      for (const OpId giver : roles_at(kernel_, end.other())) {
+        conditions.push_back(is_unknown_through(end, giver, point, pipes - 1));
+      }
+    }
+    return all_of(conditions);
+  }
+
+ private:
+  /// That the access may be unfinished when its thread makes its event of this number.
+  Expr misses(Event event, const Expr& number) {
+    if (!queue_) return timeline_.count(touch_.point, event) > number;
+    return timeline_.unless_past(actor_, turns_, event, number,
+                                 [&](const Point& point) { return is_unfinished_at(point); });
+  }
+
+  /// The point's last take saw one give of every thread of `giver`.
+  Expr is_unknown_through(PipeEnd end, OpId giver, const Point& point, int pipes) {
+    const Event give = end.other().give();
+    const Expr taken = timeline_.count(point, end.take());
+    Expr seen = taken - 1 - lead_of(kernel_, end);
+    Expr sees_nothing = 0;
+    const bool taker_alternates = team_of(kernel_, point.actor.role).alternate;
+    const bool giver_alternates = team_of(kernel_, giver).alternate;
+    if (taker_alternates && giver_alternates) return 1;
+    if (taker_alternates && point.turn > 0) {
+      // The first turn's takes may have been another copy's.
+      sees_nothing = taken <= timeline_.total(point.actor, 0, end.take());
+    }
+    if (giver == actor_.role) {
+      if (giver_alternates) seen = min(seen, timeline_.total(actor_, 0, give) - 1);
+      return sees_nothing || misses(give, seen);
+    }
+    if (pipes == 0 || giver_alternates) return 1;
+    return sees_nothing ||
+           timeline_.unless_past(timeline_.any_actor(giver), turns_, give, seen,
+                                 [&](const Point& relay) { return is_unknown_at(relay, pipes); });
+  }
+
+  Timeline& timeline_;
+  const Kernel& kernel_;
+  const Touch& touch_;
+  const Actor& actor_;
+  std::optional<Queue> queue_;
+  int turns_;
+};
+
+/// In `x[i] = f(x[i])` on a tile of a tensor, the lowering sees to it that the read comes first.
+Expr updates_in_place(Timeline& timeline, const Touch& read, const Touch& write) {
+  const Kernel& kernel = timeline.symbols().kernel();
+  const Op& reader = kernel.op(read.access->op);
+  const Op& writer = kernel.op(write.access->op);
+  const auto* store = writer.as<Store>();
+  const auto* atomic = writer.as<Atomic>();
+  if (read.access->memory.space != Space::Global || reader.as<Load>() == nullptr ||
+      (store == nullptr && atomic == nullptr) || reader.per_thread || writer.per_thread ||
+      kernel.value(reader.results.at(0)).shape !=
+          (store != nullptr ? store->shape : atomic->shape)) {
+    return 0;
+  }
+  return all_equal(read.point.at(read.access->element), write.point.at(write.access->element));
+}
+
+}  // namespace
+
+Touch any_touch(Timeline& timeline, const MemoryAccess& access, int turn) {
+  Symbols& symbols = timeline.symbols();
+  const Op& op = symbols.kernel().op(access.op);
+  const bool is_tma = access.unit == Unit::TmaLoad || access.unit == Unit::TmaStore;
+  const bool is_scalar = access.element.empty();
+  const bool by_first_thread = is_tma || (is_scalar && !op.per_thread &&
+                                          access.unit == Unit::Thread && op.as<Load>() == nullptr);
+  Actor actor = timeline.any_actor(role_of(symbols.kernel(), access.op));
+  if (by_first_thread) actor.thread = 0;
+  Touch touch{&access, timeline.any_point(access.op, actor, turn), is_tma || is_scalar};
+  for (const Expr& coordinate : access.element) {
+    if (coordinate.is_constant()) continue;
+    touch.point.at.renaming.emplace(coordinate, symbols.fresh("element", coordinate.range()));
+  }
+  return touch;
+}
+
+Expr may_not_precede(Timeline& timeline, const Touch& first, const Touch& second, int pipes) {
+  const Kernel& kernel = timeline.symbols().kernel();
+  const MemoryAccess& access = *first.access;
+  // Only a slot's consumers learn that a TMA load has landed, and no one that a TMA store has.
+  const bool never_finishes =
+      access.unit == Unit::TmaLoad ||
+      (access.unit == Unit::TmaStore && access.memory.space == Space::Global);
+  // A partner's share of a multicast heeds nothing in this block.
+  const auto* load = kernel.op(second.access->op).as<TmaLoad>();
+  const bool starts_elsewhere = load != nullptr && load->multicast != absent;
+  if (never_finishes || starts_elsewhere || first.point.turn > second.point.turn ||
+      is_scalar_code_of_all_roles(kernel, access.op) ||
+      is_scalar_code_of_all_roles(kernel, second.access->op)) {
+    return 1;
+  }
+
+  Precedence precedence(timeline, first, second.point.turn + 1);
+  Expr condition = precedence.is_unknown_at(second.point, pipes);
+  const Actor& ours = first.point.actor;
+  const Actor& theirs = second.point.actor;
+  if (ours.role != theirs.role || condition.is_false()) return condition;
+  Expr same_thread = updates_in_place(timeline, first, second);
+  if (first.has_thread && second.has_thread)
+    same_thread = same_thread || equal(ours.thread, theirs.thread);
+  if (same_thread.is_false()) return condition;
+  return condition && (!(same_thread && equal(ours.copy, theirs.copy)) ||
+                       precedence.is_unfinished_at(second.point));
+}
+
+}  // namespace pavo::prover
