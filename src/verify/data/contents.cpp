@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "ir/tile_queries.h"
 #include "verify/data/folding.h"
+#include "verify/moment.h"
 
 namespace pavo::prover::data {
 namespace {
@@ -76,7 +77,7 @@ Expr Contents::truth(OpId user, ValueId condition) {
   // Floats are compared with infinities to find rows that are masked throughout.
   const tile::Op& op = kernel.op(value.definer);
   if (const auto* rearrange = op.as<tile::Rearrange>()) {
-    return substitute(truth(user, rearrange->operand), rearranged(op));
+    return substitute(truth(user, rearrange->operand), rearranged(value.definer));
   }
   const auto* map = op.as<tile::Map>();
   if (map == nullptr) return opaque;
@@ -100,16 +101,55 @@ const FieldSet& Contents::consumed(OpId op) {
     for (const Accumulation& chain : graph_.accumulations(op)) {
       add_varying(op, chain.loop, product, fields);
     }
-  } else if (graph_.kernel().op(op).as<tile::Map>() == nullptr) {
+  } else if (const auto* map = graph_.kernel().op(op).as<tile::Map>()) {
+    fields = consumed_by_map(op, *map);
+  } else {
     const Reduction& axis = reduction(op);
     fields = varying_fields(scope(op), substitute(of(axis.operand), axis.element), axis.k);
-  } else {
-    for (const Accumulation& chain : graph_.accumulations(op)) {
-      for (const ValueId addend : chain.addends) add_varying(op, chain.loop, of(addend), fields);
-    }
   }
   // Describing the operands may have solved a loop, and come here on the way. That answer stands.
   return consumed_.emplace(op, std::move(fields)).first->second;
+}
+
+FieldSet Contents::consumed_by_map(OpId op, const tile::Map& map) {
+  FieldSet fields;
+  for (const Accumulation& chain : graph_.accumulations(op)) {
+    for (const ValueId addend : chain.addends) add_varying(op, chain.loop, of(addend), fields);
+  }
+  const std::vector<OpId> loops = enclosing_loops(graph_.kernel(), op);
+  for (const int side : {0, 1}) {
+    if (!is_partial_result(op, map.operands[side])) continue;
+    const Content partial = of(map.operands[side]);
+    const Content other = of(map.operands[1 - side]);
+    const Scope usable = scope(op).given(!partial.garbage && !other.garbage);
+    for (const auto& [id, state] : partial.fields) {
+      if (!usable.never(disagree(state, field_of(other.fields, id)))) fields.insert(id);
+    }
+    if (graph_.read(map.operands[side]) == nullptr) continue;
+    // The loops that build the sum are those whose trips all meet at one address.
+    const Expr address = Expr::apply("", graph_.read(map.operands[side])->index);
+    for (const OpId around : loops) {
+      if (!contains(address, loop(around).trip)) add_varying(op, around, other, fields);
+    }
+  }
+  return fields;
+}
+
+bool Contents::is_partial_result(OpId op, ValueId operand) {
+  const tile::Kernel& kernel = graph_.kernel();
+  if (kernel.definer(operand).as<tile::Shuffle>() != nullptr) return true;
+  if (graph_.read(operand) == nullptr) return false;
+  const std::vector<Writer>& list = writers(operand).list;
+  return std::any_of(list.begin(), list.end(), [&](const Writer& writer) {
+    return writer.write->value == kernel.op(op).results[0];
+  });
+}
+
+bool Contents::accumulates(OpId op) {
+  const auto* map = graph_.kernel().op(op).as<tile::Map>();
+  if (map == nullptr || !merging_function(graph_.kernel().op(op))) return false;
+  return !graph_.accumulations(op).empty() || is_partial_result(op, map->operands[0]) ||
+         is_partial_result(op, map->operands[1]);
 }
 
 void Contents::add_varying(OpId op, OpId loop_op, const Content& content, FieldSet& fields) {
@@ -128,11 +168,16 @@ const Writers& Contents::writers(Node read) {
 
 const Loop& Contents::loop(OpId op) { return loops_.try_emplace(op, session_, op).first->second; }
 
-Exprs Contents::parameters(const Carried& carried) const {
+Exprs Contents::moment(OpId op) const {
   const Symbols& symbols = session_.symbols();
-  Exprs all = symbols.moment(carried.loop);
-  all.push_back(symbols.thread(tile::role_of(graph_.kernel(), carried.loop)));
-  all.push_back(symbols.trip(carried.loop));
+  Exprs all = symbols.moment(op);
+  all.push_back(symbols.thread(tile::role_of(graph_.kernel(), op)));
+  return all;
+}
+
+Exprs Contents::parameters(const Carried& carried) const {
+  Exprs all = moment(carried.loop);
+  all.push_back(session_.symbols().trip(carried.loop));
   for (const Expr& coordinate : coordinates(graph_.shape_of(carried.argument))) {
     all.push_back(coordinate);
   }
@@ -178,7 +223,12 @@ const Reduction& Contents::reduction(OpId id) {
                             assign(coordinates(shape), element)};
 }
 
-Assignment Contents::rearranged(const tile::Op& op) const {
+Assignment Contents::rearranged(OpId id) const {
+  const tile::Op& op = graph_.kernel().op(id);
+  if (const auto* shuffle = op.as<tile::Shuffle>()) {
+    const Expr thread = session_.symbols().thread(tile::role_of(graph_.kernel(), id));
+    return {{thread, thread / 32 * 32 + bit_xor(thread % 32, shuffle->mask)}};
+  }
   const auto& rearrange = *op.as<tile::Rearrange>();
   Assignment moved =
       assign(coordinates(graph_.shape_of(rearrange.operand)),
@@ -216,8 +266,8 @@ Content Contents::describe_value(ValueId value) {
     return of_constant(*constant, graph_.kernel().value(value).dtype);
   }
   if (const auto* map = op.as<tile::Map>()) return describe_map(id, *map);
-  if (const auto* rearrange = op.as<tile::Rearrange>()) {
-    return substitute(of(rearrange->operand), rearranged(op));
+  if (op.as<tile::Rearrange>() != nullptr || op.as<tile::Shuffle>() != nullptr) {
+    return substitute(of(tile::operands(op).at(0)), rearranged(id));
   }
   if (op.as<tile::Reduce>() != nullptr || op.as<tile::Scan>() != nullptr) {
     return describe_reduction(id);
@@ -228,7 +278,11 @@ Content Contents::describe_value(ValueId value) {
     return choose(scope(id), truth(id, branch->condition), of(op.regions[0].yields.at(at)),
                   of(op.regions[1].yields.at(at)));
   }
-  return {};  // A dim, a scalar, a coordinate or a loop variable.
+  // What is left should be a dim, a scalar, a coordinate or the variable of a loop, grid or role.
+  if (op.regions.empty() && !tile::operands(op).empty()) {
+    throw Unsupported{op.span, "data is not followed through this operation"};
+  }
+  return {};
 }
 
 Content Contents::describe_map(OpId id, const tile::Map& map) {
@@ -239,7 +293,7 @@ Content Contents::describe_map(OpId id, const tile::Map& map) {
   }
   if (map.function == Function::Convert) return describe_convert(id, x[0]);
   if (x.size() == 1) return transform(map.function, type, of(x[0]));
-  if (graph_.accumulations(id).empty()) {
+  if (!accumulates(id)) {
     return combine(scope(id), map.function, type, of(x[0]), of(x[1]));
   }
   Content left = without_finite_literals(of(x[0]));
@@ -293,52 +347,6 @@ Content Contents::describe_carried(const Carried& carried) {
   const Content step =
       memo_.assuming(carried.argument, placeholder, [&] { return of(carried.yield); });
   return solve_recurrence(loop(carried.loop), placeholder, initial, step);
-}
-
-Content Contents::describe_read(Node node, const Access& read) {
-  const Content other = read.value == absent ? Content::of_literal(0) : of(read.value);
-  return choose(scope(read.op), read.mask, describe_memory(node, read), other);
-}
-
-Content Contents::describe_memory(Node node, const Access& read) {
-  const Writers& found = writers(node);
-  if (!reading_.insert(node).second) {
-    throw Unsupported{graph_.op_of(node).span,
-                      text("what is read from `{}` here depends on what an earlier trip read here; "
-                           "carry the value in a variable, or unroll the loop",
-                           tile::name_of(graph_.kernel(), read.memory))};
-  }
-  const auto leave = [&](const void*) { reading_.erase(node); };
-  const std::unique_ptr<const void, decltype(leave)> guard(this, leave);
-
-  std::optional<Content> content;
-  if (!found.complete) {
-    const bool shared = read.memory.space == tile::Space::Shared;
-    content = shared ? Content::of_garbage() : input(read.memory.index, read.index);
-  }
-  for (size_t i = found.list.size(); i-- > 0;) {
-    const Writer& writer = found.list[i];
-    Scope here = scope(read.op).given(read.mask);
-    for (size_t before = 0; before < i; ++before) here = here.given(!found.list[before].when);
-    const Content written = substitute(of(writer.write->value), writer.instance);
-    content = content ? choose(here, writer.when, written, *content) : written;
-  }
-  require_untagged_atomics(read, *content);
-  return *content;
-}
-
-void Contents::require_untagged_atomics(const Access& read, Content& content) {
-  for (const Access& atomic : graph_.atomics()) {
-    if (!same_memory(atomic.memory, read.memory)) continue;
-    for (const Content& part : {content, of(atomic.value)}) {
-      const bool endless = part.literals.contains(infinity) || part.literals.contains(-infinity);
-      if (!endless && part.fields.empty()) continue;
-      throw Unsupported{graph_.kernel().op(read.op).span,
-                        text("tags and infinities are not followed through the atomic at line {}",
-                             graph_.kernel().op(atomic.op).span.line)};
-    }
-    content = {.garbage = content.garbage};
-  }
 }
 
 }  // namespace pavo::prover::data

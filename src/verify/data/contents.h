@@ -40,12 +40,17 @@ class Contents {
   /// Where a Bool operand of `user` is true.
   Expr truth(tile::OpId user, tile::ValueId condition);
 
+  /// Whether the operation is a Map that takes one step of a reduction: along a loop, through
+  /// memory, or across a warp.
+  bool accumulates(tile::OpId op);
   /// The fields that a reduction, a product or an accumulating Map consumes.
   const FieldSet& consumed(tile::OpId op);
 
   // The parts of a description that the analysis of sums also needs.
 
   const Writers& writers(Node read);
+  /// Whether a read that has been described depends on its own earlier executions.
+  bool is_cyclic(Node read) const { return cyclic_.contains(read); }
   const Loop& loop(tile::OpId op);
   /// The variables on which a carried value depends.
   Exprs parameters(const Carried& carried) const;
@@ -53,7 +58,8 @@ class Contents {
   /// One term of an Mma or a Wgmma.
   Content term(tile::OpId op);
   const Reduction& reduction(tile::OpId op);
-  Assignment rearranged(const tile::Op& op) const;
+  /// Takes what is said of the operand of a Rearrange or a Shuffle to its result.
+  Assignment rearranged(tile::OpId op) const;
 
  private:
   Content describe(Node node);
@@ -64,8 +70,15 @@ class Contents {
   Content describe_product(tile::OpId id);
   Content describe_carried(const Carried& carried);
   Content describe_read(Node node, const Access& read);
-  Content describe_memory(Node node, const Access& read);
+  /// What to do about a write whose value comes from an earlier execution of the same read.
+  enum class Cycles : uint8_t { Follow, Skip };
+  Content describe_memory(Node node, const Access& read, Cycles cycles);
   void require_untagged_atomics(const Access& read, Content& content);
+  /// Every variable on which one execution of the operation may depend.
+  Exprs moment(tile::OpId op) const;
+  /// Whether the operand is a partial result of the same reduction, from memory or another thread.
+  bool is_partial_result(tile::OpId op, tile::ValueId operand);
+  FieldSet consumed_by_map(tile::OpId op, const tile::Map& map);
   /// Adds the fields of `content` that vary from trip to trip of the loop.
   void add_varying(tile::OpId op, tile::OpId loop, const Content& content, FieldSet& fields);
 
@@ -78,6 +91,7 @@ class Contents {
   std::map<tile::OpId, Factors> factors_;
   std::map<tile::OpId, Reduction> reductions_;
   std::set<Node> reading_;  ///< The reads whose writers are being described.
+  std::set<Node> cyclic_;
 };
 
 /// What the cases of a `tag` or a plain `ensures` say, over their own index variables.

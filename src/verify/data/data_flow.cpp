@@ -23,18 +23,19 @@ void record_consumed(Contents& contents) {
   const tile::Kernel& kernel = graph.kernel();
   for (tile::OpId id = 0; id < static_cast<tile::OpId>(kernel.ops.size()); ++id) {
     const tile::Op& op = kernel.op(id);
-    const bool merges = op.as<tile::Reduce>() != nullptr || op.as<tile::Scan>() != nullptr ||
+    const bool always = op.as<tile::Reduce>() != nullptr || op.as<tile::Scan>() != nullptr ||
                         graph.product(id) != nullptr || !graph.accumulations(id).empty();
-    if (!merges) continue;
     FieldSet fields;
+    const auto guess = [&] { fields = promised_sums(kernel.contract); };
     try {
+      if (!always && !contents.accumulates(id)) continue;
       if (!kernel.contract.tags.empty() && graph.is_data(op.results[0])) {
         fields = contents.consumed(id);
       }
     } catch (const Unsupported&) {
-      fields = promised_sums(kernel.contract);
+      if (always) guess();
     } catch (const ExprOverflow&) {
-      fields = promised_sums(kernel.contract);
+      if (always) guess();
     }
     contents.session().consumed()[id] = {fields.begin(), fields.end()};
   }

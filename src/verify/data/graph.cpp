@@ -21,7 +21,8 @@ const typename Map::mapped_type* find(const Map& map, int key) {
   return found == map.end() ? nullptr : &found->second;
 }
 
-/// The function by which the operation merges terms, if it does.
+}  // namespace
+
 std::optional<Function> merging_function(const tile::Op& op) {
   if (op.as<tile::Mma>() != nullptr || op.as<tile::Wgmma>() != nullptr) return Function::Add;
   const auto* map = op.as<tile::Map>();
@@ -34,8 +35,6 @@ std::optional<Function> merging_function(const tile::Op& op) {
     default: return std::nullopt;
   }
 }
-
-}  // namespace
 
 Exprs coordinates(const tile::Shape& shape) {
   Exprs variables;

@@ -16,6 +16,9 @@ using Node = int;
 /// axis gets 0, so what is said of an operand holds as it stands where the operand broadcasts.
 Exprs coordinates(const tile::Shape& shape);
 
+/// The function by which a Map or a product merges terms, if it does.
+std::optional<Function> merging_function(const tile::Op& op);
+
 /// The index and the mask are over `coordinates(shape)` and the operation's moment.
 struct Access {
   tile::OpId op = tile::absent;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "ir/tile_queries.h"
 #include "verify/data/sum_recurrence.h"
 
 namespace pavo::prover::data {
@@ -154,8 +155,8 @@ Sums SumTracer::describe_value(ValueId value) {
   const OpId id = graph_.kernel().value(value).definer;
   const tile::Op& op = graph_.kernel().op(id);
   if (const auto* map = op.as<tile::Map>()) return describe_map(id, *map);
-  if (const auto* rearrange = op.as<tile::Rearrange>()) {
-    return substitute(of(rearrange->operand), contents_.rearranged(op));
+  if (op.as<tile::Rearrange>() != nullptr || op.as<tile::Shuffle>() != nullptr) {
+    return substitute(of(tile::operands(op).at(0)), contents_.rearranged(id));
   }
   if (op.as<tile::Reduce>() != nullptr || op.as<tile::Scan>() != nullptr) {
     return describe_reduction(id);
@@ -194,7 +195,7 @@ Sums SumTracer::describe_map(OpId id, const tile::Map& map) {
 Sums SumTracer::describe_merge(OpId id, Function function, const tile::Values& operands) {
   const Content left = contents_.of(operands[0]);
   const Content right = contents_.of(operands[1]);
-  const bool accumulates = !graph_.accumulations(id).empty();
+  const bool accumulates = contents_.accumulates(id);
   const FieldSet consumed = accumulates ? contents_.consumed(id) : FieldSet{};
   FieldSet over = consumed;
   const Scope usable = contents_.scope(id).given(!left.garbage && !right.garbage);
@@ -332,8 +333,13 @@ Sums SumTracer::describe_carried(const Carried& carried) {
 }
 
 Sums SumTracer::describe_read(Node node, const Access& read) {
-  // This also rules out a read that depends on itself.
   contents_.of(node);
+  if (contents_.is_cyclic(node)) {
+    throw Unsupported{graph_.op_of(node).span,
+                      text("terms are not counted in a sum that a loop keeps in `{}`; keep it in a "
+                           "variable, or use `pv.sum`",
+                           tile::name_of(graph_.kernel(), read.memory))};
+  }
   const Writers& writers = contents_.writers(node);
   Sums sums;
   for (size_t i = writers.list.size(); i-- > 0;) {

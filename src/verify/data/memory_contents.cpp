@@ -1,0 +1,130 @@
+// The part of `Contents` that describes what is read from memory.
+#include <memory>
+
+#include "base/text.h"
+#include "verify/data/contents.h"
+
+namespace pavo::prover::data {
+namespace {
+
+/// Thrown when describing a read leads back to an earlier execution of the same read.
+struct Cycle {
+  Node read;
+};
+
+/// A guess at what every execution of a read gives. Each part that turns out wrong is replaced by
+/// an unknown function, which cannot be wrong.
+class Hypothesis {
+ public:
+  Hypothesis(Scope scope, Exprs parameters, const Content& first)
+      : scope_(std::move(scope)),
+        parameters_(std::move(parameters)),
+        content_(without_finite_literals(first)) {
+    content_.positive = false;
+  }
+
+  const Content& content() const { return content_; }
+
+  /// Whether `actual`, which follows from the guess for earlier executions, bears it out.
+  bool confirm(const Content& actual) {
+    confirmed_ = true;
+    compare(scope_, content_.garbage, actual.garbage, true);
+    const Scope usable = scope_.given(!actual.garbage);
+    for (const double literal : {0.0, infinity, -infinity}) {
+      Expr when = content_.is(literal);
+      compare(usable, when, actual.is(literal), true);
+      if (!when.is_false()) content_.literals[literal] = when;
+    }
+    for (const auto& [id, state] : actual.fields) content_.fields.try_emplace(id);
+    for (auto& [id, guess] : content_.fields) {
+      const FieldState state = field_of(actual.fields, id);
+      compare(usable, guess.present, state.present, true);
+      compare(usable.given(state.present), guess.mixed, state.mixed, true);
+      compare(usable.given(state.present), guess.value, state.value, false);
+    }
+    return confirmed_;
+  }
+
+ private:
+  void compare(const Scope& scope, Expr& guess, const Expr& actual, bool is_condition) {
+    if (given_up_.contains(guess)) return;
+    if (scope.never(is_condition ? select(guess, !actual, actual) : !equal(guess, actual))) return;
+    guess = is_condition ? !!scope.unknown(parameters_, {0, 1}) : scope.unknown(parameters_, {});
+    given_up_.emplace(guess, true);
+    confirmed_ = false;
+  }
+
+  Scope scope_;
+  Exprs parameters_;
+  Content content_;
+  ExprMap<bool> given_up_;
+  bool confirmed_ = false;
+};
+
+}  // namespace
+
+Content Contents::describe_read(Node node, const Access& read) {
+  if (reading_.contains(node)) throw Cycle{node};
+  const auto masked = [&](Cycles cycles) {
+    const Content other = read.value == tile::absent ? Content::of_literal(0) : of(read.value);
+    return choose(scope(read.op), read.mask, describe_memory(node, read, cycles), other);
+  };
+  try {
+    if (!is_cyclic(node)) return masked(Cycles::Follow);
+  } catch (const Cycle& cycle) {
+    if (cycle.read != node) throw;
+    cyclic_.insert(node);
+  }
+
+  // By induction over time, starting from the guess that every execution is like the first.
+  Exprs parameters = moment(read.op);
+  for (const Expr& coordinate : coordinates(read.shape)) parameters.push_back(coordinate);
+  Hypothesis hypothesis(scope(read.op), parameters, masked(Cycles::Skip));
+  while (true) {
+    Content actual =
+        memo_.assuming(node, hypothesis.content(), [&] { return masked(Cycles::Follow); });
+    if (hypothesis.confirm(actual)) return actual;
+  }
+}
+
+Content Contents::describe_memory(Node node, const Access& read, Cycles cycles) {
+  const Writers& found = writers(node);
+  reading_.insert(node);
+  const auto leave = [&](const void*) { reading_.erase(node); };
+  const std::unique_ptr<const void, decltype(leave)> guard(this, leave);
+
+  const bool shared = read.memory.space == tile::Space::Shared;
+  const Content untouched = shared ? Content::of_garbage() : input(read.memory.index, read.index);
+  std::optional<Content> content;
+  if (!found.complete) content = untouched;
+  for (size_t i = found.list.size(); i-- > 0;) {
+    const Writer& writer = found.list[i];
+    Scope here = scope(read.op).given(read.mask);
+    for (size_t before = 0; before < i; ++before) here = here.given(!found.list[before].when);
+    try {
+      const Content written = substitute(of(writer.write->value), writer.instance);
+      content = content ? choose(here, writer.when, written, *content) : written;
+    } catch (const Cycle& cycle) {
+      if (cycles == Cycles::Follow || cycle.read != node) throw;
+    }
+  }
+  if (!content) content = untouched;
+  require_untagged_atomics(read, *content);
+  return *content;
+}
+
+void Contents::require_untagged_atomics(const Access& read, Content& content) {
+  for (const Access& atomic : graph_.atomics()) {
+    if (!same_memory(atomic.memory, read.memory)) continue;
+    for (const Content& part : {content, of(atomic.value)}) {
+      const bool endless = part.literals.contains(infinity) || part.literals.contains(-infinity);
+      if (!endless && part.fields.empty()) continue;
+      throw Unsupported{graph_.kernel().op(read.op).span,
+                        text("tags and infinities are not followed through the atomic at line {}",
+                             graph_.kernel().op(atomic.op).span.line)};
+    }
+    content = {.garbage = content.garbage};
+  }
+}
+
+}  // namespace pavo::prover::data
