@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "lower/barriers.h"
 #include "lower/checks.h"
 #include "lower/operations.h"
 #include "lower/proxies.h"
@@ -87,6 +88,29 @@ void fence_if_needed(Context& context, const tile::Memory& memory, bool writes) 
   }
 }
 
+/// `x[i] = f(x[i])` on a tensor needs no `pv.sync()`: to its author, one element is read and then
+/// written. Where that involves several threads, ordering them is the compiler's business.
+void order_in_place_update(Context& context, const tile::Memory& memory, const tile::Shape& shape,
+                           const Layout& layout) {
+  const tile::Kernel& kernel = context.kernel;
+  if (memory.space != Space::Global || context.op().per_thread || context.crew.first_thread_only)
+    return;
+  for (OpId id = 0; id < static_cast<OpId>(kernel.ops.size()); ++id) {
+    const tile::Op& op = kernel.op(id);
+    const auto* load = op.as<tile::Load>();
+    if (load == nullptr || op.per_thread || load->source.memory.space != Space::Global ||
+        load->source.memory.index != memory.index || context.shape(op.results[0]) != shape ||
+        tile::role_of(kernel, id) != context.crew.role) {
+      continue;
+    }
+    if (context.layouts.of_value[op.results[0]] == layout &&
+        layout.is_first_holder(context.crew.thread).is_true())
+      continue;
+    const auto barrier = [&] { synchronise(context, false); };
+    context.needs.of_op[id] == Need::Real ? barrier() : context.builder.ghost(barrier);
+  }
+}
+
 Exprs conjuncts(const Expr& condition) {
   return condition.kind() == Expr::Kind::And ? condition.operands() : Exprs{condition};
 }
@@ -139,6 +163,7 @@ void lower_action(Context& context, const tile::Store& access) {
   const Layout& layout = context.layouts.of_op[context.builder.origin];
   const Regs sources =
       fetch_broadcast(context, access.value, access.shape, points_of(context, layout));
+  order_in_place_update(context, access.target.memory, access.shape, layout);
   store(context, plan(context, access.target, access.shape, layout, true), sources);
   fence_if_needed(context, access.target.memory, true);
 }
@@ -154,6 +179,7 @@ void lower_action(Context& context, const tile::Atomic& atomic) {
   const Layout& layout = context.layouts.of_op[builder.origin];
   const Regs sources =
       fetch_broadcast(context, atomic.value, atomic.shape, points_of(context, layout));
+  order_in_place_update(context, atomic.target.memory, atomic.shape, layout);
   const Transfer transfer = plan(context, atomic.target, atomic.shape, layout, true);
   for (size_t i = 0; i < sources.size(); ++i) {
     builder.emit(

@@ -115,6 +115,14 @@ void Builder::ghost(const Body& body) {
   if (!instructions.empty()) emit(thread::Ghost{std::move(instructions)});
 }
 
+void Builder::at_depth(int depth, const Body& body) {
+  const auto kept = scopes_.begin() + std::max(depth, scopes_.back().floor) + 1;
+  std::vector<Scope> inner(std::make_move_iterator(kept), std::make_move_iterator(scopes_.end()));
+  scopes_.erase(kept, scopes_.end());
+  body();
+  std::move(inner.begin(), inner.end(), std::back_inserter(scopes_));
+}
+
 thread::Block Builder::finish() { return std::move(scopes_.front().block); }
 
 Expr Builder::variable(Reg reg, Interval range, int depth) {

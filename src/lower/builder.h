@@ -47,6 +47,8 @@ class Builder {
   void when(const Expr& condition, const Body& body, bool sealed = false);
   /// Leaves no trace in what is emitted outside, down to the order of terms in a sum.
   void ghost(const Body& body);
+  /// Runs `body` as if only the blocks up to `depth` were open, so it emits ahead of the others.
+  void at_depth(int depth, const Body& body);
   /// How many blocks are open.
   int depth() const { return static_cast<int>(scopes_.size()) - 1; }
   thread::Block finish();

@@ -141,6 +141,10 @@ Builder::Placed Builder::place_comparison(const Expr& condition, bool negated) {
     // Two 64-bit numbers can be compared though their difference overflows.
     const auto [positive, negative] = sides_of(difference);
     sides = {negative, positive};
+  } else if (constexpr int64_t far = 1 << 30;
+             width_for(sides[1].range()) == DType::I64 && constant > -far && constant < far) {
+    // One shared clamp makes each element's comparison a 32-bit one.
+    sides[1] = min(max(sides[1], -far), far);
   }
   const DType width = operand_width(sides);
   const Function equality = negated ? Function::NotEqual : Function::Equal;

@@ -89,6 +89,8 @@ struct Context {
   Expr shared_base;
 
   Crew crew;
+  /// For each open loop, outermost first, the depth of the block that it is in.
+  std::vector<int> loop_depths;
   std::map<ValueId, Held> held;
   /// The integer and bool scalars that are leaves of forms.
   std::map<ValueId, Expr> scalars;

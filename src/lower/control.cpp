@@ -113,6 +113,7 @@ void lower_action(Context& context, const tile::For& loop) {
   }
   thread::Loop lowered{builder.allocate(width), builder.compute(start, width),
                        builder.compute(stop, width), builder.compute(step, width), descending};
+  context.loop_depths.push_back(builder.depth());
   lowered.body = builder.block([&] {
     bind_scalar(context, body.arguments[0],
                 builder.multiple(lowered.counter, range,
@@ -122,6 +123,7 @@ void lower_action(Context& context, const tile::For& loop) {
     lower_region(context, body);
     carried.receive(body.yields);
   });
+  context.loop_depths.pop_back();
   builder.emit(std::move(lowered));
   for (size_t i = 0; i < op.results.size(); ++i) carried.name(i, op.results[i], divisors[i]);
 }

@@ -139,13 +139,21 @@ std::vector<Regs> fetch_all(Context& context, std::vector<Request> requests) {
     }
     std::optional<Regs> renamed = rename(context, held->second, request.points);
     std::vector<bool> seen(context.kernel.values.size());
-    if ((!request.in_flight || !renamed) && comes_from_wgmma(context.kernel, request.value, seen)) {
+    const bool asynchronous = comes_from_wgmma(context.kernel, request.value, seen);
+    if (asynchronous && !(request.in_flight && renamed))
       context.builder.emit(thread::Pin{held->second.regs});
-    }
     if (renamed) {
       results[i] = std::move(*renamed);
+      continue;
+    }
+    Exchange exchange{held->second, context.shape(request.value), std::move(request.points)};
+    const std::vector<int>& loops = context.loop_depths;
+    const auto invariant_in = std::lower_bound(loops.begin(), loops.end(), held->second.depth);
+    if (invariant_in != loops.end() && !asynchronous) {
+      context.builder.at_depth(*invariant_in,
+                               [&] { results[i] = run_exchanges(context, {exchange})[0]; });
     } else {
-      exchanges.push_back({held->second, context.shape(request.value), std::move(request.points)});
+      exchanges.push_back(std::move(exchange));
       exchanged.push_back(i);
     }
   }
