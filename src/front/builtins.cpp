@@ -72,8 +72,8 @@ std::vector<Entry> all_entries() {
     const auto dtype = static_cast<DType>(i);
     entries.push_back({Owner::Pavo, name(dtype), ElementType{dtype}});
   }
-  for (const auto table :
-       {python_builtins(), tile_builtins(), hardware_builtins(), contract_builtins()}) {
+  for (const auto table : {python_builtins(), tile_builtins(), hardware_builtins(),
+                           barrier_builtins(), contract_builtins()}) {
     for (const Builtin& row : table)
       entries.push_back({row.owner, row.name, BuiltinFunction{&row}});
   }
@@ -228,6 +228,15 @@ Shape Call::shape(std::string_view name) const {
     shape.push_back(extent);
   }
   return shape;
+}
+
+void Call::require_block_scope(std::string_view what) const {
+  const bool at_top =
+      builder.enclosing.empty() || builder.enclosing == std::vector{Construct::Grid};
+  if (builder.mode == Mode::Device && at_top) return;
+  builder.fail(
+      text("{} must be made in a kernel, outside its roles, loops and run-time branches", what),
+      "make it just before the grid loop");
 }
 
 }  // namespace pavo::front

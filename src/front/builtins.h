@@ -15,7 +15,7 @@
 namespace pavo::front {
 
 /// What a builtin is reached through: a module, no prefix at all, or a value as its method.
-enum class Owner : uint8_t { Pavo, Math, Python, Number, View, Pipe };
+enum class Owner : uint8_t { Pavo, Math, Python, Number, View, Pipe, Mbarrier, NamedBarrier };
 enum class Passing : uint8_t { Value, Place, Claim };
 
 class Call;
@@ -29,6 +29,7 @@ struct Builtin {
 std::span<const Builtin> python_builtins();
 std::span<const Builtin> tile_builtins();
 std::span<const Builtin> hardware_builtins();
+std::span<const Builtin> barrier_builtins();
 std::span<const Builtin> contract_builtins();
 
 std::optional<Object> find_builtin(Owner owner, std::string_view name);
@@ -64,6 +65,9 @@ class Call {
   /// The items of a tuple; any other value is its own one item.
   Objects items(std::string_view name) const;
   Shape shape(std::string_view name) const;
+
+  /// For what lasts as long as the block: fails inside a role, a loop or a run-time branch.
+  void require_block_scope(std::string_view what) const;
 
  private:
   void match(const Builtin& builtin, const Arguments& arguments);

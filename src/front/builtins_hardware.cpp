@@ -90,11 +90,7 @@ Object shared(const Call& call) {
 Object pipe(const Call& call) {
   constexpr int most_stages = 1024;
   Builder& builder = call.builder;
-  require_kernel(builder);
-  if (!builder.enclosing.empty() && builder.enclosing != std::vector{Construct::Grid}) {
-    builder.fail("a pipe cannot be made inside a role, a loop or a run-time branch",
-                 "make it before the grid loop");
-  }
+  call.require_block_scope("a pipe");
   const int stages = call.constant("stages", 1);
   if (stages > most_stages) {
     call.fail("stages", text("{} stages cannot fit in shared memory", stages), "use a few",
@@ -190,11 +186,28 @@ int multicast_axis(const Call& call) {
   return axis;
 }
 
+tile::BarrierRef completion_barrier(const Call& call) {
+  if (!call.has("barrier")) return {};
+  const Object given = call["barrier"];
+  const auto* barrier = given.as<Barrier>();
+  if (barrier == nullptr || call.builder.kernel.barriers[barrier->reference.array].kind !=
+                                tile::BarrierArray::Kind::Mbarrier) {
+    call.fail("barrier",
+              text("expected one mbarrier, but this is {}", call.builder.describe(given)),
+              "index the result of pv.mbarrier, as in barrier=bars[0]");
+  }
+  if (view_of(call.builder, call["target"]).memory.slot != absent) {
+    call.fail("barrier", "a load into a pipe's slot completes on the pipe's own barrier",
+              "leave out `barrier`, and commit the slot");
+  }
+  return barrier->reference;
+}
+
 Object tma_load(const Call& call) {
   transfer_shape(call, Space::Shared);
   call.builder.emit(tile::TmaLoad{hardware_box(call.builder, call["target"]),
-                                  hardware_box(call.builder, call["source"]),
-                                  multicast_axis(call)});
+                                  hardware_box(call.builder, call["source"]), multicast_axis(call),
+                                  completion_barrier(call)});
   return {};
 }
 
@@ -241,7 +254,7 @@ constexpr Builtin table[] = {
     {Owner::Pavo, "copy_async", "&target, &source, mask=", copy_async},
     {Owner::Pavo, "copy_commit", "", bare<tile::CopyCommit>},
     {Owner::Pavo, "copy_wait", "n=", wait<tile::CopyWait>},
-    {Owner::Pavo, "tma_load", "&target, &source, multicast=", tma_load},
+    {Owner::Pavo, "tma_load", "&target, &source, multicast=, barrier=", tma_load},
     {Owner::Pavo, "tma_store", "&target, &source", tma_store},
     {Owner::Pavo, "tma_store_wait", "n=", wait<tile::TmaStoreWait>},
     {Owner::Pavo, "wgmma", "x, y, acc=", wgmma},

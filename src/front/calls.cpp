@@ -11,6 +11,14 @@ using Kind = syntax::Expression::Kind;
 
 constexpr int deepest_inlining = 32;
 
+/// Python runs the top level of a file when it imports it, and there most of `pv` can only raise.
+void require_callable_here(const Builder& builder, const Builtin& builtin) {
+  if (builder.mode != Mode::Module || builtin.owner != Owner::Pavo) return;
+  if (builtin.name == "dims" || builtin.name == "cdiv") return;
+  builder.fail(text("pv.{} can be called only inside a kernel", builtin.name),
+               "move it into the kernel or a helper; constants can use Python's math module");
+}
+
 }  // namespace
 
 Object Interpreter::make_closure(std::string name, const std::vector<syntax::Parameter>& parameters,
@@ -37,6 +45,7 @@ Object Interpreter::evaluate_call(const Expression& call) {
   const Arguments arguments =
       evaluate_arguments(call, function != nullptr ? function->builtin : nullptr);
   const Span span = at(call.span);
+  if (function != nullptr) require_callable_here(builder_, *function->builtin);
   Object result = function != nullptr
                       ? function->builtin->run(Call(*this, builder_, *function, arguments, call))
                       : inline_call(*callee.as<Closure>(), arguments, std::make_shared<Span>(span));

@@ -111,7 +111,7 @@ void mark_per_thread(Kernel& kernel) {
       const bool enclosed = op.parent != absent && diverges[op.parent];
       diverges[id] = enclosed || varying.any(control_operands(op));
       op.per_thread = enclosed || varying.any(operands(op));
-      if (diverges[id] || op.as<ThreadId>() != nullptr) varying.add(op.results);
+      if (diverges[id] || op.as<ThreadId>() || op.as<Shuffle>()) varying.add(op.results);
       if (diverges[id] && op.as<For>() != nullptr) varying.add(op.regions[0].arguments[0]);
       varying.flow_through(op);
     }

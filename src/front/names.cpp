@@ -52,6 +52,20 @@ Object slot_buffer(const Builder& builder, const Slot& slot, const std::string& 
                suggest(name, names, "its buffers are " + join(names)));
 }
 
+Owner owner_of_methods(const Builder& builder, const Object& object, const std::string& name) {
+  if (object.as<View>() != nullptr) return Owner::View;
+  if (object.as<Pipe>() != nullptr) return Owner::Pipe;
+  if (form_of(builder, object)) return Owner::Number;
+  if (const auto* barrier = object.as<Barrier>()) {
+    const auto kind = builder.kernel.barriers[barrier->reference.array].kind;
+    return kind == tile::BarrierArray::Kind::Named ? Owner::NamedBarrier : Owner::Mbarrier;
+  }
+  builder.fail(text("{} has no attribute `{}`", builder.describe(object), name),
+               object.as<Gather>() != nullptr     ? "read it with pv.load(...) first"
+               : object.as<Barriers>() != nullptr ? "choose one barrier first, as in bars[0]"
+                                                  : "check what this expression gives");
+}
+
 Object shape_tuple(const Builder& builder, const Object& object) {
   Tuple shape;
   if (const auto* view = object.as<View>()) {
@@ -171,18 +185,13 @@ Object Interpreter::attribute(const Object& object, const std::string& name) {
   if (const auto* tags = object.as<OperandTags>()) return field_of(builder_, tags->operand, name);
 
   const auto* view = object.as<View>();
-  const bool is_pipe = object.as<Pipe>() != nullptr;
-  if (view == nullptr && !is_pipe && !form_of(builder_, object)) {
-    builder_.fail(text("{} has no attribute `{}`", builder_.describe(object), name),
-                  object.as<Gather>() != nullptr ? "read it with pv.load(...) first"
-                                                 : "check what this expression gives");
-  }
-  const Owner owner = is_pipe ? Owner::Pipe : view != nullptr ? Owner::View : Owner::Number;
+  const Owner owner = owner_of_methods(builder_, object, name);
+  const bool has_shape = owner == Owner::View || owner == Owner::Number;
   if (const std::optional<Object> method = find_builtin(owner, name)) {
     return BuiltinFunction{method->as<BuiltinFunction>()->builtin, object};
   }
   std::vector<std::string> known = builtin_names(owner);
-  if (!is_pipe) {
+  if (has_shape) {
     if (name == "T") return transposed(builder_, object);
     if (name == "shape") return shape_tuple(builder_, object);
     if (name == "dtype") {
@@ -192,7 +201,7 @@ Object Interpreter::attribute(const Object& object, const std::string& name) {
     known.insert(known.end(), {"T", "shape", "dtype"});
   }
   builder_.fail(text("{} has no attribute `{}`", builder_.describe(object), name),
-                !is_pipe && find_builtin(Owner::Pavo, name)
+                has_shape && find_builtin(Owner::Pavo, name)
                     ? text("call pv.{}(...) on it", name)
                     : suggest(name, known, "it has " + join(known)));
 }

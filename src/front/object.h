@@ -195,6 +195,14 @@ struct Slot {
   Pipe pipe;
   ValueId value = absent;
 };
+struct Barriers {
+  static constexpr const char* noun = "an array of barriers";
+  int array = 0;
+};
+struct Barrier {
+  static constexpr const char* noun = "a barrier";
+  tile::BarrierRef reference;
+};
 struct GridItems {
   static constexpr const char* noun = "a grid";
   tile::Grid grid;

@@ -35,7 +35,9 @@ struct OperandWalk {
   void operator()(Store& x) const { all(x.target, x.value); }
   void operator()(Atomic& x) const { all(x.target, x.value); }
   void operator()(CopyAsync& x) const { all(x.target, x.source); }
-  void operator()(TmaLoad& x) const { all(x.target, x.source); }
+  void operator()(TmaLoad& x) const { all(x.target, x.source, x.barrier.index); }
+  void operator()(BarrierCall& x) const { all(x.barrier.index, x.parity); }
+  void operator()(Shuffle& x) const { all(x.operand); }
   void operator()(TmaStore& x) const { all(x.target, x.source); }
   void operator()(Wgmma& x) const {
     std::visit([&](auto& left) { all(left, x.right, x.accumulator); }, x.left);

@@ -27,6 +27,8 @@ void name_after_variable(tile::Kernel& kernel, const std::string& variable, cons
   if (const auto* view = value.as<View>(); view && view->memory.space == tile::Space::Shared) {
     offer(kernel.buffers[view->memory.index].name, variable);
   }
+  if (const auto* barriers = value.as<Barriers>())
+    offer(kernel.barriers[barriers->array].name, variable);
   if (const auto* pipe = value.as<Pipe>(); pipe && kernel.pipes[pipe->index].name.empty()) {
     kernel.pipes[pipe->index].name = variable;
     for (const auto& [name, buffer] : pipe->buffers) {

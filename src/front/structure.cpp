@@ -27,7 +27,8 @@ bool is_arithmetic(const Op& op) {
 bool has_effect(const Op& op) {
   return op.as<Store>() || op.as<Atomic>() || op.as<CopyAsync>() || op.as<CopyCommit>() ||
          op.as<CopyWait>() || op.as<TmaLoad>() || op.as<TmaStore>() || op.as<TmaStoreWait>() ||
-         op.as<Wgmma>() || op.as<WgmmaWait>() || op.as<Sync>() || op.as<PipeCall>();
+         op.as<Wgmma>() || op.as<WgmmaWait>() || op.as<Sync>() || op.as<PipeCall>() ||
+         op.as<BarrierCall>();
 }
 
 bool makes_tile(const Kernel& kernel, const Op& op) {
@@ -77,6 +78,11 @@ void check_roles(Kernel& kernel, std::optional<int> declared_warps) {
     if (!names.insert(role.name).second) {
       fail(culprit, text("there are two roles named \"{}\"", role.name),
            "rename one, or give one role several `copies`");
+    }
+    const auto schedule = kernel.op(kernel.grid).as<Grid>()->schedule;
+    if (role.alternate && schedule == Grid::Schedule::OneItemPerBlock) {
+      fail(culprit, "copies can take items in turn only if a block has several",
+           "pass persistent=True to pv.grid");
     }
     warps += int64_t{role.warps} * role.copies;
     if (warps > most_warps) break;
@@ -192,6 +198,7 @@ void check_structure(Kernel& kernel, std::optional<int> declared_warps) {
   for (const TensorParameter& tensor : kernel.contract.tensors) tensors.insert(tensor.name);
   make_names_unique(kernel.buffers, "shared", tensors);
   make_names_unique(kernel.pipes, "pipe", {});
+  make_names_unique(kernel.barriers, "barriers", {});
   check_roles(kernel, declared_warps);
   check_slots(kernel);
   for (size_t pipe = 0; pipe < kernel.pipes.size(); ++pipe)

@@ -182,12 +182,20 @@ Object view_part(Builder& builder, const Object& object, const Object& index) {
                                   : gather(builder, view, entries);
 }
 
+Object one_barrier(Builder& builder, const Barriers& barriers, const Object& index) {
+  require_integer_scalar(builder, index, "a barrier's index");
+  require(builder, tile::Require::Reason::InBounds, "the barrier's index", index,
+          {Integer{0}, Integer{builder.kernel.barriers[barriers.array].length}});
+  return Barrier{{barriers.array, value_as(builder, index, DType::Index)}};
+}
+
 }  // namespace
 
 Object subscript(Builder& builder, const Object& object, const Object& index) {
   if (const auto* tuple = object.as<Tuple>()) return tuple_item(builder, tuple->items, index);
   if (object.as<Tile>() != nullptr) return tile_part(builder, object, index);
   if (object.as<View>() != nullptr) return view_part(builder, object, index);
+  if (const auto* barriers = object.as<Barriers>()) return one_barrier(builder, *barriers, index);
   if (const auto* annotation = object.as<Annotation>(); annotation && annotation->items.empty()) {
     return Annotation{annotation->access,
                       index.as<Tuple>() != nullptr ? index.as<Tuple>()->items : Objects{index}};

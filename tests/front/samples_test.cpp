@@ -15,7 +15,6 @@ TEST(Samples, Build) {
     EXPECT_EQ(module.kernel_names(), std::vector{name});
     const tile::Kernel kernel = module.build(name);
     EXPECT_EQ(kernel.name, name);
-    if (getenv("SHOW")) std::cout << to_string(kernel);
   }
 }
 

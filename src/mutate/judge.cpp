@@ -1,0 +1,115 @@
+#include "mutate/judge.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "lower/lower.h"
+#include "mutate/launches.h"
+#include "sim/simulate.h"
+
+namespace pavo::mutate {
+namespace {
+
+constexpr int64_t step_limit = 30'000'000;
+/// A witness with more work than this is taken on the word of its own, partial, replay.
+constexpr int64_t most_replayed_units = 16;
+
+std::string summary(const Finding& finding) {
+  std::string line =
+      text("{} at line {}: {}", name(finding.kind), finding.span.line, finding.message);
+  if (!finding.witness) return line;
+  return text("{} (--shape {})", line, join(finding.witness->shape, ",", [](const auto& dim) {
+                return text("{}={}", dim.first, dim.second);
+              }));
+}
+
+class Simulation {
+ public:
+  Simulation(const Subject& subject, const Report& report) : subject_(subject), report_(report) {}
+
+  sim::Result run(const thread::Program& program, const Witness& launch, int64_t clusters) const {
+    const tile::Kernel& kernel = subject_.kernel;
+    const bool looks_at_floats =
+        std::any_of(kernel.ops.begin(), kernel.ops.end(), [&](const tile::Op& op) {
+          const auto* map = op.as<tile::Map>();
+          return map != nullptr && is_float(kernel.value(map->operands.back()).dtype) &&
+                 !is_float(kernel.value(op.results[0]).dtype);
+        });
+    return sim::simulate(kernel, program, sim::placeholder_arguments(kernel.contract, launch),
+                         {.check = true,
+                          .consumed = &report_.consumed,
+                          .values = looks_at_floats,
+                          .clusters = clusters,
+                          .step_limit = step_limit});
+  }
+
+  int64_t value(const Expr& expr, const Witness& launch) const {
+    const Contract& contract = subject_.kernel.contract;
+    return sim::evaluate(expr, contract, sim::placeholder_arguments(contract, launch));
+  }
+
+  bool replays(const Finding& finding) const {
+    if (!finding.witness || !finding.witness->replayed) return false;
+    const Launch& launch = subject_.program.launch;
+    const int64_t units = value(launch.work, *finding.witness);
+    if (units > most_replayed_units) return true;
+    const int64_t own = finding.witness->blocks.value_or(0) / launch.cluster;
+    for (const int64_t clusters : {own, int64_t{1}, units}) {
+      const sim::Result result = run(subject_.program, *finding.witness, clusters);
+      if (result.gave_up || (result.finding && needs_witness(result.finding->kind))) return true;
+    }
+    return false;
+  }
+
+  /// The first fault at any launch, in the variant that a GPU would run there.
+  std::optional<Finding> search(const std::vector<Witness>& launches, int& completed) const {
+    const thread::Program aligned = lower(subject_.kernel, default_target(), Variant::Aligned);
+    for (size_t i = 0; i < launches.size(); ++i) {
+      const bool is_aligned = value(aligned.launch.guard, launches[i]) != 0;
+      const sim::Result result =
+          run(is_aligned ? aligned : subject_.program, launches[i], i % 3 == 2 ? 2 : 1);
+      if (result.finding && needs_witness(result.finding->kind)) return result.finding;
+      if (!result.finding && !result.gave_up) ++completed;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  const Subject& subject_;
+  const Report& report_;
+};
+
+Judgement judge_verdict(const Subject& mutant, const Report& report, const Subject& original) {
+  const Simulation simulation(mutant, report);
+  const Verdict verdict = report.verdict();
+  if (verdict == Verdict::Invalid) return {Outcome::Invalid};
+  if (verdict == Verdict::Refuted) {
+    for (const Finding& finding : report.findings) {
+      if (!simulation.replays(finding))
+        return {Outcome::Unreplayed, false, false, summary(finding)};
+    }
+    return {Outcome::Refuted, true, false, summary(report.findings.at(0))};
+  }
+  Random random(fingerprint(mutant.source));
+  int completed = 0;
+  const std::optional<Finding> fault =
+      simulation.search(testing_launches(mutant.kernel, original.kernel, random), completed);
+  const std::string seen =
+      fault ? "simulation finds " + summary(*fault) : text("{} simulations pass", completed);
+  if (verdict == Verdict::Proved) {
+    return {fault ? Outcome::Unsound : Outcome::Proved, fault.has_value(), false, seen};
+  }
+  return {Outcome::Undecided, fault.has_value(), false,
+          text("{}; {}", report.undecided.empty() ? "" : summary(report.undecided[0]), seen)};
+}
+
+}  // namespace
+
+Judgement judge(const Subject& mutant, const Report& report, const Subject& original,
+                const NumericalTest& numerical) {
+  Judgement judgement = judge_verdict(mutant, report, original);
+  judgement.missed = judgement.wrong && numerical.passes(mutant);
+  return judgement;
+}
+
+}  // namespace pavo::mutate
