@@ -55,6 +55,13 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
+/// Such as "(8:t4 2:r2) x (2:r1 4:t1)": for each axis its digits, as radix, source and stride.
 std::string to_string(const Layout& layout);
+/// The inverse of `to_string`. Empty if the text is not of that form.
+std::optional<Layout> parse_layout(std::string_view text);
+
+/// Why `threads` threads cannot hold a tile of this shape in this layout, if they cannot.
+std::optional<std::string> layout_fault(const Layout& layout, const std::vector<int64_t>& shape,
+                                        int64_t threads);
 
 }  // namespace pavo

@@ -51,6 +51,7 @@ class FunctionWriter {
     std::string code = cuda::arithmetic_prelude;
     code += "struct alignas(64) TensorMap { unsigned long long opaque[16]; };\n";
     code += text("constexpr unsigned cluster_size = {};\n\n", launch.cluster);
+    if (draws_work_) code += cuda::work_queue_prelude(out_.target);
     if (options_.line_info) code += line_directive(out_.kernel.span);
     code += text("extern \"C\" __global__ void __launch_bounds__({}{}){} {}(\n    {}) {{\n",
                  launch.threads, owns_processor ? ", 1" : "",
@@ -67,6 +68,8 @@ class FunctionWriter {
     const LaunchArgument& argument = program_.launch.arguments[i];
     if (argument.kind == LaunchArgument::Kind::Tensor)
       return text("char* tensor{}", argument.index);
+    if (argument.kind == LaunchArgument::Kind::WorkCounter)
+      return "unsigned long long* work_counter";
     if (argument.kind == LaunchArgument::Kind::TensorMap) {
       return text("const __grid_constant__ TensorMap map{}", argument.index);
     }
@@ -142,15 +145,25 @@ class FunctionWriter {
       write_block(loop.body);
       return;
     }
+    std::string advance = number + " += gridDim.x / cluster_size";
+    if (const auto& queue = loop.queue) {
+      draws_work_ = true;
+      const std::string draws =
+          queue->draws == tile::absent ? "false" : writer.element(queue->draws);
+      advance = text("{} = next_work<{}>(work_counter, shared + {}, shared + {}, {}++, {})", number,
+                     queue->whole_warps, queue->barriers, queue->numbers,
+                     writer.temporary(DType::U8, "0"), draws);
+    }
     writer.line("#pragma unroll 1");
-    nest(text("for ({0} = {1}; {0} < {2}; {0} += gridDim.x / cluster_size)", number, first,
-              writer.element(loop.count)),
-         loop.body);
+    nest(
+        text("for ({0} = {1}; {0} < {2}; {3})", number, first, writer.element(loop.count), advance),
+        loop.body);
   }
 
   const thread::Program& program_;
   const CudaOptions& options_;
   Output out_;
+  bool draws_work_ = false;
 };
 
 }  // namespace

@@ -41,6 +41,10 @@ void write(Output& out, const thread::Mma& mma);
 void write(Output& out, const thread::Wgmma& wgmma);
 void write(Output& out, const thread::Pin& pin);
 
+// work_queue.cpp
+/// Defines `next_work`, the device's side of `thread::WorkLoop::Queue`.
+std::string work_queue_prelude(const Target& target);
+
 // synchronisation.cpp
 void write(Output& out, const thread::CommitGroup& commit);
 void write(Output& out, const thread::WaitGroups& wait);

@@ -40,6 +40,7 @@ struct LaunchArgument {
     Scalar,        ///< Scalar parameter `index`, in its own type.
     Integer,       ///< `value`, as `dtype`.
     FirstCluster,  ///< I64: how many clusters the earlier launches of a split grid took.
+    WorkCounter,   ///< The address of 8 zeroed bytes on the device, which are this launch's alone.
   };
   Kind kind = Kind::Tensor;
   int index = 0;

@@ -238,11 +238,23 @@ struct Loop {
 /// Runs the body with `number` set to each unit of work that is dealt to this cluster: the one of
 /// its own number or, in a persistent launch, every one that is congruent to it.
 struct WorkLoop {
+  /// With this, a cluster takes its later units from a counter that all clusters share. One thread
+  /// draws each and hands it to the others through a ring. Any dealing is as right as any other, so
+  /// the simulator deals the work itself, and the ring is in device code alone.
+  struct Queue {
+    static constexpr int stages = 2;
+    int64_t barriers = 0;  ///< For each stage a full and an empty mbarrier.
+    int64_t numbers = 0;   ///< For each stage an I64.
+    Reg draws = absent;    ///< Whether this is the thread that draws; absent if it never is.
+    bool whole_warps = true;
+  };
+
   Reg number = absent;
   Reg count = absent;
   /// If present, the number of this launch's first cluster: a huge grid takes several launches.
   Reg first = absent;
   Block body;
+  std::optional<Queue> queue;
 };
 
 /// Writes pieces[0], values[0], pieces[1], ... and a newline.

@@ -128,8 +128,8 @@ class Printer {
                 reg(x.step), block(x.body));
   }
   std::string operator()(const WorkLoop& x) {
-    return text("for work {} below {}{} {}", reg(x.number), reg(x.count), option("from", x.first),
-                block(x.body));
+    return text("for work {} below {}{} {}", reg(x.number), reg(x.count),
+                x.queue ? " from the queue" : option("from", x.first), block(x.body));
   }
   std::string operator()(const Print& x) {
     return text("print \"{}\" {}", join(x.pieces, "{}"), regs(x.values));
@@ -198,6 +198,7 @@ std::string describe(const LaunchArgument& argument) {
     case LaunchArgument::Kind::Scalar: return text("scalar{}", argument.index);
     case LaunchArgument::Kind::Integer: return pavo::to_string(argument.value);
     case LaunchArgument::Kind::FirstCluster: return "the first cluster";
+    case LaunchArgument::Kind::WorkCounter: return "the work counter";
   }
   throw InternalError("unknown kind of argument");
 }

@@ -19,6 +19,7 @@
 #include <variant>
 #include <vector>
 
+#include "algebra/layout.h"
 #include "ir/contract.h"
 #include "ir/function.h"
 
@@ -38,6 +39,8 @@ struct Value {
   bool per_thread = false;
   std::string name;       ///< The variable that it was first bound to, if any.
   OpId definer = absent;  ///< The operation whose result or region argument this is.
+  /// `pv.with_layout`, on the result of a Convert that keeps the type. Empty if not pinned.
+  Layout layout;
 };
 
 struct Region {

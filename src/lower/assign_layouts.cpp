@@ -26,7 +26,7 @@ using Derive = std::function<std::optional<Layout>(const Layout&)>;
 constexpr int64_t vector_bytes = 16;
 constexpr int64_t most_registers_a_tile = 1024;
 
-enum class Rank : uint8_t { Wgmma, Mma, GlobalLoad, Factor, Access, Plain };
+enum class Rank : uint8_t { Wgmma, Pinned, Mma, GlobalLoad, Factor, Access, Plain };
 
 struct Wish {
   Rank rank = Rank::Plain;
@@ -88,7 +88,16 @@ class Inference {
         },
         op.action);
     for (const ValueId result : op.results) {
-      wish(Rank::Plain, result, shape(result), plain_layout(shape(result), threads_));
+      const Layout& pinned = kernel_.value(result).layout;
+      if (pinned.axes.empty()) {
+        wish(Rank::Plain, result, shape(result), plain_layout(shape(result), threads_));
+        continue;
+      }
+      if (const auto fault = layout_fault(pinned, shape(result), threads_)) {
+        throw UserError(FindingKind::Type, op.span, "this layout does not fit the tile: " + *fault,
+                        "`pavo compile --emit thread` prints the layouts that were inferred");
+      }
+      wish(Rank::Pinned, result, shape(result), pinned);
     }
   }
 
@@ -103,7 +112,7 @@ class Inference {
       };
       return key(a) < key(b);
     });
-    // A product's result has no choice, so nothing may spread into it first.
+    // A pinned tile and a product's result have no choice, so nothing may spread into them first.
     const auto optional = std::find_if(wishes_.begin(), wishes_.end(),
                                        [](const Wish& x) { return x.rank > Rank::Mma; });
     for (auto at = wishes_.begin(); at != optional; ++at) layouts_[at->node] = at->layout;

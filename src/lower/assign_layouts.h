@@ -1,9 +1,9 @@
 // Layout inference.
 //
-// Tensor-core results choose first, then the other tiles from the largest down, a global load
-// before its peers. Each choice spreads to every tile that can then be used without moving data
-// between threads. Where two choices meet, the lowering converts through shared memory, so any
-// assignment is correct and this one only aims to be fast.
+// Tensor-core results and pinned tiles choose first, then the other tiles from the largest down, a
+// global load before its peers. Each choice spreads to every tile that can then be used without
+// moving data between threads. Where two choices meet, the lowering converts through shared memory,
+// so any assignment is correct and this one only aims to be fast.
 #pragma once
 
 #include "algebra/layout.h"

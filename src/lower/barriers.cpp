@@ -7,6 +7,7 @@
 #include "lower/pipes.h"
 #include "lower/turns.h"
 #include "lower/values.h"
+#include "lower/work_queue.h"
 
 namespace pavo::lowering {
 namespace {
@@ -44,6 +45,7 @@ void initialise_barriers(Context& context) {
   builder.when(equal(context.block_thread, 0), [&] {
     initialise_pipes(context);
     initialise_turns(context);
+    initialise_queue(context);
     for (int array = 0; array < static_cast<int>(context.kernel.barriers.size()); ++array) {
       const tile::BarrierArray& barriers = context.kernel.barriers[array];
       for (int index = 0; index < barriers.length && barriers.kind == Kind::Mbarrier; ++index) {

@@ -63,7 +63,7 @@ void Forms::define_leaf(tile::ValueId id) {
 
 std::optional<Expr> Forms::formula(const tile::Op& op) const {
   const tile::Value& result = kernel_.value(op.results[0]);
-  if (is_float(result.dtype)) return std::nullopt;
+  if (is_float(result.dtype) || !result.layout.axes.empty()) return std::nullopt;
   const auto at = [&](tile::ValueId value, const Exprs& coordinates) {
     ExprMap<Expr> replacements;
     for (int a = 0; a < static_cast<int>(coordinates.size()); ++a)

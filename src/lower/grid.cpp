@@ -9,6 +9,7 @@
 #include "lower/turns.h"
 #include "lower/values.h"
 #include "lower/work_order.h"
+#include "lower/work_queue.h"
 
 namespace pavo::lowering {
 namespace {
@@ -51,6 +52,7 @@ Work declare_work(Context& context) {
     add_argument(context, {.kind = LaunchArgument::Kind::FirstCluster, .dtype = DType::I64},
                  work.first_cluster);
   }
+  if (context.memory.queue()) add_argument(context, {.kind = LaunchArgument::Kind::WorkCounter});
   return work;
 }
 
@@ -112,6 +114,7 @@ void lower_crew(Context& context, const Work& work) {
   const DType width = context.variant == Variant::Aligned ? DType::I32 : DType::I64;
   thread::WorkLoop loop{builder.allocate(width), builder.compute(work.count, width),
                         work.first_cluster};
+  loop.queue = queue_of_crew(context);
   loop.body = builder.block([&] {
     const Expr number = builder.variable(loop.number, {0, work.count.range().high - 1});
     builder.when(turns.next_item_is_mine(), [&] { lower_item(context, work, turns, number); });
@@ -204,7 +207,7 @@ void lower_body(Context& context) {
 
   // A partner may still be arriving on this block's barriers.
   builder.origin = kernel.grid;
-  if (launch.cluster > 1 && !kernel.pipes.empty())
+  if (launch.cluster > 1 && (!kernel.pipes.empty() || context.memory.queue()))
     builder.emit(thread::Barrier{.scope = thread::Barrier::Scope::Cluster});
 }
 

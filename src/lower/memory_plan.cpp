@@ -64,6 +64,12 @@ MemoryPlan::MemoryPlan(const tile::Kernel& kernel)
     turns_[id] = {append({Kind::Barriers, name, 0, mbarrier_bytes * role.copies}, mbarrier_bytes),
                   append({Kind::State, name, 0, cursor_bytes * cursors}, cursor_bytes)};
   }
+  if (kernel.op(kernel.grid).as<tile::Grid>()->schedule == tile::Grid::Schedule::Dynamic) {
+    constexpr int64_t stages = thread::WorkLoop::Queue::stages;
+    queue_ = {
+        append({Kind::Barriers, "the work queue", 0, 2 * mbarrier_bytes * stages}, mbarrier_bytes),
+        append({Kind::State, "the work queue", 0, 8 * stages}, 8)};
+  }
 }
 
 int64_t MemoryPlan::append(thread::Allocation allocation, int64_t alignment) {

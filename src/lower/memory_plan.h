@@ -25,6 +25,9 @@ class MemoryPlan {
   Expr turn_barrier(tile::OpId role, const Expr& copy) const;
   Expr turn_cursor(tile::OpId role, int pipe, bool producer) const;
 
+  /// Where the ring of a dynamic schedule lies, if the kernel has one.
+  const std::optional<thread::WorkLoop::Queue>& queue() const { return queue_; }
+
   /// Adds an allocation at the end, and returns its offset.
   int64_t append(thread::Allocation allocation, int64_t alignment);
   const std::vector<thread::Allocation>& allocations() const { return allocations_; }
@@ -44,6 +47,7 @@ class MemoryPlan {
     int64_t cursors = 0;
   };
   std::map<tile::OpId, Turns> turns_;
+  std::optional<thread::WorkLoop::Queue> queue_;
   std::vector<thread::Allocation> allocations_;
   int64_t end_ = 0;
 };

@@ -16,6 +16,26 @@ TEST(Layout, ReadsDigits) {
   EXPECT_EQ(to_string(accumulator), "(8:t4 2:r2) x (2:r1 4:t1)");
 }
 
+TEST(Layout, ParsesWhatItPrints) {
+  EXPECT_EQ(parse_layout(to_string(accumulator)), accumulator);
+  EXPECT_EQ(parse_layout("() x (4:r1)")->axes.size(), 2);
+  for (const char* bad : {"", "(4:r1", "(4:q1)", "(0:r1)", "(4:r1) (2:t1)", "(4:r1) x"}) {
+    EXPECT_FALSE(parse_layout(bad)) << bad;
+  }
+}
+
+TEST(Layout, SaysWhyItDoesNotFit) {
+  const auto fault = [](const char* layout) {
+    return layout_fault(*parse_layout(layout), {96}, 96).value_or("");
+  };
+  EXPECT_EQ(fault("(32:t1 3:t32)"), "");
+  EXPECT_EQ(fault("(32:t1 2:r1)"), "it covers 64 of the 96 elements along axis 0");
+  EXPECT_EQ(fault("(32:t1 3:r2)"), "its next register digit should have stride 1");
+  EXPECT_EQ(fault("(32:t1 4:t16)"), "its thread digit of stride 16 overlaps another");
+  EXPECT_EQ(fault("(128:t1)"), "it needs 128 threads, and there are 96");
+  EXPECT_EQ(fault("(3:t1 32:r1)"), "its digits within a warp are not powers of two");
+}
+
 TEST(Layout, DroppingAnAxisLeavesCopies) {
   const Layout rows = accumulator.select_axes({0});
   EXPECT_EQ(rows.registers(), 2);

@@ -1,0 +1,57 @@
+// The ring through which a cluster's threads learn their next unit of work.
+#include "base/text.h"
+#include "emit/spelling.h"
+
+namespace pavo::cuda {
+namespace {
+
+// The helpers take an address in this block and act on its twin in block `rank`.
+constexpr const char* with_clusters = R"(DEVICE unsigned in_block(unsigned address, unsigned rank) {
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank)); return address; }
+DEVICE void queue_wait(unsigned barrier, unsigned parity) {
+  asm volatile("{.reg .pred p; again: mbarrier.try_wait.parity.acquire.cluster.shared.b64 p, [%0], %1; @!p bra again;}"
+               :: "r"(barrier), "r"(parity) : "memory"); }
+DEVICE void queue_send(unsigned slot, unsigned barrier, unsigned rank, long long number) {
+  asm volatile("st.shared::cluster.b64 [%0], %2; mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%1];"
+               :: "r"(in_block(slot, rank)), "r"(in_block(barrier, rank)), "l"(number) : "memory"); }
+DEVICE void queue_release(unsigned barrier) {
+  asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" :: "r"(in_block(barrier, 0)) : "memory"); }
+)";
+
+constexpr const char* without_clusters =
+    R"(DEVICE void queue_wait(unsigned barrier, unsigned parity) {
+  asm volatile("{.reg .pred p; again: mbarrier.test_wait.parity.shared.b64 p, [%0], %1; @!p bra again;}"
+               :: "r"(barrier), "r"(parity) : "memory"); }
+DEVICE void queue_release(unsigned barrier) {
+  asm volatile("{.reg .b64 state; mbarrier.arrive.shared.b64 state, [%0];}" :: "r"(barrier) : "memory"); }
+DEVICE void queue_send(unsigned slot, unsigned barrier, unsigned, long long number) {
+  asm volatile("st.shared.b64 [%0], %1;" :: "r"(slot), "l"(number) : "memory"); queue_release(barrier); }
+)";
+
+constexpr const char* next_work = R"(template <bool whole_warps>
+DEVICE long long next_work(unsigned long long* counter, unsigned barriers, unsigned numbers, unsigned turn, bool draws) {
+  const unsigned stage = turn % queue_stages, parity = turn / queue_stages % 2;
+  const unsigned full = barriers + 16 * stage, empty = full + 8, slot = numbers + 8 * stage;
+  long long number;
+  if (draws) {
+    number = gridDim.x / cluster_size + atomicAdd(counter, 1ull);
+    queue_wait(empty, parity ^ 1);
+    for (unsigned rank = 0; rank < cluster_size; ++rank) queue_send(slot, full, rank, number);
+  }
+  queue_wait(full, parity);
+  asm volatile("ld.shared.b64 %0, [%1];" : "=l"(number) : "r"(slot) : "memory");
+  if (whole_warps) number = __shfl_sync(~0u, number, 0);
+  if (!whole_warps || threadIdx.x % 32 == 0) queue_release(empty);
+  return number;
+}
+
+)";
+
+}  // namespace
+
+std::string work_queue_prelude(const Target& target) {
+  return text("constexpr unsigned queue_stages = {};\n{}{}", thread::WorkLoop::Queue::stages,
+              target.max_cluster > 1 ? with_clusters : without_clusters, next_work);
+}
+
+}  // namespace pavo::cuda
