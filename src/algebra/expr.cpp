@@ -53,17 +53,24 @@ std::vector<Polynomial::Term> merged(std::vector<Polynomial::Term> terms) {
   return result;
 }
 
-/// Rewrites one `k * c * (x // c) + k * (x % c)` as `k * x`, if there is one.
+/// Rewrites one `k * c * (x // c) + k * (x % c)` as `k * x`, or one
+/// `k * c * (x // c % d) + k * (x % c)` as `k * (x % (c * d))`, if there is one.
 bool join_digits(Polynomial& sum) {
+  const auto radix = [](const Expr& x) {
+    return x.kind() == Kind::Mod && x.operands()[1].is_constant() ? x.operands()[1].value() : 0;
+  };
   for (Polynomial::Term& low : sum.terms) {
-    if (low.factor.kind() != Kind::Mod || !low.factor.operands()[1].is_constant()) continue;
+    const int64_t unit = radix(low.factor);
+    if (unit <= 0) continue;
     for (Polynomial::Term& high : sum.terms) {
-      if (high.factor.kind() != Kind::Div || high.factor.operands() != low.factor.operands())
-        continue;
-      const __int128 wanted =
-          static_cast<__int128>(low.coefficient) * low.factor.operands()[1].value();
-      if (high.coefficient != wanted) continue;
-      const Expr whole = low.factor.operands()[0];
+      if (high.coefficient != static_cast<__int128>(low.coefficient) * unit) continue;
+      const int64_t period = radix(high.factor);
+      if (period >= infinity / unit) continue;
+      const Expr& quotient = period > 0 ? high.factor.operands()[0] : high.factor;
+      const Expr number = low.factor.operands()[0];
+      if (quotient.kind() != Kind::Div || !(quotient == number / unit)) continue;
+      const Expr whole = period > 0 ? number % (unit * period) : number;
+      if (period > 0 && whole.kind() != Kind::Mod) continue;
       const int64_t coefficient = low.coefficient;
       low.coefficient = 0;
       high.coefficient = 0;

@@ -58,10 +58,12 @@ class Solver {
 
   Assignment solve() {
     // Each step removes an unknown or takes an equation apart, from the surest to the boldest.
-    while (!unknowns_.empty()) {
+    // The simplifier could in principle put it together again, so the steps are limited.
+    for (int steps_left = 200; !unknowns_.empty(); --steps_left) {
       refresh();
-      if (step(&Solver::peel) || step(&Solver::join_digits) || split_simplest() ||
-          step(&Solver::guess_from_digit)) {
+      if (steps_left > 0 &&
+          (step(&Solver::peel) || step(&Solver::join_digits) || split_simplest() ||
+           step(&Solver::shift_remainder) || step(&Solver::guess_from_digit))) {
         continue;
       }
       const Binder& outermost = unknowns_.front();
@@ -157,6 +159,18 @@ class Solver {
     return true;
   }
 
+  /// Turns `(known + x) % radix == r` into an equation for `x % radix`.
+  bool shift_remainder(const Equation& equation) {
+    const auto& [left, right] = equation;
+    if (left.kind() != Kind::Mod || !is_known(left.operands()[1])) return false;
+    const Expr& radix = left.operands()[1];
+    const auto [offset, places] = decompose(left.operands()[0]);
+    const Expr sign = magnitude(places.front().weight).negative ? -1 : 1;
+    if (offset.is(0) && sign.is(1)) return false;
+    add((left.operands()[0] - offset) * sign % radix, (right - offset) * sign % radix);
+    return true;
+  }
+
   /// Picks one of the numbers that have a given digit.
   bool guess_from_digit(const Equation& equation) {
     const auto& [left, right] = equation;
@@ -167,12 +181,8 @@ class Solver {
       add(number, right * radix + (prefer_ == Prefer::Last ? radix - 1 : 0));
       return true;
     }
-    const auto [offset, places] = decompose(number);
-    const Expr sign = magnitude(places.front().weight).negative ? -1 : 1;
-    const Expr moving = (number - offset) * sign;
-    const Expr residue = (right - offset) * sign;
-    const auto last = prefer_ == Prefer::Last ? top(moving) : std::nullopt;
-    add(moving, last ? *last - (*last - residue) % radix : residue % radix);
+    const auto last = prefer_ == Prefer::Last ? top(number) : std::nullopt;
+    add(number, last ? *last - (*last - right) % radix : right);
     return true;
   }
 

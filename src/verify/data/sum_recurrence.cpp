@@ -103,21 +103,29 @@ class Solver {
     for (Family& family : added) family.through.insert(sum.over.begin(), sum.over.end());
     sum.families = unroll(initial.families, added, Hole::Part::Terms);
     for (const Family& hole : step.families) {
-      if (is_own(hole)) require_no_gain(hole, sum.families);
+      if (!is_own(hole)) continue;
+      for (Family& family : sum.families) add_gains(hole, family);
     }
     return sum;
   }
 
-  /// Scaling the running sum must give its terms no field that they lack.
-  void require_no_gain(const Family& hole, const std::vector<Family>& families) {
-    Exprs gains;
-    for (const Family& family : families) {
-      const Family now = substitute(family, loop_.after(loop_.trip));
-      for (const auto& [id, state] : hole.fields) {
-        gains.push_back(state.present && now.guard && !field_of(now.fields, id).present);
-      }
+  /// Scaling the running sum gives its terms the factor's fields that they lack.
+  void add_gains(const Family& hole, Family& family) const {
+    const Family now = substitute(family, loop_.after(loop_.trip));
+    Fields gained;
+    for (const auto& [id, state] : hole.fields) {
+      const Expr offered = hole.guard && state.present;
+      if (loop_.inside().never(offered && now.guard && !field_of(now.fields, id).present)) continue;
+      const Binder when = loop_.scope.fresh_binder(loop_.done);
+      const Assignment then = loop_.on_trip(when.variable);
+      const Expr gains = substitute(offered && now.guard, then);
+      // The first such trip gives the value. An unknown function stands for it.
+      const Assignment first = loop_.on_trip(
+          loop_.scope.unknown({gains, loop_.done}, when.variable.range(), {when.variable}));
+      gained[id] = {loop_.between_trips().exists(when, gains), substitute(state.mixed, first),
+                    substitute(state.value, first)};
     }
-    solved_ = solved_ && loop_.inside().never(hole.guard && any_of(gains));
+    gain(family, gained);
   }
 
   const Loop& loop_;

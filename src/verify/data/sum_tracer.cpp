@@ -236,7 +236,7 @@ Sums SumTracer::describe_scaling(const tile::Map& map) {
     restrict_closed(part, !vanishes);
     for (Sum& sum : part.open) {
       restrict(sum.families, !vanishes);
-      gain(sum.families, listed(factor.fields));
+      for (Family& family : sum.families) gain(family, listed(factor.fields));
     }
     if (!part.open.empty()) {
       sums.open =
@@ -327,8 +327,7 @@ Sums SumTracer::describe_carried(const Carried& carried) {
   const std::string& name = graph_.kernel().value(carried.argument).name;
   throw Unsupported{
       graph_.kernel().op(carried.loop).span,
-      text("the sum that this loop carries{} is not of the form `acc * scale + terms`, "
-           "with `scale` bringing no new fields",
+      text("the sum that this loop carries{} is not of the form `acc * scale + terms`",
            name.empty() ? "" : " in `" + name + "`")};
 }
 

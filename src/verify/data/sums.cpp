@@ -116,16 +116,12 @@ Sums choose(const Expr& test, const Sums& then, const Sums& otherwise) {
   return result;
 }
 
-void gain(std::vector<Family>& families, const Fields& factor) {
-  for (Family& family : families) {
-    for (const auto& [id, theirs] : factor) {
-      const FieldState own = field_of(family.fields, id);
-      family.fields[id] = own.present.is_false()
-                              ? theirs
-                              : FieldState{own.present || theirs.present,
-                                           select(own.present, own.mixed, theirs.mixed),
-                                           select(own.present, own.value, theirs.value)};
-    }
+void gain(Family& family, const Fields& factor) {
+  for (const auto& [id, theirs] : factor) {
+    const FieldState own = field_of(family.fields, id);
+    family.fields[id] = {own.present || theirs.present,
+                         select(own.present, own.mixed, theirs.mixed),
+                         select(own.present, own.value, theirs.value)};
   }
 }
 

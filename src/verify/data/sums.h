@@ -84,6 +84,6 @@ void append(std::vector<Item>& items, const std::vector<Item>& more) {
 }
 
 /// Gives the terms those fields of a factor that they lack.
-void gain(std::vector<Family>& families, const Fields& factor);
+void gain(Family& family, const Fields& factor);
 
 }  // namespace pavo::prover::data

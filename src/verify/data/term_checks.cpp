@@ -68,12 +68,14 @@ class Checker {
     return some;
   }
 
+  /// A literal has no fields, but what is wrong with it is that it has no terms.
   void check_fixed_fields() const {
     for (const auto& [id, promised] : fields_) {
       if (summed_.contains(id)) continue;
       const FieldState own = field_of(element_.content.fields, id);
       prove(FindingKind::TagMismatch,
-            element_.scope.assumed() && listed_ && !(own.clean() && equal(own.value, promised)),
+            element_.scope.assumed() && listed_ && !element_.content.is_literal() &&
+                !(own.clean() && equal(own.value, promised)),
             text("{} carries the `{}` promised at line {}", subject_,
                  symbols_.kernel().contract.fields[id], line_));
     }

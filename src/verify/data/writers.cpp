@@ -161,10 +161,27 @@ class Search {
                             {second.write->op, second.instance});
   }
 
+  /// The only candidate that can hit the read's address, if algebra alone shows that there is at
+  /// most one. The solver is slow to see that of a swizzle.
+  std::optional<Assignment> exact_inverse(const Candidates& among) const {
+    Exprs any_address;
+    for (const Expr& part : among.address)
+      any_address.push_back(symbols_.fresh("at", part.range()));
+    Assignment inverse = invert(among.unknowns, among.address, any_address);
+    for (auto& [unknown, value] : inverse) {
+      if (!(substitute(value, assign(any_address, among.address)) == unknown)) return std::nullopt;
+      value = substitute(value, assign(any_address, address_));
+    }
+    return inverse;
+  }
+
   /// Adds executions of `write` among which is the last in the window that hits the read's address.
   void add_latest(const Access& write, const Window& window, std::vector<Writer>& writers) const {
     const Candidates among = candidates(write, window);
     if (unmet_.never(among.hits)) return;
+    if (const auto only = exact_inverse(among)) {
+      return writers.push_back(writer_at(write, among, *only));
+    }
     const Assignment guessed = invert(among.unknowns, among.address, address_, Prefer::Last);
     const Writer guess = writer_at(write, among, guessed);
 
