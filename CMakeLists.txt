@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Pavo VERSION 0.1.0 LANGUAGES CXX)
 
 option(PAVO_TESTS "Build the C++ tests" OFF)
+option(PAVO_PYTHON "Build the Python module" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -10,6 +11,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# -O3 takes much longer to build, for no gain that shows.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
 
 include(cmake/Dependencies.cmake)

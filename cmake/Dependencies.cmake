@@ -19,8 +19,8 @@ add_library(fmt_headers INTERFACE)
 target_include_directories(fmt_headers SYSTEM INTERFACE
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
 
-pavo_dependency(nlohmann_json 3.10 nlohmann/json v3.11.2)
-pavo_dependency(CLI11 2.1 CLIUtils/CLI11 v2.1.2)
+pavo_dependency(nlohmann_json 3.10 nlohmann/json v3.11.3)
+pavo_dependency(CLI11 2.1 CLIUtils/CLI11 v2.4.2)
 
 if(PAVO_TESTS)
   set(INSTALL_GTEST OFF)

@@ -1,4 +1,4 @@
-# What users get: the `pavo` command.
+# What users get: the `pavo` command and, with PAVO_PYTHON, the Python module.
 
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS src/*.h src/*.cpp)
 add_custom_command(
@@ -14,3 +14,33 @@ add_executable(pavo ${cli_sources})
 target_link_libraries(pavo PRIVATE search nlohmann_json::nlohmann_json CLI11::CLI11)
 # Parsing flags and spelling JSON are slow to optimise, and take no time to run.
 set_source_files_properties(src/cli/main.cpp src/cli/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+if(NOT PAVO_PYTHON)
+  install(TARGETS pavo)
+  return()
+endif()
+
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cpp)
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
+target_link_libraries(_native PRIVATE pipeline)
+# PyTorch loads other copies of fmt into the same process.
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+
+# libz3 stays in the z3-solver wheel. pip puts the command in PREFIX/bin and packages under
+# PREFIX/lib, or with --target in PREFIX itself.
+set(python_folder python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
+set(package_folders
+  .. ../lib/${python_folder}/site-packages ../lib64/${python_folder}/site-packages
+  ../lib/${python_folder}/dist-packages)
+list(TRANSFORM package_folders REPLACE ".+" "$ORIGIN/\\0/z3/lib" OUTPUT_VARIABLE z3_folders)
+set_target_properties(pavo PROPERTIES INSTALL_RPATH "${z3_folders}")
+set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/../z3/lib")
+
+if(SKBUILD)
+  install(TARGETS pavo DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+  install(TARGETS _native DESTINATION pavo COMPONENT wheel)
+endif()

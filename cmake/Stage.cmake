@@ -21,6 +21,8 @@ function(pavo_stage name)
     add_executable(${name}_test ${tests})
     target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
     target_compile_definitions(${name}_test PRIVATE PAVO_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+    # Optimising the tests' own code would take far longer than running it.
+    target_compile_options(${name}_test PRIVATE -O0)
     target_link_libraries(${name}_test PRIVATE ${name} GTest::gmock GTest::gtest_main)
     # Tests of the later stages start from kernel source.
     if(name MATCHES "^(lower|sim|verify|emit|runtime)$")

@@ -1,0 +1,54 @@
+# make build   leaves .venv/bin/pavo and .venv/bin/python
+# make demo    a broken GEMM's counterexample, then the right one checked, optimised and run
+# make test    the C++ and Python tests
+# make lint    clang-format, ruff, mypy and clang-tidy
+# make wheel   a wheel in dist/
+#
+# Each installs whatever is missing. PYTHON=... chooses the interpreter.
+
+VENV := $(CURDIR)/.venv
+# The one optimised tree, for the wheel and the C++ tests.
+BUILD := build/release
+JOBS ?= $(shell nproc)
+export PATH := $(VENV)/bin:$(PATH)
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+
+PIP := "$(VENV)/bin/python" -m pip
+CPP_FILES = $(shell find src tests -name '*.h' -o -name '*.cpp')
+
+.PHONY: build demo test lint wheel tools clean
+
+build: wheel
+	$(PIP) install -q --force-reinstall --no-deps dist/pavo_gpu-*.whl
+
+tools:
+	tools/install-packages g++ cmake ninja-build libfmt-dev nlohmann-json3-dev libcli11-dev \
+	  libgtest-dev libgmock-dev
+	tools/make-venv "$(VENV)" $(PYTHON)
+
+wheel: tools
+	rm -f dist/pavo_gpu-*.whl
+	$(PIP) wheel -v --no-build-isolation --no-deps -w dist -C build-dir=$(BUILD) \
+	  -C cmake.define.PAVO_TESTS=ON \
+	  -C cmake.define.CMAKE_CXX_COMPILER_LAUNCHER="$$(command -v ccache)" .
+
+demo: build
+	"$(VENV)/bin/python" examples/demo.py
+
+test: build
+	cmake --build $(BUILD)
+	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
+	"$(VENV)/bin/python" -m pytest
+
+lint: build
+	tools/install-packages clang-format-19 clang-tidy-19
+	clang-format-19 --dry-run --Werror $(CPP_FILES)
+	"$(VENV)/bin/ruff" check
+	"$(VENV)/bin/ruff" format --check
+	"$(VENV)/bin/mypy"
+	run-clang-tidy-19 -quiet -j $(JOBS) -p $(BUILD) -extra-arg=-Wno-unknown-warning-option \
+	  '^$(CURDIR)/(src|tests)/'
+
+clean:
+	rm -rf $(BUILD) dist

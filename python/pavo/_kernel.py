@@ -1,0 +1,66 @@
+"""`pv.kernel`, which hands a function's source to the compiler. The function itself never runs."""
+
+import functools
+import linecache
+import sys
+from collections.abc import Callable
+from typing import Any, overload
+
+from pavo import _native
+from pavo.errors import InvalidKernelError
+
+
+def _search_path() -> list[str]:
+    return [folder or "." for folder in sys.path if isinstance(folder, str)]
+
+
+def _source_of(function: Callable[..., Any]) -> str:
+    path = function.__code__.co_filename
+    # A module that is reloaded after an edit must not get the lines of its first import.
+    linecache.checkcache(path)
+    lines = linecache.getlines(path, function.__globals__)
+    if not lines:
+        error = InvalidKernelError(
+            f"error[syntax]: cannot read the source of `{function.__name__}` from `{path}`\n"
+            "   = hint: Pavo compiles a kernel's text, so define it in a file"
+        )
+        error.kind = "syntax"
+        raise error
+    return "".join(lines)
+
+
+class Kernel(_native.Callable):
+    """A kernel. Call it with its tensors and scalars, and with its `pv.Const`s as keywords.
+
+    It runs on its tensors' device: on a GPU's current stream, or on the simulator for the CPU.
+    Outputs that are left out are allocated and returned.
+    """
+
+    __name__: str
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        path = function.__code__.co_filename
+        super().__init__(path, _source_of(function), function.__name__, _search_path())
+        functools.update_wrapper(self, function)
+
+    def __repr__(self) -> str:
+        return f"<pavo kernel {self.__name__}>"
+
+    def __reduce__(self) -> str:
+        """Pickles and copies by name, as a function does."""
+        return self.__name__
+
+
+@overload
+def kernel(function: Callable[..., Any], /) -> Kernel: ...
+@overload
+def kernel(*, warps: int = ...) -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Marks a kernel. `warps` is the size of its blocks, unless it has roles.
+
+    The compiler reads the options from the source, along with the rest.
+    """
+    return Kernel if function is None else Kernel(function)
+
+
+_native.set_package_folders(_search_path())

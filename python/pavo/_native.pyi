@@ -1,0 +1,9 @@
+from typing import Any
+
+version: str
+
+def set_package_folders(folders: list[str], /) -> None: ...
+
+class Callable:
+    def __init__(self, path: str, text: str, name: str, search_path: list[str], /) -> None: ...
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any: ...
