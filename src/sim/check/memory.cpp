@@ -1,0 +1,263 @@
+#include "sim/check/memory.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace pavo::sim {
+namespace {
+
+using Kind = Location::Kind;
+using thread::Space;
+
+int smallest_shared_element(const Run& run) {
+  int bytes = 8;
+  const auto include = [&](DType dtype) { bytes = std::min(bytes, size_in_bytes(dtype)); };
+  for (const tile::Buffer& buffer : run.kernel.buffers) include(buffer.dtype);
+  for (const Step& step : run.code) {
+    std::visit(
+        [&](const auto& action) {
+          if constexpr (requires { action.address; }) {
+            if (action.address.space != Space::Shared) return;
+            include(run.dtype(step.writes.empty() ? step.reads[0] : step.writes[0]));
+          }
+        },
+        step.instruction->action);
+  }
+  return bytes;
+}
+
+/// The first operation that writes the tensor, or absent.
+OpId first_store(const tile::Kernel& kernel, int tensor) {
+  for (OpId id = 0; id < static_cast<OpId>(kernel.ops.size()); ++id) {
+    const auto* store = kernel.op(id).as<tile::Store>();
+    const auto* tma_store = kernel.op(id).as<tile::TmaStore>();
+    if (store == nullptr && tma_store == nullptr) continue;
+    const tile::Memory& memory = store != nullptr ? store->target.memory : tma_store->target.memory;
+    if (memory.space == Space::Global && memory.index == tensor) return id;
+  }
+  return absent;
+}
+
+}  // namespace
+
+ShadowMemory::Cell& ShadowMemory::Tensor::operator[](int64_t offset) {
+  if (last == nullptr || last_number != offset >> page_bits) {
+    last_number = offset >> page_bits;
+    last = &pages[last_number];
+  }
+  return (*last)[offset & ((1 << page_bits) - 1)];
+}
+
+ShadowMemory::ShadowMemory(Run& run, Shadows& shadows, const Clocks& clocks, Accesses& accesses)
+    : run_(run),
+      shadows_(shadows),
+      accesses_(accesses),
+      races_(run, clocks, accesses),
+      promises_(run, shadows),
+      cell_shift_(std::countr_zero<unsigned>(smallest_shared_element(run))),
+      tensors_(run.tensors.size()) {
+  for (const Step& step : run.code) {
+    const auto* atomic = step.instruction->as<thread::Atomic>();
+    if (atomic != nullptr && atomic->address.space == Space::Global) {
+      tensors_[atomic->address.tensor].has_atomics = true;
+    }
+  }
+}
+
+void ShadowMemory::begin_cluster() {
+  shared_.clear();
+  for (int rank = 0; rank < run_.program.launch.cluster; ++rank) {
+    shared_.emplace_back(run_.program.launch.shared_bytes >> cell_shift_);
+  }
+}
+
+void ShadowMemory::begin(const Warp& warp, AccessKind kind, int mbarrier) {
+  warp_ = &warp;
+  kind_ = kind;
+  id_ = accesses_.record(warp, kind, mbarrier);
+  races_.begin(warp, id_);
+}
+
+Kind ShadowMemory::kind_at(int64_t address) const {
+  const thread::Allocation& allocation = run_.program.allocations[run_.allocation_at(address)];
+  return allocation.kind == thread::Allocation::Kind::Buffer ? Kind::Buffer : Kind::Scratch;
+}
+
+/// Why the present access may not use what this write left in a buffer, if it may not.
+std::optional<Staleness> ShadowMemory::staleness(RecordId writer, int64_t address) const {
+  if (writer == 0) return Staleness::Never;
+  const Record& write = accesses_[writer];
+  if (write.unit != accesses_[id_].unit) return Staleness::EarlierItem;
+  const int pipe = run_.program.allocations[run_.allocation_at(address)].pipe;
+  std::optional<Staleness> stale;
+  for (const Slot& slot : accesses_.slots(*warp_)) {
+    if (slot.pipe != pipe) continue;
+    if (slot.sequence == write.sequence) return std::nullopt;
+    stale = Staleness::EarlierSlot;
+  }
+  return stale;
+}
+
+void ShadowMemory::read_shared(int lane, int64_t address, int bytes, int count, Shadow* shadows) {
+  Location location{kind_at(address), absent, address};
+  races_.select(lane, location.kind);
+  Cell* cell = &shared_cell(warp_->rank, address);
+  const int cells = bytes >> cell_shift_;
+  if (location.kind == Kind::Scratch) {
+    // Scratch is reused for other types, so each of an element's cells keeps a history.
+    for (int i = 0; i < count * cells; ++i) races_.read(cell[i].history, location);
+    for (int i = 0; i < count; ++i) shadows[i] = cell[i * cells].shadow;
+    return;
+  }
+  const bool leaves_trail = kind_ <= AccessKind::LoadMatrix;
+  RecordId fresh = 0;
+  for (int i = 0; i < count; ++i, cell += cells, location.at += bytes) {
+    races_.read(cell->history, location);
+    shadows[i] = cell->shadow;
+    if (fresh == 0 || cell->history.writer() != fresh) {
+      if (const auto stale = staleness(cell->history.writer(), address)) {
+        shadows[i] = shadows_.unwritten(warp_->origin, location.at, *stale);
+        continue;
+      }
+      fresh = cell->history.writer();
+    }
+    if (leaves_trail) shadows[i] = shadows_.moved(shadows[i], warp_->origin, location.at, false);
+  }
+}
+
+void ShadowMemory::write_shared(int lane, int rank, int64_t address, int bytes, int count,
+                                const Shadow* shadows) {
+  Location location{kind_at(address), absent, address};
+  races_.select(lane, location.kind);
+  Cell* cell = &shared_cell(rank, address);
+  const int cells = bytes >> cell_shift_;
+  if (location.kind == Kind::Scratch) {
+    for (int i = 0; i < count * cells; ++i) races_.write(cell[i].history, location);
+    for (int i = 0; i < count; ++i) cell[i * cells].shadow = shadows[i];
+    return;
+  }
+  for (int i = 0; i < count; ++i, cell += cells, location.at += bytes) {
+    races_.write(cell->history, location);
+    cell->shadow = kind_ == AccessKind::Store
+                       ? shadows_.moved(shadows[i], warp_->origin, location.at, true)
+                       : shadows[i];
+  }
+}
+
+Shadow ShadowMemory::contents(Cell& cell, OpId op, const Shadows::Source& source) {
+  const bool is_input = run_.tensors[source.tensor].access() == Access::In;
+  if (cell.shadow == Shadows::unassigned) {
+    cell.shadow = promises_.received(op, source);
+  } else if (const Node node = shadows_[cell.shadow];
+             is_input && !node.is_constant() &&
+             (node.op != op || Shadows::source(node) != source)) {
+    cell.shadow = shadows_.element(node.kind, node.tag, op, source);
+  }
+  return cell.shadow;
+}
+
+Shadow ShadowMemory::read_tensor(int lane, int tensor, int64_t offset, int into) {
+  Cell& cell = tensors_[tensor][offset];
+  if (run_.tensors[tensor].access() != Access::In) {
+    races_.select(lane, Kind::Tensor);
+    races_.read(cell.history, {Kind::Tensor, tensor, offset});
+  }
+  return contents(cell, warp_->origin, {tensor, offset, into});
+}
+
+void ShadowMemory::write_tensor(int lane, int tensor, int64_t offset, Shadow shadow) {
+  const TensorMemory& memory = run_.tensors[tensor];
+  Cell& cell = tensors_[tensor][offset];
+  const RecordId writer = cell.history.writer();
+  if (writer != 0 && memory.access() == Access::Out) {
+    const Index index = memory.index_of(offset);
+    const Place first = accesses_.place(writer, cell.history.writer_lane());
+    run_.fail(*warp_, lane,
+              {FindingKind::Coverage,
+               text("{} is written twice", memory.spell(index)),
+               "each element of an `Out` tensor is written exactly once",
+               {{run_.span(first.op), run_.describe(first) + " writes it first"}},
+               index});
+  }
+  races_.select(lane, Kind::Tensor);
+  races_.write(cell.history, {Kind::Tensor, tensor, offset});
+  cell.shadow = shadow;
+  const bool is_final = memory.access() == Access::Out && !tensors_[tensor].has_atomics;
+  if (!is_final && writer == 0) tensors_[tensor].deferred.push_back(offset);
+  if (!is_final && !shadows_[shadow].is_garbage()) return;
+  if (auto problem = promises_.judge(tensor, offset, shadow)) {
+    run_.fail(*warp_, lane, std::move(*problem));
+  }
+}
+
+void ShadowMemory::update(int lane, const thread::Atomic& atomic, int64_t at, Shadow shadow) {
+  const int tensor = atomic.address.tensor;
+  const DType dtype = run_.dtype(atomic.source);
+  const OpId op = warp_->origin;
+  if (atomic.address.space == Space::Shared) {
+    Shadow old = Shadows::unassigned;
+    read_shared(lane, at, size_in_bytes(dtype), 1, &old);
+    shared_cell(warp_->rank, at).shadow = shadows_.apply(atomic.function, old, shadow, dtype, op);
+    return;
+  }
+  shadow =
+      shadows_.apply(atomic.function, read_tensor(lane, tensor, at, absent), shadow, dtype, op);
+  tensors_[tensor][at].shadow = shadow;
+  if (!shadows_[shadow].is_garbage()) return;
+  if (auto problem = promises_.judge(tensor, at, shadow))
+    run_.fail(*warp_, lane, std::move(*problem));
+}
+
+void ShadowMemory::judge_at_end(int tensor, int64_t offset) {
+  const TensorMemory& memory = run_.tensors[tensor];
+  Cell& cell = tensors_[tensor][offset];
+  const History& history = cell.history;
+  if (memory.access() == Access::Out && history.write == 0) {
+    const Index index = memory.index_of(offset);
+    run_.fail(
+        Place{first_store(run_.kernel, tensor)},
+        {FindingKind::Coverage,
+         text("nothing writes {}", memory.spell(index)),
+         "check that the grid and the masks reach the edges of the output: `pv.cdiv` rounds up",
+         {{run_.span(absent), "no item of this grid does"}},
+         index});
+  }
+  const bool has_atomics = tensors_[tensor].has_atomics;
+  if (memory.access() == Access::Out && !has_atomics) return;
+  if (has_atomics && !run_.options.schedule.empty()) return;
+  const bool untouched = history.write == 0 && (history.reads == 0 || !has_atomics);
+  const Shadow shadow = contents(cell, absent, {tensor, offset});
+  if (untouched && !promises_.has_promise(tensor)) return;
+  auto problem = promises_.judge(tensor, offset, shadow);
+  if (!problem) return;
+  if (untouched) run_.fail(Place{first_store(run_.kernel, tensor)}, std::move(*problem));
+  const auto [id, lane] = has_atomics && history.reads != 0
+                              ? races_.latest(history.reads)
+                              : std::pair{history.writer(), history.writer_lane()};
+  run_.fail(accesses_.place(id, lane), std::move(*problem));
+}
+
+void ShadowMemory::judge_outputs() {
+  const Options& options = run_.options;
+  if (options.watched && run_.tensors[options.watched->tensor].contains(options.watched->index)) {
+    const int tensor = options.watched->tensor;
+    judge_at_end(tensor, run_.tensors[tensor].offset_of(options.watched->index));
+  }
+  for (int tensor = 0; tensor < static_cast<int>(tensors_.size()); ++tensor) {
+    const TensorMemory& memory = run_.tensors[tensor];
+    const bool is_promised = memory.access() == Access::InOut && promises_.has_promise(tensor);
+    if (memory.empty() || (memory.access() != Access::Out && !is_promised)) continue;
+    if (!options.schedule.empty()) {
+      for (const int64_t offset : tensors_[tensor].deferred) judge_at_end(tensor, offset);
+      continue;
+    }
+    Index index(memory.shape().size());
+    do {
+      if (is_promised) run_.spend(1);
+      judge_at_end(tensor, memory.offset_of(index));
+    } while (next_index(index, memory.shape()));
+  }
+}
+
+}  // namespace pavo::sim

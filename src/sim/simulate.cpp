@@ -1,0 +1,189 @@
+#include "sim/simulate.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "base/text.h"
+#include "sim/machine.h"
+
+namespace pavo::sim {
+namespace {
+
+constexpr int64_t default_clusters = 3;
+/// A tensor without data is one value nearly everywhere, however large, so a sample tests it.
+constexpr int64_t most_placeholder_instances = 1 << 20;
+
+int64_t named_value(const NamedIntegers& values, const std::string& name, int64_t otherwise) {
+  const auto found = std::find_if(values.begin(), values.end(),
+                                  [&](const auto& pair) { return pair.first == name; });
+  return found == values.end() ? otherwise : found->second;
+}
+
+[[noreturn]] void reject(const Run& run, const Requirement& requirement) {
+  Problem problem{FindingKind::Usage,
+                  text("the arguments do not meet the requirement `{}`", requirement.source)};
+  for (const Binder& binder : requirement.binders) {
+    problem.element.push_back(run.scope(binder.variable));
+  }
+  for (const Expr& element : collect(requirement.condition, Expr::Kind::Apply)) {
+    const auto value = [&](const Expr& index) { return std::to_string(run.scope(index)); };
+    problem.trail.push_back(
+        {.text = text("{}[{}] is {}", element.name(), join(element.operands(), ", ", value),
+                      run.scope(element))});
+  }
+  try {
+    run.fail(Place{}, std::move(problem));
+  } catch (Fault& fault) {
+    fault.finding.span = requirement.span;
+    throw;
+  }
+}
+
+void check_requirements(Run& run) {
+  const bool has_data = std::any_of(run.tensors.begin(), run.tensors.end(),
+                                    [](const TensorMemory& tensor) { return tensor.has_data(); });
+  for (const Requirement& requirement : run.kernel.contract.requirements) {
+    int64_t instances = 0;
+    run.scope.enumerate(requirement.binders, [&] {
+      if (run.scope(requirement.condition) == 0) reject(run, requirement);
+      return has_data || ++instances < most_placeholder_instances;
+    });
+  }
+}
+
+void launch(Run& run) {
+  check_requirements(run);
+  const auto is_empty_or_input = [](const TensorMemory& tensor) {
+    return tensor.access() == Access::In || tensor.empty();
+  };
+  const auto is_output = [](const TensorMemory& tensor) { return tensor.access() != Access::In; };
+  if (std::any_of(run.tensors.begin(), run.tensors.end(), is_output) &&
+      std::all_of(run.tensors.begin(), run.tensors.end(), is_empty_or_input)) {
+    return;
+  }
+  const Options& options = run.options;
+  const std::unique_ptr<Checks> checks = options.check ? std::make_unique<Checks>(run) : nullptr;
+  Machine machine(run, checks.get());
+  if (options.schedule.empty()) {
+    const int64_t work = run.scope(run.program.launch.work);
+    const int64_t wanted = options.clusters > 0
+                               ? options.clusters
+                               : std::clamp<int64_t>(work / 2, 1, default_clusters);
+    run.clusters = run.program.launch.persistent ? std::min(work, wanted) : work;
+    if (options.step_limit > 0 && work > options.step_limit) throw GaveUp();
+    for (int64_t cluster = 0; cluster < run.clusters; ++cluster) {
+      std::vector<int64_t> units;
+      for (int64_t unit = cluster; unit < work; unit += run.clusters) units.push_back(unit);
+      machine.run_cluster(units);
+    }
+  } else {
+    run.clusters = static_cast<int64_t>(options.schedule.size());
+    for (const std::vector<int64_t>& units : options.schedule) {
+      expect(run.program.launch.persistent || units.size() <= 1,
+             "only a persistent launch gives a cluster several units of work");
+      machine.run_cluster(units);
+    }
+  }
+  if (checks) checks->memory.judge_outputs();
+}
+
+/// The checks tell elements apart by their addresses. This gives them a row-major copy of each
+/// tensor whose strides defeat that, such as a broadcast input.
+class DistinctElements {
+ public:
+  DistinctElements(const Contract& contract, const Arguments& given)
+      : contract_(contract), given_(given), arguments_(given), copies_(given.tensors.size()) {
+    for (size_t i = 0; i < given.tensors.size(); ++i) {
+      const TensorMemory memory(contract.tensors.at(i), given.tensors[i]);
+      if (memory.invertible() || memory.empty()) continue;
+      Tensor& tensor = arguments_.tensors[i];
+      tensor.strides = padded_strides(tensor.shape, memory.dtype());
+      if (tensor.data == nullptr) continue;
+      copies_[i].resize(tensor.shape[0] * tensor.strides[0] * memory.element_bytes());
+      tensor.data = copies_[i].data();
+      copy(i, given_, arguments_);
+    }
+  }
+
+  const Arguments& arguments() const { return arguments_; }
+
+  void write_back() const {
+    for (size_t i = 0; i < copies_.size(); ++i) {
+      if (copies_[i].empty() || contract_.tensors[i].access == Access::In) continue;
+      copy(i, arguments_, given_);
+    }
+  }
+
+ private:
+  void copy(size_t tensor, const Arguments& from, const Arguments& to) const {
+    const TensorMemory source(contract_.tensors[tensor], from.tensors[tensor]);
+    TensorMemory target(contract_.tensors[tensor], to.tensors[tensor]);
+    Index index(source.shape().size());
+    do {
+      target.store(target.offset_of(index), source.load(source.offset_of(index)));
+    } while (next_index(index, source.shape()));
+  }
+
+  const Contract& contract_;
+  const Arguments& given_;
+  Arguments arguments_;
+  std::vector<std::vector<std::byte>> copies_;
+};
+
+}  // namespace
+
+int64_t evaluate(const Expr& expr, const Contract& contract, const Arguments& arguments) {
+  return Scope(contract, arguments)(expr);
+}
+
+Arguments placeholder_arguments(const Contract& contract, const Witness& witness) {
+  Arguments arguments;
+  for (const Expr& dim : contract.dims) {
+    arguments.dims.push_back(
+        named_value(witness.shape, dim.name(), std::max<int64_t>(1, dim.range().low)));
+  }
+  for (const ScalarParameter& scalar : contract.scalars) {
+    const auto otherwise =
+        static_cast<int64_t>(is_float(scalar.dtype) ? 0 : scalar.default_value.value_or(0));
+    arguments.scalars.push_back({named_value(witness.scalars, scalar.name, otherwise), 1});
+  }
+  for (const TensorParameter& parameter : contract.tensors) {
+    const std::vector<int64_t> ones(parameter.shape.size(), 1);
+    arguments.tensors.push_back({.shape = ones, .strides = ones});
+  }
+  const Arguments without_shapes = arguments;
+  const Scope scope(contract, without_shapes);
+  for (size_t i = 0; i < contract.tensors.size(); ++i) {
+    const TensorParameter& parameter = contract.tensors[i];
+    Tensor& tensor = arguments.tensors[i];
+    for (size_t axis = 0; axis < parameter.shape.size(); ++axis) {
+      tensor.shape[axis] = std::max<int64_t>(0, scope(parameter.shape[axis]));
+    }
+    tensor.strides = padded_strides(tensor.shape, parameter.dtype);
+    tensor.contents.tensor = parameter.name;
+    for (const WitnessInput& input : witness.inputs) {
+      if (input.tensor == parameter.name) tensor.contents = input;
+    }
+  }
+  return arguments;
+}
+
+Result simulate(const tile::Kernel& kernel, const thread::Program& program,
+                const Arguments& arguments, const Options& options) {
+  std::optional<DistinctElements> distinct;
+  if (options.check) distinct.emplace(kernel.contract, arguments);
+  Run run(kernel, program, distinct ? distinct->arguments() : arguments, options);
+  Result result;
+  try {
+    launch(run);
+    if (distinct) distinct->write_back();
+  } catch (Fault& fault) {
+    result.finding = std::move(fault.finding);
+  } catch (const GaveUp&) {
+    result.gave_up = true;
+  }
+  result.steps = run.steps;
+  return result;
+}
+
+}  // namespace pavo::sim
