@@ -2,6 +2,7 @@
 # make demo    a broken GEMM's counterexample, then the right one checked, optimised and run
 # make test    the C++ and Python tests
 # make lint    clang-format, ruff, mypy and clang-tidy
+# make mutate  random edits of the samples, each judged by the prover and the simulator
 # make wheel   a wheel in dist/
 #
 # Each installs whatever is missing. PYTHON=... chooses the interpreter.
@@ -15,9 +16,9 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 PIP := "$(VENV)/bin/python" -m pip
-CPP_FILES = $(shell find src tests -name '*.h' -o -name '*.cpp')
+CPP_FILES = $(shell find src tests tools -name '*.h' -o -name '*.cpp')
 
-.PHONY: build demo test lint wheel tools clean
+.PHONY: build demo test mutate lint wheel tools clean
 
 build: wheel
 	$(PIP) install -q --force-reinstall --no-deps dist/pavo_gpu-*.whl
@@ -41,6 +42,13 @@ test: build
 	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
 	"$(VENV)/bin/python" -m pytest
 
+# The shards share a ledger, from which the last run prints the table.
+mutate: build
+	cmake --build $(BUILD) --target pavo-mutate
+	seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I{} $(BUILD)/pavo-mutate --shards $(JOBS) --shard {} \
+	  $(MUTATE) examples/kernels/*.py >/dev/null || true
+	$(BUILD)/pavo-mutate $(MUTATE) examples/kernels/*.py
+
 lint: build
 	tools/install-packages clang-format-19 clang-tidy-19
 	clang-format-19 --dry-run --Werror $(CPP_FILES)
@@ -48,7 +56,7 @@ lint: build
 	"$(VENV)/bin/ruff" format --check
 	"$(VENV)/bin/mypy"
 	run-clang-tidy-19 -quiet -j $(JOBS) -p $(BUILD) -extra-arg=-Wno-unknown-warning-option \
-	  '^$(CURDIR)/(src|tests)/'
+	  '^$(CURDIR)/(src|tests|tools)/'
 
 clean:
 	rm -rf $(BUILD) dist

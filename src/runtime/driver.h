@@ -94,6 +94,7 @@ struct Driver {
   Status (*fill)(Pointer target, unsigned char value, size_t bytes, Handle stream);
 
   Status (*synchronize)(Handle stream);
+  Status (*stream_id)(Handle stream, unsigned long long* id);
   Status (*capture_status)(Handle stream, CaptureStatus*);
   Status (*exchange_capture_mode)(CaptureMode*);
   Status (*create_event)(Handle* event, unsigned flags);

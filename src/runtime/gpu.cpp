@@ -1,13 +1,16 @@
 #include "runtime/gpu.h"
 
 #include <algorithm>
-#include <map>
+#include <utility>
 
 #include "base/text.h"
 #include "runtime/errors.h"
 
 namespace pavo::runtime {
 namespace {
+
+constexpr size_t cell_bytes = 32;
+constexpr int cells_in_block = 1024;
 
 cuda::Pointer pointer(const char* address) { return reinterpret_cast<cuda::Pointer>(address); }
 
@@ -122,16 +125,39 @@ bool Gpu::is_capturing(void* stream) const {
   return status != cuda::CaptureStatus::None;
 }
 
-char* Gpu::stand_in(bool for_stores, void* stream) {
-  constexpr size_t bytes = 128;
-  std::call_once(stand_in_allocated_, [&] {
+char* Gpu::take_cell() {
+  if (cells_left_ == 0) {
     const Setup setup(*this);
-    driver_.check(driver_.allocate(&stand_in_, 2 * bytes), "allocate memory");
-  });
-  char* zeros = reinterpret_cast<char*>(stand_in_);
-  if (for_stores) return zeros + bytes;
-  fill(zeros, 0, bytes, stream);
-  return zeros;
+    driver_.check(driver_.allocate(&next_cell_, cells_in_block * cell_bytes), "allocate memory");
+    cells_left_ = cells_in_block;
+  }
+  --cells_left_;
+  return reinterpret_cast<char*>(std::exchange(next_cell_, next_cell_ + cell_bytes));
+}
+
+char* Gpu::stand_in(bool for_stores, void* stream) {
+  const std::lock_guard lock(mutex_);
+  char*& cell = stand_ins_[for_stores ? 1 : 0];
+  if (cell == nullptr) cell = take_cell();
+  if (!for_stores) fill(cell, 0, cell_bytes, stream);
+  return cell;
+}
+
+Gpu::WorkCounter Gpu::work_counter(void* stream) {
+  WorkCounter counter{.turn = std::unique_lock(mutex_)};
+  if (is_capturing(stream)) {
+    // A graph may be replayed on any stream, so each launch in it keeps a counter of its own.
+    counter.address = take_cell();
+  } else {
+    const Scope scope(*this);
+    unsigned long long id = 0;
+    driver_.check(driver_.stream_id(stream, &id), "identify the stream");
+    char*& cell = counters_[id];
+    if (cell == nullptr) cell = take_cell();
+    counter.address = cell;
+  }
+  fill(counter.address, 0, sizeof(int64_t), stream);
+  return counter;
 }
 
 std::shared_ptr<char> allocate(const Gpu& gpu, size_t bytes) {

@@ -1,6 +1,7 @@
 // A GPU, its primary context and its memory. Failures are DeviceErrors.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -70,14 +71,29 @@ class Gpu {
   /// for loads are zero by the time that the stream's next launch runs.
   char* stand_in(bool for_stores, void* stream);
 
+  struct WorkCounter {
+    char* address = nullptr;
+    /// Held until the launch is queued, so that no other thread's launch comes in between.
+    std::unique_lock<std::mutex> turn;
+  };
+  /// Eight bytes that are zero when the stream's next launch starts, and that no launch running at
+  /// the same time shares.
+  WorkCounter work_counter(void* stream);
+
  private:
   explicit Gpu(int index);
+  /// A few aligned bytes that are never freed. The caller holds `mutex_`.
+  char* take_cell();
 
   const cuda::Driver& driver_;
   GpuProperties properties_;
   cuda::Handle context_ = nullptr;
-  std::once_flag stand_in_allocated_;
-  cuda::Pointer stand_in_ = 0;
+
+  std::mutex mutex_;
+  cuda::Pointer next_cell_ = 0;
+  int cells_left_ = 0;
+  std::array<char*, 2> stand_ins_{};
+  std::map<unsigned long long, char*> counters_;  ///< By the stream's id.
 };
 
 /// Memory on a GPU, which is freed with the last copy of the pointer.

@@ -134,6 +134,7 @@ void GpuFunction::launch(const Call& call) const {
   pointers.resize(launch.arguments.size());
   int64_t first_cluster = 0;
   bool splits = false;
+  Gpu::WorkCounter counter;
   for (size_t i = 0; i < launch.arguments.size(); ++i) {
     const int index = launch.arguments[i].index;
     pointers[i] = &values[i];
@@ -151,6 +152,7 @@ void GpuFunction::launch(const Call& call) const {
         pointers[i] = &first_cluster;
         splits = true;
         break;
+      case Kind::WorkCounter: pointers[i] = &counter.address; break;
     }
   }
 
@@ -158,6 +160,9 @@ void GpuFunction::launch(const Call& call) const {
   const int64_t clusters = count_clusters(work);
   const int64_t most = most_blocks / launch.cluster;
   expect(splits || clusters <= most, "a grid needs several launches, and the kernel allows one");
+  if (std::count(pointers.begin(), pointers.end(), &counter.address) > 0) {
+    counter = gpu_.work_counter(call.stream);
+  }
   for (; first_cluster < clusters; first_cluster += most) {
     const int64_t blocks = std::min(most, clusters - first_cluster) * launch.cluster;
     driver.check(driver.launch(function_, blocks, 1, 1, launch.threads, 1, 1, launch.shared_bytes,

@@ -193,6 +193,7 @@ CUresult cuMemcpyDtoH(void* target, CUdeviceptr source, size_t bytes) {
   return in_context();
 }
 CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, size_t bytes, CUstream) {
+  Record("fill").add("address", static_cast<long long>(target)).add("value", value);
   std::memset(host(target), value, bytes);
   return in_context();
 }
@@ -200,6 +201,9 @@ CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, size_t bytes, 
 CUresult cuStreamSynchronize(CUstream stream) {
   Record("synchronize").add("stream", reinterpret_cast<long long>(stream));
   return in_context();
+}
+CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
+  return answer(id, reinterpret_cast<size_t>(stream));
 }
 CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
   return answer(status, CU_STREAM_CAPTURE_STATUS_NONE);

@@ -103,6 +103,20 @@ def test_arguments_reach_the_kernel(driver: Driver, tmp_path: Path) -> None:
     assert driver.calls("synchronize") == []
 
 
+def test_dynamic_schedule_gets_a_zeroed_counter(driver: Driver, tmp_path: Path) -> None:
+    source = SCALE.replace("pv.cdiv(N, TILE))", 'pv.cdiv(N, TILE), schedule="dynamic")')
+    path = write_kernel(tmp_path / "scale.py", source)
+    program = """
+        from scale import scale
+        for _ in range(2):
+            scale(MockTensor(np.zeros(72, "f")), MockTensor(np.zeros(72, "f")))
+    """
+    driver.python(program, MOCK_CUDA_ARGUMENTS=parameter_sizes(path))
+    first, second = driver.calls("fill")
+    assert first == second and first["value"] == 0
+    assert [first["address"] in each["arguments"] for each in driver.calls("launch")] == [True] * 2
+
+
 def test_new_shapes_load_only_the_two_variants(driver: Driver) -> None:
     driver.python("""
         from softmax import softmax
