@@ -31,7 +31,9 @@ def k_major(
     SWIZZLE: pv.Const[32, 64, 128] = 128,
 ):
     pipe = pv.pipe(
-        2, a=pv.shared(pv.f16, (128, 128), swizzle=SWIZZLE), b=pv.shared(pv.f16, (80, 128), swizzle=SWIZZLE)
+        2,
+        a=pv.shared(pv.f16, (128, 128), swizzle=SWIZZLE),
+        b=pv.shared(pv.f16, (80, 128), swizzle=SWIZZLE),
     )
     steps = pv.cdiv(K, 128)
     for i, j in pv.grid(pv.cdiv(M, 128), pv.cdiv(N, 80), persistent=True, cluster=(2, 2)):
@@ -53,7 +55,9 @@ def mn_major(
     SWIZZLE: pv.Const[32, 64, 128] = 128,
 ):
     pipe = pv.pipe(
-        3, a=pv.shared(pv.bf16, (32, 128), swizzle=SWIZZLE), b=pv.shared(pv.bf16, (32, 128), swizzle=SWIZZLE)
+        3,
+        a=pv.shared(pv.bf16, (32, 128), swizzle=SWIZZLE),
+        b=pv.shared(pv.bf16, (32, 128), swizzle=SWIZZLE),
     )
     steps = pv.cdiv(K, 32)
     for i, j in pv.grid(pv.cdiv(M, 128), pv.cdiv(N, 128)):
@@ -70,7 +74,9 @@ def mn_major(
 @pv.kernel
 def ping_pong_fp8(a: pv.In[pv.f8e4m3, M, K], b: pv.In[pv.f8e4m3, N, K], c: pv.Out[pv.f32, M, N]):
     pipe = pv.pipe(
-        3, a=pv.shared(pv.f8e4m3, (64, 128), swizzle=128), b=pv.shared(pv.f8e4m3, (24, 128), swizzle=128)
+        3,
+        a=pv.shared(pv.f8e4m3, (64, 128), swizzle=128),
+        b=pv.shared(pv.f8e4m3, (24, 128), swizzle=128),
     )
     steps = pv.cdiv(K, 128)
     for i, j in pv.grid(pv.cdiv(M, 64), pv.cdiv(N, 24), persistent=True):
@@ -86,7 +92,9 @@ def ping_pong_fp8(a: pv.In[pv.f8e4m3, M, K], b: pv.In[pv.f8e4m3, N, K], c: pv.Ou
 
 @pv.kernel
 def copied_factors(a: pv.In[pv.f16, M, K], b: pv.In[pv.f16, N, K], c: pv.Out[pv.f32, M, N]):
-    pipe = pv.pipe(2, a=pv.shared(pv.f16, (64, 64), swizzle=128), b=pv.shared(pv.f16, (64, 64), swizzle=128))
+    pipe = pv.pipe(
+        2, a=pv.shared(pv.f16, (64, 64), swizzle=128), b=pv.shared(pv.f16, (64, 64), swizzle=128)
+    )
     steps = pv.cdiv(K, 64)
     for i, j in pv.grid(pv.cdiv(M, 64), pv.cdiv(N, 64), persistent=True):
         with pv.role("load", warps=4):
@@ -112,3 +120,20 @@ def raw_barrier(x: pv.In[pv.f32, M, N], y: pv.Out[pv.f32, M, N]):
         pv.store(outgoing, pv.load(incoming) * 2.0)
         written[0].sync()
         pv.tma_store(y.tile((i * 16, j * 48), (16, 48)), outgoing)
+
+
+@pv.kernel
+def queued(a: pv.In[pv.f16, M, K], b: pv.In[pv.f16, N, K], c: pv.Out[pv.f32, M, N]):
+    pipe = pv.pipe(
+        2, a=pv.shared(pv.f16, (64, 64), swizzle=128), b=pv.shared(pv.f16, (16, 64), swizzle=128)
+    )
+    steps = pv.cdiv(K, 64)
+    for i, j in pv.grid(pv.cdiv(M, 64), pv.cdiv(N, 16), schedule="dynamic", cluster=(2, 1)):
+        with pv.role("math", warps=4):
+            consume(pipe, c, i * 64, j * 16, 64, 16, steps, False, True)
+        with pv.role("load", warps=2):
+            for step in range(steps):
+                slot = pipe.acquire()
+                pv.tma_load(slot.a, a.tile((i * 64, step * 64), (64, 64)))
+                pv.tma_load(slot.b, b.tile((j * 16, step * 64), (16, 64)), multicast=0)
+                pipe.commit()

@@ -39,7 +39,10 @@ def product_fp8(a: pv.In[pv.f8e4m3, M, K], b: pv.In[pv.f8e4m3, N, K], c: pv.Out[
 
 @pv.kernel(warps=4)
 def plain_attention(
-    q: pv.In[pv.f16, M, 64], k: pv.In[pv.f16, N, 64], v: pv.In[pv.f16, N, 64], o: pv.Out[pv.f32, M, 64]
+    q: pv.In[pv.f16, M, 64],
+    k: pv.In[pv.f16, N, 64],
+    v: pv.In[pv.f16, N, 64],
+    o: pv.Out[pv.f32, M, 64],
 ):
     for i in pv.grid(pv.cdiv(M, 64)):
         query = pv.load(q.tile((i * 64, 0), (64, 64)))
@@ -76,7 +79,9 @@ def reductions(
 
 
 @pv.kernel(warps=4)
-def rearrangements(x: pv.In[pv.bf16, M, 64, 64], y: pv.Out[pv.bf16, M, 64, 64], z: pv.Out[pv.f32, M, 30, 32]):
+def rearrangements(
+    x: pv.In[pv.bf16, M, 64, 64], y: pv.Out[pv.bf16, M, 64, 64], z: pv.Out[pv.f32, M, 30, 32]
+):
     for i in pv.grid(M):
         tile = pv.load(x[i].tile((0, 0), (64, 64)))
         pv.store(y[i].tile((0, 0), (64, 64)), tile.T)
@@ -109,10 +114,19 @@ def maths(x: pv.In[pv.f32, N], y: pv.Out[pv.f32, 12, N], shift: pv.f32):
 
 
 @pv.kernel(warps=1)
-def conversions(x: pv.In[pv.f32, N], y: pv.Out[pv.f32, 7, N], flags: pv.Out[pv.bool, N], small: pv.Out[pv.u8, N]):
+def conversions(
+    x: pv.In[pv.f32, N], y: pv.Out[pv.f32, 7, N], flags: pv.Out[pv.bool, N], small: pv.Out[pv.u8, N]
+):
     for i in pv.grid(pv.cdiv(N, 100)):
         t = pv.load(x.tile((i * 100,), (100,)))
-        types = ((0, pv.f16), (1, pv.bf16), (2, pv.f8e4m3), (3, pv.f8e5m2), (4, pv.i32), (5, pv.i64))
+        types = (
+            (0, pv.f16),
+            (1, pv.bf16),
+            (2, pv.f8e4m3),
+            (3, pv.f8e5m2),
+            (4, pv.i32),
+            (5, pv.i64),
+        )
         for row, dtype in types:
             pv.store(y[row].tile((i * 100,), (100,)), t.to(dtype).to(pv.f32))
         pv.store(y[6].tile((i * 100,), (100,)), (t.to(pv.bf16) * t.to(pv.bf16)).to(pv.f32))
@@ -142,7 +156,10 @@ def integers(x: pv.In[pv.i32, N], y: pv.Out[pv.i64, 8, N], divisor: pv.i32):
 
 @pv.kernel(warps=4)
 def histogram(
-    bins: pv.In[pv.i32, N], x: pv.In[pv.f32, N], counts: pv.InOut[pv.i32, M], greatest: pv.InOut[pv.f32, M]
+    bins: pv.In[pv.i32, N],
+    x: pv.In[pv.f32, N],
+    counts: pv.InOut[pv.i32, M],
+    greatest: pv.InOut[pv.f32, M],
 ):
     pv.requires(all(0 <= bins[i] < M for i in range(N)))
     for i in pv.grid(pv.cdiv(N, 200)):
@@ -163,3 +180,11 @@ def warp_sum(x: pv.In[pv.f32, M, N], y: pv.Out[pv.f32, M]):
             total += pv.shuffle_xor(total, mask)
         if lane == 0:
             y[row] = total
+
+
+@pv.kernel(warps=2)
+def scale_in_place(x: pv.InOut[pv.f32, M, 12], calls: pv.InOut[pv.i32, M]):
+    for row in pv.grid(M, schedule="dynamic"):
+        values = pv.with_layout(pv.load(x[row].tile((0,), (12,))), "(3:r1 4:t16)")
+        pv.store(x[row].tile((0,), (12,)), values / pv.sum(values, axis=0))
+        calls[row] += 1
