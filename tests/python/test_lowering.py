@@ -108,7 +108,7 @@ def test_transposes_slices_and_broadcasts(device):
 
 
 def test_maths(device):
-    x = device.normal((300,), "float32")
+    x = device.normal((1, 300), "float32")[0]
     t = device.get(x).astype(np.float64)
     positive = np.abs(t) + 0.25
     expected = [
@@ -169,7 +169,7 @@ def test_integers_are_pythons(device, divisor):
 
 def test_atomics(device):
     bins = device.random.integers(0, 150, 450)
-    x = device.normal((450,), "float32")
+    x = device.normal((1, 450), "float32")[0]
     counts, greatest = device.put(np.ones(150), "int32"), device.put(np.full(150, -9), "float32")
     tiles.histogram(device.put(bins, "int32"), x, counts, greatest)
     expected = np.full(150, -9, np.float32)
