@@ -21,6 +21,7 @@ __all__ = [
     "tanh", "erf", "sigmoid", "floor", "ceil", "print", "shared", "sync", "role", "pipe",
     "copy_async", "copy_commit", "copy_wait", "tma_load", "tma_store", "tma_store_wait",
     "wgmma", "wgmma_wait", "mbarrier", "named_barrier", "thread_id", "shuffle_xor",
+    "with_layout",
 ]  # fmt: skip
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -328,6 +329,11 @@ def print(*values: str | Operand) -> None:
 def shared(dtype: DType, shape: Shape, swizzle: Literal[32, 64, 128] | None = None) -> View:
     """A buffer in shared memory, uninitialised at the start of each item."""
     raise _outside("shared")
+
+
+def with_layout(x: Tile, layout: str) -> Tile:
+    """The same tile, with its elements pinned to these threads and registers."""
+    raise _outside("with_layout")
 
 
 def sync() -> None:

@@ -240,7 +240,23 @@ Object wgmma(const Call& call) {
   return Tile{builder.emit_value(op, DType::F32, shape)};
 }
 
+Object with_layout(const Call& call) {
+  Builder& builder = call.builder;
+  const Form form = number_form(builder, call["x"]);
+  const std::optional<Layout> layout = parse_layout(call.string("layout"));
+  if (!layout || form.shape.empty() || layout->axes.size() != form.shape.size()) {
+    call.fail("layout", text("this is not a layout for {}", builder.describe(call["x"])),
+              "write the digits of each axis as `pavo compile --emit thread` prints them, such as "
+              "\"(8:t4 2:r2) x (2:r1 4:t1)\"");
+  }
+  const ValueId result = builder.emit_value(
+      tile::Map{Function::Convert, {call["x"].as<Tile>()->id}}, form.dtype, form.shape);
+  builder.kernel.values[result].layout = *layout;
+  return Tile{result};
+}
+
 constexpr Builtin table[] = {
+    {Owner::Pavo, "with_layout", "x, layout", with_layout},
     {Owner::Pavo, "grid", "*extents, persistent=, schedule=, group=, cluster=", grid},
     {Owner::Pavo, "role", "name, warps=, copies=, registers=, alternate=", role},
     {Owner::Pavo, "shared", "dtype, shape, swizzle=", shared},

@@ -89,6 +89,10 @@ std::optional<Object> choose_in_contract(Builder& builder, const Object& conditi
                                          const Object& then, const Object& otherwise) {
   if (condition.as<Integer>() == nullptr) return std::nullopt;
   const Expr holds = condition.as<Integer>()->value;
+  if (then.as<Claims>() != nullptr && otherwise.as<Integer>() != nullptr &&
+      otherwise.as<Integer>()->value == holds) {
+    return both_claims(claims_of(builder, condition), *then.as<Claims>());  // `a and all(...)`.
+  }
   const std::pair<const Object&, Expr> arms[] = {{then, holds}, {otherwise, !holds}};
   if (then.as<Claims>() != nullptr || otherwise.as<Claims>() != nullptr) {
     Claims claims;

@@ -75,7 +75,8 @@ std::string read_text(const std::string& path) {
 const Binding* KernelFile::find(const std::string& name, const Span& use) const {
   const Binding* found = nullptr;
   for (const Binding& binding : tree.bindings) {
-    const bool may_hide = found != nullptr && binding.name == "*" && !is_pavo(binding.module);
+    const bool may_hide = found != nullptr && !is_pavo(found->module) && binding.name == "*" &&
+                          !is_pavo(binding.module);
     if (binding.name != name && !may_hide) continue;
     if (found != nullptr && !same_import(*found, binding)) {
       throw UserError(

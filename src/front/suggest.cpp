@@ -35,10 +35,12 @@ size_t edit_distance(const std::string& a, const std::string& b) {
 std::string suggest(const std::string& name, const std::vector<std::string>& candidates,
                     std::string otherwise) {
   constexpr size_t longest_name = 100;
-  size_t least = name.size() / 3 + 1;
+  // Letters are dropped more often than replaced, so among equals a longer candidate wins.
+  size_t least = 2 * (name.size() / 3 + 1);
   for (const std::string& candidate : candidates) {
     if (candidate == name || std::max(name.size(), candidate.size()) > longest_name) continue;
-    const size_t distance = edit_distance(name, candidate);
+    const size_t distance =
+        2 * edit_distance(name, candidate) + (candidate.size() > name.size() ? 0 : 1);
     if (distance >= least) continue;
     least = distance;
     otherwise = text("did you mean `{}`?", candidate);
