@@ -125,7 +125,11 @@ Expr sizes_are_valid(const Contract& contract) {
 }
 
 Premises::Premises(Symbols& symbols, const NamedIntegers& fixed)
-    : symbols_(symbols), contract_(symbols.kernel().contract), parameters_(contract_.dims) {
+    : symbols_(symbols),
+      contract_(symbols.kernel().contract),
+      parameters_(contract_.dims),
+      stored_values_(symbols),
+      invariants_(symbols, [this](const Expr& x) { return check(x).answer == smt::Answer::No; }) {
   for (const ScalarParameter& scalar : contract_.scalars) {
     if (!is_float(scalar.dtype)) parameters_.push_back(scalar.variable());
   }
@@ -171,6 +175,8 @@ const smt::Outcome& Premises::check(const Expr& condition) {
   if (const auto found = outcomes_.find(condition); found != outcomes_.end()) return *found->second;
   try {
     Expr whole = condition && always_ && all_of(symbols_.facts(condition));
+    whole = whole && stored_values_.facts(whole);
+    whole = whole && invariants_.facts(whole);
     if (!quantified_.empty()) whole = whole && instances(whole);
     if (fixes_any()) {
       whole = with_fixed_values(whole);

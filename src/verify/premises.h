@@ -4,7 +4,8 @@
 
 #include "base/finding.h"
 #include "smt/solver.h"
-#include "verify/symbols.h"
+#include "verify/invariants.h"
+#include "verify/stored_values.h"
 
 namespace pavo::prover {
 
@@ -31,6 +32,8 @@ class Premises {
   Symbols& symbols_;
   const Contract& contract_;
   Exprs parameters_;
+  StoredValues stored_values_;
+  LoopInvariants invariants_;
   ExprMap<Expr> fixed_;
   Expr always_;
   std::vector<Requirement> quantified_;

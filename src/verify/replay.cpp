@@ -78,14 +78,12 @@ const sim::Result& Replayer::run(const Witness& launch, sim::Options options) {
   return results_.emplace(key, std::move(result)).first->second;
 }
 
-std::optional<Finding> Replayer::replay(const Obligation& obligation, const Example& example,
-                                        const Exprs& default_item) {
+Replayer::Schedule Replayer::schedule_for(const std::vector<std::vector<Exprs>>& lists,
+                                          const Example& example) const {
   const int64_t units = work(example.launch);
-  sim::Options own{.step_limit = replay_effort};
+  Schedule schedule;
   std::vector<int64_t> scheduled;
-  for (const std::vector<Exprs>& items : obligation.items.empty()
-                                             ? std::vector<std::vector<Exprs>>{{default_item}}
-                                             : obligation.items) {
+  for (const std::vector<Exprs>& items : lists) {
     std::vector<int64_t> list;
     for (const Exprs& item : items) {
       const int64_t unit = unit_of(item, example);
@@ -94,13 +92,22 @@ std::optional<Finding> Replayer::replay(const Obligation& obligation, const Exam
       scheduled.push_back(unit);
       list.push_back(unit);
     }
-    if (!list.empty()) own.schedule.push_back(std::move(list));
+    if (!list.empty()) schedule.push_back(std::move(list));
   }
+  return schedule;
+}
 
-  // Only a whole run shows for certain that nothing writes an element.
-  const bool in_sequence = scheduled.size() > own.schedule.size();
-  const bool is_small = units <= most_units;
+std::optional<Finding> Replayer::replay(const Obligation& obligation, const Example& example,
+                                        const Exprs& default_item) try {
+  const std::vector<std::vector<Exprs>> alone = {{default_item}};
+  sim::Options own{
+      .schedule = schedule_for(obligation.items.empty() ? alone : obligation.items, example),
+      .step_limit = replay_effort};
+  const bool in_sequence = std::any_of(own.schedule.begin(), own.schedule.end(),
+                                       [](const auto& units) { return units.size() > 1; });
+  const bool is_small = work(example.launch) <= most_units;
   if (!own.schedule.empty() && (in_sequence || !is_small)) {
+    // Where it can be had, a whole run shows for certain that nothing writes an element.
     if (obligation.unwritten && !is_small) {
       own.watched = {obligation.unwritten->tensor, {}};
       for (const Expr& index : obligation.unwritten->index) {
@@ -111,6 +118,8 @@ std::optional<Finding> Replayer::replay(const Obligation& obligation, const Exam
   }
   if (!is_small) return std::nullopt;
   return run(example.launch, {.step_limit = replay_effort}).finding;
+} catch (const ExprOverflow&) {
+  return std::nullopt;
 }
 
 std::optional<Finding> Replayer::probe(const Witness& launch) {

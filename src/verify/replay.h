@@ -29,6 +29,9 @@ class Replayer {
  private:
   int64_t work(const Witness& launch) const;
   int64_t unit_of(const Exprs& item, const Example& example) const;
+  using Schedule = std::vector<std::vector<int64_t>>;
+  /// The units that hold these items, each once.
+  Schedule schedule_for(const std::vector<std::vector<Exprs>>& lists, const Example& example) const;
   const sim::Result& run(const Witness& launch, sim::Options options);
 
   const tile::Kernel& kernel_;

@@ -82,25 +82,20 @@ struct Session::State {
   }
 
   void replay_failures() {
-    int replays_left = most_replays;
+    int replays_left = report.findings.empty() ? most_replays : 0;
+    std::vector<std::pair<const Obligation*, bool>> unrefuted;
     for (const Obligation& obligation : failed) {
-      bool refuted = is_reported(obligation);
-      const bool replayed = !refuted && replays_left > 0;
-      if (replayed) {
-        --replays_left;
-        try {
-          refuted = refute(obligation);
-        } catch (const ExprOverflow&) {
-          refuted = false;
-        }
+      const bool is_known = is_reported(obligation);
+      const bool replayed = !is_known && replays_left > 0;
+      if (replayed) --replays_left;
+      if (is_known || (replayed && refute(obligation))) {
+        ++report.obligations[obligation.kind].refuted;
+        replays_left = std::min(replays_left, most_further_replays);
+      } else {
+        unrefuted.emplace_back(&obligation, replayed);
       }
-      if (!refuted) {
-        leave_open(obligation, replayed);
-        continue;
-      }
-      ++report.obligations[obligation.kind].refuted;
-      replays_left = std::min(replays_left, most_further_replays);
     }
+    for (const auto& [obligation, replayed] : unrefuted) leave_open(*obligation, replayed);
   }
 
   /// The smallest launch whose dims reach these sizes, as far as the contract lets them.
@@ -147,8 +142,12 @@ struct Session::State {
     sim::Result result = replayer.run_whole(example->launch);
     if (result.finding) return refute_open(std::move(*result.finding));
     if (result.gave_up || !replayer.is_determined_by_shape()) return;
-    for (const Finding& settled : open) ++report.obligations[settled.kind].proved;
-    open.clear();
+    // The simulator wraps at 64 bits as the device does, so it says nothing about overflow.
+    std::erase_if(open, [&](const Finding& obligation) {
+      const bool is_settled = obligation.kind != FindingKind::Arithmetic;
+      if (is_settled) ++report.obligations[obligation.kind].proved;
+      return is_settled;
+    });
   }
 };
 
@@ -201,11 +200,7 @@ void Session::invalid(Finding finding) {
 
 Report Session::finish() {
   State& state = *state_;
-  if (state.report.findings.empty()) {
-    state.replay_failures();
-  } else {
-    for (const Obligation& obligation : state.failed) state.leave_open(obligation, false);
-  }
+  state.replay_failures();
   if (state.report.findings.empty() && !state.open.empty()) {
     try {
       state.premises.fixes_all() ? state.decide_by_simulation() : state.probe();
@@ -215,7 +210,8 @@ Report Session::finish() {
   }
   for (Finding& finding : state.open) {
     ++state.report.obligations[finding.kind].undecided;
-    state.report.undecided.push_back(std::move(finding));
+    // Beside a finding they are mostly its echoes, and would bury it.
+    if (state.report.findings.empty()) state.report.undecided.push_back(std::move(finding));
   }
   state.open.clear();
   state.failed.clear();

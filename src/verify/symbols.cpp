@@ -60,6 +60,7 @@ struct Symbols::State {
   std::map<OpId, Expr> trip_variables;
   std::map<OpId, Expr> reach;
   std::map<std::string, Opaque> opaque;
+  std::map<std::string, ValueId> unknown_values;
   int fresh_count = 0;
 
   explicit State(const Kernel& of) : kernel(of) {
@@ -173,7 +174,8 @@ struct Symbols::State {
   Expr unknown(ValueId id, const Exprs& coordinates, Interval range) {
     Exprs arguments = moment(kernel.value(id).definer, kernel.value(id).per_thread);
     arguments.insert(arguments.end(), coordinates.begin(), coordinates.end());
-    return Expr::apply(text("#value{}", id), std::move(arguments), range);
+    const auto entry = unknown_values.try_emplace(text("#value{}", id), id).first;
+    return Expr::apply(entry->first, std::move(arguments), range);
   }
 
   Expr unknown(ValueId id, const Exprs& coordinates) {
@@ -365,6 +367,7 @@ struct Symbols::State {
         if (!coordinate.is_constant()) parameters.push_back(coordinate);
       }
       const Interval range = rule ? invariant_range(*rule) : range_of(kernel.value(argument).dtype);
+      unknown_values.emplace(name, argument);
       opaque.emplace(name, Opaque{loop, position, parameters, range});
     }
     Exprs arguments = opaque.at(name).parameters;
@@ -429,6 +432,11 @@ Exprs Symbols::facts(const Expr& condition) {
     if (found != state_->opaque.end()) facts.push_back(state_->fact_of(found->second, application));
   }
   return facts;
+}
+
+ValueId Symbols::unknown_value(const Expr& application) const {
+  const auto found = state_->unknown_values.find(application.name());
+  return found == state_->unknown_values.end() ? absent : found->second;
 }
 
 Expr Symbols::fresh(const std::string& hint, Interval range) {

@@ -54,6 +54,9 @@ class Symbols {
   /// What is known of the unknown functions that a condition applies. `Session` assumes it.
   Exprs facts(const Expr& condition);
 
+  /// The value that an application stands for, if it is one with no closed form; or else absent.
+  tile::ValueId unknown_value(const Expr& application) const;
+
   /// A variable that no one else has.
   Expr fresh(const std::string& hint, Interval range = {});
   /// Fresh coordinates of an arbitrary element of a tile. A unit axis gets 0.
