@@ -63,7 +63,7 @@ Content Contents::input(int tensor, const Exprs& index) const {
   if (parameter.access == pavo::Access::Out) return Content::of_garbage();
   for (const TensorTag& tag : contract.tags) {
     if (tag.tensor != tensor) continue;
-    return substitute(content_of(Scope(session_), tag.cases, parameter.dtype),
+    return substitute(content_of(anywhere_, tag.cases, parameter.dtype),
                       assign(tag.indices, index));
   }
   return {};
@@ -166,7 +166,7 @@ const Writers& Contents::writers(Node read) {
   return writers_.at(read);
 }
 
-const Loop& Contents::loop(OpId op) { return loops_.try_emplace(op, session_, op).first->second; }
+const Loop& Contents::loop(OpId op) { return loops_.try_emplace(op, scope(op), op).first->second; }
 
 Exprs Contents::moment(OpId op) const {
   const Symbols& symbols = session_.symbols();

@@ -26,12 +26,15 @@ struct Reduction {
 /// Every method may throw Unsupported.
 class Contents {
  public:
-  Contents(Session& session, const Graph& graph) : session_(session), graph_(graph), memo_(graph) {}
+  Contents(Session& session, const Graph& graph)
+      : session_(session), anywhere_(session), graph_(graph), memo_(graph) {}
 
   Session& session() const { return session_; }
   const Graph& graph() const { return graph_; }
+  /// Only the contract is assumed.
+  const Scope& anywhere() const { return anywhere_; }
   /// The operation runs.
-  Scope scope(tile::OpId op) const { return Scope(session_, session_.symbols().reached(op)); }
+  Scope scope(tile::OpId op) const { return anywhere_.given(session_.symbols().reached(op)); }
 
   /// The element at `coordinates(shape)`, at any moment at which the node exists.
   Content of(Node node);
@@ -83,6 +86,7 @@ class Contents {
   void add_varying(tile::OpId op, tile::OpId loop, const Content& content, FieldSet& fields);
 
   Session& session_;
+  Scope anywhere_;
   const Graph& graph_;
   Memo<Content> memo_;
   std::map<tile::OpId, FieldSet> consumed_;

@@ -42,9 +42,9 @@ void check_all_written(Contents& contents, int tensor) {
   Session& session = contents.session();
   const TensorParameter& parameter = session.kernel().contract.tensors[tensor];
   const std::vector<const Access*> writes = writes_to(contents.graph(), tensor);
-  const Binders element = any_element(Scope(session), parameter);
+  const Binders element = any_element(contents.anywhere(), parameter);
   const Exprs index = variables_of(element);
-  const Scope inside(session, in_bounds(element));
+  const Scope inside = contents.anywhere().given(in_bounds(element));
   Obligation obligation{
       .kind = FindingKind::Coverage,
       .span = writes.empty() ? parameter.span : session.kernel().op(writes.back()->op).span,

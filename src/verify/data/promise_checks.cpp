@@ -74,9 +74,9 @@ void check_store(Contents& contents, SumTracer& tracer, const Promise& promise,
 void check_untouched(Contents& contents, const Promise& promise) {
   Session& session = contents.session();
   const TensorParameter& tensor = session.kernel().contract.tensors[promise.tensor];
-  const Binders bounds = any_element(Scope(session), tensor);
+  const Binders bounds = any_element(contents.anywhere(), tensor);
   const Exprs index = variables_of(bounds);
-  const Scope inside(session, in_bounds(bounds));
+  const Scope inside = contents.anywhere().given(in_bounds(bounds));
   const Scope untouched = inside.given(unwritten(contents, inside, promise.tensor, index));
   if (untouched.never(1)) return;
   const Delivery element{untouched, promise.span, index, contents.input(promise.tensor, index)};

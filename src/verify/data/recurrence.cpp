@@ -227,11 +227,11 @@ class Solver {
 
 }  // namespace
 
-Loop::Loop(Session& session, tile::OpId op)
-    : scope(session, session.symbols().reached(op)),
-      trip(session.symbols().trip(op)),
-      trips(session.symbols().trips(op)),
-      done(session.symbols().fresh("done", {0, std::max<int64_t>(trips.range().high, 1)})) {}
+Loop::Loop(Scope reached, tile::OpId op)
+    : scope(std::move(reached)),
+      trip(scope.symbols().trip(op)),
+      trips(scope.symbols().trips(op)),
+      done(scope.symbols().fresh("done", {0, std::max<int64_t>(trips.range().high, 1)})) {}
 
 Content placeholder_content(const std::string& name, const Exprs& parameters, int field_count) {
   Exprs parts;

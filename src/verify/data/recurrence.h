@@ -10,7 +10,7 @@
 namespace pavo::prover::data {
 
 struct Loop {
-  Loop(Session& session, tile::OpId op);
+  Loop(Scope reached, tile::OpId op);
 
   Scope scope;  ///< The loop is reached.
   Expr trip;

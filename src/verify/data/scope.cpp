@@ -15,6 +15,12 @@ bool is_listed(const Exprs& list, const Expr& expr) {
 
 }  // namespace
 
+Scope Scope::given(const Expr& condition) const {
+  Scope narrower = *this;
+  narrower.assumed_ = assumed_ && condition;
+  return narrower;
+}
+
 bool Scope::never(const Expr& condition) const {
   const Expr whole = assumed_ && condition;
   return whole.is_false() || session_->impossible(whole);
@@ -52,7 +58,33 @@ Expr Scope::exists(const Binder& binder, const Expr& condition) const {
   if (met.always(last)) return some && last;
   const Expr witness =
       unknown({condition, binder.start, binder.stop}, binder.variable.range(), {binder.variable});
+  witnesses_->emplace(witness.name(), Witnessed{witness, binder, condition});
   return some && (first || last || (between(binder.start, witness, binder.stop) && at(witness)));
+}
+
+Expr Scope::trying(const Exprs& values, const Expr& condition) const {
+  constexpr size_t most_witnesses = 16;
+  Exprs tried;
+  Exprs known = {condition};
+  // What is learnt of one witness may mention others, from reductions further in.
+  for (size_t next = 0; next < known.size(); ++next) {
+    for (const Expr& use : collect(known[next], Expr::Kind::Apply)) {
+      const auto found = witnesses_->find(use.name());
+      if (found == witnesses_->end() || is_listed(tried, use)) continue;
+      if (tried.size() == most_witnesses) return all_of(known);
+      tried.push_back(use);
+      const Witnessed& meaning = found->second;
+      const auto meets = [&](const Expr& value) {
+        Assignment arguments = assign(meaning.function.operands(), use.operands());
+        arguments.emplace(meaning.binder.variable, value);
+        return in_bounds({meaning.binder}, arguments) && substitute(meaning.condition, arguments);
+      };
+      Exprs tries;
+      for (const Expr& value : values) tries.push_back(meets(value));
+      known.push_back(implies(any_of(tries), meets(use)));
+    }
+  }
+  return all_of(known);
 }
 
 Expr Scope::unknown(const Exprs& expressions, Interval range, const Exprs& bound) const {

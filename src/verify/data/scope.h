@@ -1,6 +1,8 @@
 // Reasoning under an assumption, such as "this operation runs", without quantifiers.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -17,15 +19,23 @@ struct Unsupported {
   std::string reason;
 };
 
+/// An unknown function that gives a value of the binder that meets the condition, if any does.
+struct Witnessed {
+  Expr function;
+  Binder binder;
+  Expr condition;
+};
+
 class Scope {
  public:
-  explicit Scope(Session& session, Expr assumed = 1)
-      : session_(&session), assumed_(std::move(assumed)) {}
+  /// Assumes only the contract. The scopes that come from this one share its witnesses.
+  explicit Scope(Session& session)
+      : session_(&session), witnesses_(std::make_shared<std::map<std::string, Witnessed>>()) {}
 
   Session& session() const { return *session_; }
   Symbols& symbols() const { return session_->symbols(); }
   const Expr& assumed() const { return assumed_; }
-  Scope given(const Expr& condition) const { return Scope(*session_, assumed_ && condition); }
+  Scope given(const Expr& condition) const;
 
   /// Whether the condition is proved to be false here.
   bool never(const Expr& condition) const;
@@ -43,6 +53,9 @@ class Scope {
     return !exists(binder, !condition);
   }
 
+  /// The condition, with the knowledge that a witness in it does as well as any of these values.
+  Expr trying(const Exprs& values, const Expr& condition) const;
+
   /// A new unknown function of everything that the expressions depend on, other than `bound`.
   Expr unknown(const Exprs& expressions, Interval range, const Exprs& bound = {}) const;
   /// A binder from 0 to `stop`, over a variable that no one else has.
@@ -50,7 +63,8 @@ class Scope {
 
  private:
   Session* session_;
-  Expr assumed_;
+  std::shared_ptr<std::map<std::string, Witnessed>> witnesses_;
+  Expr assumed_ = 1;
 };
 
 /// What a loop's recurrence is solved for: some property of a carried value, before it is known.

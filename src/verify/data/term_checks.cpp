@@ -32,6 +32,7 @@ class Checker {
     std::erase_if(spoken_of, [&](const Sum& sum) { return !speaks_of(terms_, sum); });
     const Expr is_literal = element_.content.is_literal();
     restrict(spoken_of, !is_literal);
+    for (const Sum& sum : spoken_of) note_instances(sum);
     if (!terms_.inner) {
       check_fixed_fields();
       add_stand_in(spoken_of, own_terms);
@@ -45,7 +46,7 @@ class Checker {
       lacking = lacking.given(!exists(sum));
       found = lacking.never(1);
     }
-    prove(FindingKind::Coverage, lacking.assumed(),
+    prove(FindingKind::Coverage, with_listed_term(lacking.assumed()),
           text("{} has {} that carries every field listed at line {}", subject_, noun(), line_));
   }
 
@@ -61,6 +62,33 @@ class Checker {
         {.kind = kind, .span = element_.span, .claim = std::move(claim), .violation = violation});
   }
 
+  /// Notes the trips and lanes that should bring in the list's arbitrary entry.
+  void note_instances(const Sum& sum) {
+    for (const Family& family : sum.families) {
+      Exprs values;
+      Exprs targets;
+      for (const FieldId id : summed_) {
+        if (!family.fields.contains(id)) continue;
+        values.push_back(family.fields.at(id).value);
+        targets.push_back(fields_.at(id));
+      }
+      const Assignment instance = invert(family.binders, values, targets);
+      for (const Expr& value : substitute(variables_of(family.binders), instance)) {
+        const bool is_new =
+            std::find(instances_.begin(), instances_.end(), value) == instances_.end();
+        constexpr size_t most_instances = 6;
+        if (is_new && instances_.size() < most_instances) instances_.push_back(value);
+      }
+    }
+  }
+
+  /// Where the masks follow no pattern, only a listed term shows that a reduction has any term.
+  Expr with_listed_term(const Expr& violation) const {
+    const Expr informed = element_.scope.trying(instances_, violation);
+    return informed == violation || element_.scope.session().impossible(violation) ? violation
+                                                                                   : informed;
+  }
+
   Expr exists(const Sum& sum) const {
     Expr some = sum.guard;
     for (size_t i = sum.binders.size(); i-- > 0;)
@@ -73,11 +101,12 @@ class Checker {
     for (const auto& [id, promised] : fields_) {
       if (summed_.contains(id)) continue;
       const FieldState own = field_of(element_.content.fields, id);
-      prove(FindingKind::TagMismatch,
-            element_.scope.assumed() && listed_ && !element_.content.is_literal() &&
-                !(own.clean() && equal(own.value, promised)),
-            text("{} carries the `{}` promised at line {}", subject_,
-                 symbols_.kernel().contract.fields[id], line_));
+      prove(
+          FindingKind::TagMismatch,
+          with_listed_term(element_.scope.assumed() && listed_ && !element_.content.is_literal() &&
+                           !(own.clean() && equal(own.value, promised))),
+          text("{} carries the `{}` promised at line {}", subject_,
+               symbols_.kernel().contract.fields[id], line_));
     }
   }
 
@@ -86,7 +115,7 @@ class Checker {
   void add_stand_in(std::vector<Sum>& sums, Sum own_terms) const {
     Expr none = 1;
     for (const Sum& sum : sums) none = none && !exists(sum);
-    if (element_.scope.never(listed_ && none)) return;
+    if (element_.scope.never(with_listed_term(element_.scope.assumed() && listed_ && none))) return;
     const Assignment other = rename(symbols_, variables_of(binders_));
     own_terms.guard = none && substitute(listed_, other) && !element_.content.is_literal();
     sums.push_back(std::move(own_terms));
@@ -190,6 +219,7 @@ class Checker {
   Binders binders_;
   Expr listed_;
   std::map<FieldId, Expr> fields_;
+  Exprs instances_;
 };
 
 }  // namespace

@@ -44,7 +44,7 @@ class Search {
         kernel_(session.kernel()),
         read_(read),
         address_(address_of(read)),
-        unmet_(session, symbols_.reached(read.op) && read.mask) {}
+        unmet_(Scope(session).given(symbols_.reached(read.op) && read.mask)) {}
 
   Writers run(const Graph& graph) {
     Writes own;
