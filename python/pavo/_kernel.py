@@ -14,18 +14,23 @@ def _search_path() -> list[str]:
     return [folder or "." for folder in sys.path if isinstance(folder, str)]
 
 
+def _invalid(message: str, hint: str) -> InvalidKernelError:
+    error = InvalidKernelError(f"error[syntax]: {message}\n   = hint: {hint}")
+    error.kind = "syntax"
+    return error
+
+
 def _source_of(function: Callable[..., Any]) -> str:
-    path = function.__code__.co_filename
+    name, path = function.__qualname__, function.__code__.co_filename
+    # The compiler finds a kernel by name, and must not take a top-level one for this one.
+    if name != function.__name__:
+        raise _invalid(f"`{name}` is not a top-level function", "move it to the top of its file")
     # A module that is reloaded after an edit must not get the lines of its first import.
     linecache.checkcache(path)
     lines = linecache.getlines(path, function.__globals__)
     if not lines:
-        error = InvalidKernelError(
-            f"error[syntax]: cannot read the source of `{function.__name__}` from `{path}`\n"
-            "   = hint: Pavo compiles a kernel's text, so define it in a file"
-        )
-        error.kind = "syntax"
-        raise error
+        hint = "Pavo compiles a kernel's text, so define it in a file"
+        raise _invalid(f"cannot read the source of `{name}` from `{path}`", hint)
     return "".join(lines)
 
 

@@ -1,6 +1,8 @@
 // `pavo check`.
 #include "pipeline/check.h"
 
+#include <cstdio>
+
 #include "base/text.h"
 #include "cli/json.h"
 #include "cli/options.h"
@@ -34,7 +36,7 @@ std::string to_text(const pipeline::CheckResult& result) {
     output += render_all(report.advice, "advice");
     output += summary(file, report);
   }
-  return output + join(result.findings, "\n", [](const Finding& each) { return render(each); });
+  return output;
 }
 
 }  // namespace
@@ -48,6 +50,9 @@ int check(const Options& options) {
     result.findings.push_back(error.finding());
   }
   print(options.json ? to_json(result) : to_text(result));
+  for (const Finding& finding : result.findings) {
+    if (!options.json) std::fputs(render(finding).c_str(), stderr);
+  }
   return exit_status(result.verdict());
 }
 

@@ -72,6 +72,7 @@ class Parser {
   void add_launch_flags(CLI::App& command) {
     add_kernel_flags(command);
     add_shape(command);
+    add_assignments(command, "--input", options_.inputs, "Read a tensor from a .npy file");
     add_assignments(command, "--scalar", options_.scalars, "The value of a scalar parameter");
     command.add_option("--seed", options_.seed, "Of the random inputs; 0 by default");
     command.add_option("--device", options_.device, "cpu, cuda or cuda:N; a GPU if there is one");
@@ -97,12 +98,9 @@ class Parser {
 
   void add_run() {
     CLI::App& once = add_command("run", "Run a kernel on .npy files or random data", run);
-    CLI::App& timed = add_command("bench", "Time a kernel on a GPU", bench);
-    for (CLI::App* command : {&once, &timed}) {
-      add_launch_flags(*command);
-      add_assignments(*command, "--input", options_.inputs, "Read a tensor from a .npy file");
-    }
+    add_launch_flags(once);
     add_assignments(once, "--output", options_.outputs, "Write a tensor to a .npy file");
+    add_launch_flags(add_command("bench", "Time a kernel on a GPU", bench));
   }
 
   void add_optimize() {

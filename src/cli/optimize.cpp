@@ -21,6 +21,10 @@ std::string label(const search::Candidate& candidate, const Contract& contract) 
 
 int optimize(const Options& options) {
   Setup setup(options);
+  // The kernel's own file may be rewritten in place, but not one of its helpers'.
+  if (!runtime::same_file(options.files.front(), options.output)) {
+    protect_sources(setup.module, options.output);
+  }
   runtime::PendingFile file(options.output);
   const Contract& contract = setup.kernel.contract();
   const std::string& name = setup.kernel.definition().name;
@@ -39,7 +43,7 @@ int optimize(const Options& options) {
   if (admission.verdict == Verdict::Undecided) warn(undecided_warning(name, admission));
   const search::Outcome outcome = search::optimize(
       {setup.module, name, constants_of(options), chosen_target(options), setup.device,
-       setup.workload.dims, setup.workload.scalars, options.seed, options.budget,
+       setup.workload, options.seed, options.budget,
        [&](const search::Candidate& candidate) { print("  " + describe(candidate) + "\n"); }});
   file.write(search::with_defaults(setup.module, name, outcome.winner.constants));
   file.commit();

@@ -53,7 +53,7 @@ int run(const Options& options) {
     }
     destinations.emplace_back(tensor_named(contract, name, "--output"), path);
   }
-  setup.load_inputs(options);
+  setup.draw_inputs(options.seed);
 
   pipeline::Workspace workspace(setup.kernel, setup.workload, setup.device, terminal());
   workspace.launch(setup.kernel);
@@ -78,7 +78,7 @@ int bench(const Options& options) {
   if (!setup.device.is_gpu()) {
     runtime::refuse("`pavo bench` needs a GPU", "the simulator's speed says nothing of a kernel's");
   }
-  setup.load_inputs(options);
+  setup.draw_inputs(options.seed);
 
   pipeline::Workspace workspace(setup.kernel, setup.workload, setup.device, terminal());
   const runtime::Timer timer(runtime::Gpu::get(setup.device.index));

@@ -88,9 +88,7 @@ Setup::Setup(const Options& options)
                  module, pipeline::select_kernel(module, options.kernel), constants_of(options)),
              chosen_target(options)),
       device(device_of(options.device)),
-      workload(dims_and_scalars(kernel.contract(), options)) {}
-
-void Setup::load_inputs(const Options& options) {
+      workload(dims_and_scalars(kernel.contract(), options)) {
   for (const auto& [name, path] : split_assignments(options.inputs, "--input")) {
     const int index = tensor_named(kernel.contract(), name, "--input");
     const TensorParameter& parameter = kernel.contract().tensors[index];
@@ -99,10 +97,13 @@ void Setup::load_inputs(const Options& options) {
     }
     workload.tensors[index] = runtime::parse_npy(runtime::read_file(path), path, parameter);
   }
+}
+
+void Setup::draw_inputs(uint64_t seed) {
   // A refusal should not wait for a gigabyte of random numbers.
   workload.solved_call(kernel.signature());
   kernel.admit(device);
-  runtime::draw_missing_inputs(workload, kernel.signature(), options.seed);
+  runtime::draw_missing_inputs(workload, kernel.signature(), seed);
 }
 
 std::string Setup::title() {

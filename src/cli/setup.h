@@ -11,15 +11,14 @@ namespace pavo::cli {
 struct Setup {
   explicit Setup(const Options& options);
 
-  /// Reads the --input files, and draws the other inputs.
-  void load_inputs(const Options& options);
+  /// The inputs that no --input gave.
+  void draw_inputs(uint64_t seed);
   /// Such as "gemm at M=1 N=2 K=3 on cuda:0 (NVIDIA H100, sm_90a)".
   std::string title();
 
   front::Module module;
   pipeline::Kernel kernel;
   runtime::Device device;
-  /// The dims and scalars; after `load_inputs`, the tensors too.
   runtime::Workload workload;
 };
 

@@ -165,9 +165,15 @@ std::shared_ptr<char> allocate(const Gpu& gpu, size_t bytes) {
   cuda::Pointer memory = 0;
   gpu.driver().check(gpu.driver().allocate(&memory, std::max<size_t>(bytes, 1)),
                      text("allocate {} bytes", bytes));
-  // Freeing needs no current context: the address tells the driver which one.
-  return {reinterpret_cast<char*>(memory),
-          [&gpu](char* data) { gpu.driver().free(pointer(data)); }};
+  const auto release = [&gpu](char* data) {
+    try {
+      const Gpu::Scope inner(gpu);
+      gpu.driver().free(pointer(data));
+    } catch (const DeviceError&) {
+      // The context is lost, and its memory with it.
+    }
+  };
+  return {reinterpret_cast<char*>(memory), release};
 }
 
 }  // namespace pavo::runtime

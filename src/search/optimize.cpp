@@ -17,7 +17,7 @@ namespace {
 using pipeline::Kernel;
 using runtime::Workload;
 
-constexpr int64_t simulated_elements = 1 << 17;
+constexpr int64_t simulated_elements = 1 << 20;
 constexpr double burst_seconds = 0.1;
 constexpr size_t finalists = 3;
 constexpr int final_rounds = 3;
@@ -38,7 +38,7 @@ int64_t element_count(Workload& workload, const runtime::Signature& signature) {
 /// and `requires` holds. If none does, the shape stays.
 Workload shrunk(Workload full, const runtime::Signature& signature) {
   if (element_count(full, signature) <= simulated_elements) return full;
-  for (const int64_t cap : {264, 256, 200, 136, 128, 72, 64, 40, 32, 16, 8, 4, 2, 1}) {
+  for (const int64_t cap : {520, 512, 264, 256, 200, 136, 128, 72, 64, 40, 32, 16, 8, 4, 2, 1}) {
     Workload small = full;
     for (auto& [name, value] : small.dims) value = std::min(value, cap);
     try {
@@ -54,7 +54,7 @@ class Search {
  public:
   explicit Search(const Request& request) : request_(request), original_(build(request.fixed)) {
     const runtime::Signature& signature = original_->signature();
-    workload_ = {request.dims, request.scalars};
+    workload_ = request.workload;
     integers_ = signature.integers(workload_.solved_call(signature));
     verdict_ = original_->admit(request.device).verdict;
     if (request.device.is_gpu()) {

@@ -8,6 +8,7 @@
 
 #include "front/front.h"
 #include "pipeline/kernel.h"
+#include "runtime/workload.h"
 
 namespace pavo::search {
 
@@ -24,8 +25,7 @@ struct Request {
   front::Constants fixed;
   const Target* target = nullptr;
   runtime::Device device;
-  NamedIntegers dims;
-  std::vector<sim::Scalar> scalars;
+  runtime::Workload workload;  ///< The inputs that it lacks are drawn from `seed`.
   uint64_t seed = 0;
   /// After this long no further candidate is started.
   double budget_seconds = 60;

@@ -182,7 +182,7 @@ CUresult cuMemAlloc(CUdeviceptr* memory, size_t bytes) {
 }
 CUresult cuMemFree(CUdeviceptr memory) {
   std::free(host(memory));
-  return CUDA_SUCCESS;
+  return in_context();
 }
 CUresult cuMemcpyHtoD(CUdeviceptr target, const void* source, size_t bytes) {
   std::memcpy(host(target), source, bytes);

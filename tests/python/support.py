@@ -33,6 +33,16 @@ SCALE = """
             pv.store(y.tile((i * TILE,), (TILE,)), values * factor + shift)
 """
 
+# Each of 1,024 threads has 64 registers, and needs 96.
+SPILLING = """
+    @pv.kernel(warps=32)
+    def crowded(x: pv.In[pv.f32, 3, 32768], y: pv.Out[pv.f32, 32768]):
+        for _ in pv.grid(1):
+            cols = pv.arange(32768)
+            a, b, c = pv.load(x[0, cols]), pv.load(x[1, cols]), pv.load(x[2, cols])
+            pv.store(y[cols], pv.sum(a * b * c, axis=0) * a + pv.max(a, axis=0) * b + c)
+"""
+
 
 def write_kernel(path: Path, body: str) -> Path:
     path.write_text("import pavo as pv\n" + textwrap.dedent(body))

@@ -149,6 +149,14 @@ def test_invalid_kernel_raises_when_called(tmp_path: Path) -> None:
         softmax(np.zeros((1, 1), np.float32))
 
 
+def test_kernel_whose_source_cannot_be_found() -> None:
+    with pytest.raises(pv.InvalidKernelError, match="not a top-level function"):
+        pv.kernel(lambda: None)
+    with pytest.raises(pv.InvalidKernelError, match="cannot read the source of `typed`"):
+        exec("@pv.kernel\ndef typed(): pass", {"pv": pv})
+
+
+# The prover leaves raw barriers to the simulator, which meets this race only at M = 77.
 RAW_BARRIER = """
     M = pv.dims("M")
 
@@ -158,15 +166,15 @@ RAW_BARRIER = """
         gate = pv.named_barrier(1, threads=64)
         for row in pv.grid(M):
             staged[pv.thread_id()] = x[row, pv.thread_id()]
-            if row < LIMIT:
+            if M != 77:
                 gate[0].sync()
             y[row, pv.thread_id()] = staged[63 - pv.thread_id()]
 """
 
 
 def test_undecided_kernel_is_checked_at_a_small_shape(tmp_path: Path) -> None:
-    reverse = load(write_kernel(tmp_path / "raw.py", RAW_BARRIER.replace("LIMIT", "2"))).reverse
-    x = np.arange(3 * 64, dtype=np.float32).reshape(3, 64)
+    reverse = load(write_kernel(tmp_path / "raw.py", RAW_BARRIER)).reverse
+    x = np.arange(77 * 64, dtype=np.float32).reshape(77, 64)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         np.testing.assert_array_equal(reverse(x[:2]), x[:2, ::-1])
@@ -177,7 +185,7 @@ def test_undecided_kernel_is_checked_at_a_small_shape(tmp_path: Path) -> None:
 
 
 def test_undecided_kernel_warns_once_at_a_large_shape(device: Device, tmp_path: Path) -> None:
-    reverse = load(write_kernel(tmp_path / "raw.py", RAW_BARRIER.replace("LIMIT", "M"))).reverse
+    reverse = load(write_kernel(tmp_path / "raw.py", RAW_BARRIER)).reverse
     x = device.normal((600, 64), "float32")
     with pytest.warns(pv.KernelWarning, match="neither proved nor refuted") as caught:
         reverse(x)

@@ -1,10 +1,12 @@
 """The `pavo` command, as its users run it."""
 
 import ast
-import ctypes.util
+import contextlib
+import ctypes
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,9 @@ import pytest
 from support import (
     KERNELS,
     PAVO,
+    ROOT,
     SCALE,
+    SPILLING,
     assert_close,
     edited,
     pavo,
@@ -45,6 +49,13 @@ def test_check_proves() -> None:
     by_kind = kernel["obligations_by_kind"]
     assert all(by_kind[kind]["proved"] > 0 for kind in ("tag-mismatch", "bounds", "deadlock"))
     assert kernel["obligations"]["proved"] == sum(tally["proved"] for tally in by_kind.values())
+
+
+def test_check_gives_every_case_its_verdict() -> None:
+    pytest.importorskip("tomllib")
+    command = [sys.executable, str(ROOT / "tests" / "cases" / "run.py"), "--pavo", str(PAVO)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_check_refutes_and_the_worst_verdict_counts(tmp_path: Path) -> None:
@@ -125,8 +136,7 @@ def test_deleting_the_invariants_gives_identical_ptx(name: str, tmp_path: Path) 
 
 
 def test_spills_are_reported_even_from_the_cache(tmp_path: Path) -> None:
-    path = edited("gemm_hopper", tmp_path, "registers=232", "registers=144")
-    path.write_text(path.read_text().replace("acc.to(pv.bf16))", "pv.erf(acc).to(pv.bf16))"))
+    path = write_kernel(tmp_path / "crowded.py", SPILLING)
     first, second = (pavo("compile", path, "--emit", "ptx") for _ in range(2))
     assert first.returncode == 0 and "spill" in first.stderr
     assert second.stderr == first.stderr
@@ -195,8 +205,10 @@ def test_run_refuses_and_writes_nothing(
     assert message in done.stderr
 
 
-@pytest.mark.skipif(ctypes.util.find_library("cuda") is not None, reason="there is a driver")
 def test_missing_driver() -> None:
+    with contextlib.suppress(OSError):
+        ctypes.CDLL("libcuda.so.1")
+        pytest.skip("there is a driver")
     for command in ["run", "--device=cuda"], ["bench"]:
         done = pavo(*command, SOFTMAX, "--shape=M=1,N=1")
         assert (done.returncode, done.stdout) == (2, "")
@@ -241,6 +253,14 @@ def test_optimize_drops_candidates(old: str, new: str, reason: str, tmp_path: Pa
     done = pavo("optimize", path, "--shape=N=100000", "-o", tmp_path / "best.py")
     assert reason in done.stdout.split("TILE=64: dropped")[1]
     assert (tmp_path / "best.py").read_text() == path.read_text()
+
+
+def test_optimize_takes_files_and_rewrites_in_place(tmp_path: Path) -> None:
+    path = write_kernel(tmp_path / "scale.py", SCALE)
+    np.save(tmp_path / "x.npy", np.ones(1_000_000, "f"))
+    done = pavo("optimize", path, f"--input=x={tmp_path}/x.npy", "--device=cpu", "-o", path)
+    assert "N=1000000" in done.stdout
+    assert "TILE: pv.Const[32, 64] = 64," in path.read_text()
 
 
 def test_optimize_keeps_to_its_budget_and_clobbers_nothing(tmp_path: Path) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from support import KERNELS, SCALE, pavo, write_kernel
+from support import KERNELS, SCALE, SPILLING, pavo, write_kernel
 
 HERE = Path(__file__).parent
 GEMM = KERNELS / "gemm_hopper.py"
@@ -34,7 +34,8 @@ def mock_folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
 class Driver:
     def __init__(self, folder: Path, log: Path) -> None:
         self.log = log
-        self.environment = {"LD_LIBRARY_PATH": str(folder), "MOCK_CUDA_LOG": str(log)}
+        libraries = os.pathsep.join(filter(None, [str(folder), os.getenv("LD_LIBRARY_PATH")]))
+        self.environment = {"LD_LIBRARY_PATH": libraries, "MOCK_CUDA_LOG": str(log)}
 
     def pavo(self, *arguments: object, **environment: str) -> subprocess.CompletedProcess[str]:
         self.log.write_text("")
@@ -124,6 +125,22 @@ def test_new_shapes_load_only_the_two_variants(driver: Driver) -> None:
             softmax(MockTensor(np.zeros((3, n), "f")), MockTensor(np.zeros((3, n), "f")))
     """)
     assert (len(driver.calls("load")), len(driver.calls("launch"))) == (2, 6)
+
+
+def test_spills_warn_once_in_each_process(driver: Driver, tmp_path: Path) -> None:
+    write_kernel(tmp_path / "crowded.py", SPILLING)
+    program = """
+        import warnings
+        from crowded import crowded
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            for _ in range(2):
+                crowded(MockTensor(np.zeros((3, 32768), "f")), MockTensor(np.zeros(32768, "f")))
+        for warning in caught:
+            print(warning.category.__name__, warning.message)
+    """
+    (cold,), (cached,) = (driver.python(program).splitlines() for _ in range(2))
+    assert cold == cached and cold.startswith("KernelWarning `crowded`: registers spill")
 
 
 def test_huge_grid_is_split(driver: Driver, tmp_path: Path) -> None:

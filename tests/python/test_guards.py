@@ -63,7 +63,7 @@ def test_interleaved_tensors_do_not_overlap(device: Device) -> None:
 
 
 def test_tma_needs_aligned_rows(hopper: Device) -> None:
-    a, b = hopper.normal((4, 9), "bfloat16"), hopper.normal((8, 9), "bfloat16", aligned=True)
+    a, b = hopper.put(np.ones((4, 9)), "bfloat16"), hopper.normal((8, 9), "bfloat16", aligned=True)
     c = Guarded(hopper, (4, 8), "bfloat16")
     message = "`a` must have strides aligned to 16 bytes"
     assert_refused(lambda: sample("gemm_hopper")(a, b, c.view), message, c)
