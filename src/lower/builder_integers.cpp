@@ -137,10 +137,17 @@ Builder::Placed Builder::place_comparison(const Expr& condition, bool negated) {
   const Expr& difference = condition.operands()[0];
   const int64_t constant = difference.kind() == Kind::Sum ? difference.value() : 0;
   Exprs sides = {-Expr(constant), difference - constant};
+  Function order = Function::LessEqual;
   if (!sides[1].range().bounded()) {
-    // Two 64-bit numbers can be compared though their difference overflows.
-    const auto [positive, negative] = sides_of(difference);
-    sides = {negative, positive};
+    // A 64-bit number may be the largest there is, so nothing is added to it or taken from it.
+    const auto [positive, negative] = sides_of(sides[1]);
+    if (constant == -1 && condition.kind() == Kind::NonNegative) {
+      order = Function::Less;
+      sides = {negative, positive};
+    } else {
+      sides = negative.range().bounded() ? Exprs{negative - constant, positive}
+                                         : Exprs{negative, positive + constant};
+    }
   } else if (constexpr int64_t far = 1 << 30;
              width_for(sides[1].range()) == DType::I64 && constant > -far && constant < far) {
     // One shared clamp makes each element's comparison a 32-bit one.
@@ -148,7 +155,7 @@ Builder::Placed Builder::place_comparison(const Expr& condition, bool negated) {
   }
   const DType width = operand_width(sides);
   const Function equality = negated ? Function::NotEqual : Function::Equal;
-  return apply(condition.kind() == Kind::IsZero ? equality : Function::LessEqual, DType::Bool,
+  return apply(condition.kind() == Kind::IsZero ? equality : order, DType::Bool,
                {place(sides[0], width), place(sides[1], width)});
 }
 

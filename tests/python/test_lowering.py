@@ -167,6 +167,12 @@ def test_integers_are_pythons(device, divisor):
     np.testing.assert_array_equal(y.tolist(), expected)
 
 
+def test_masks_hold_at_the_ends_of_64_bits(device):
+    indices = np.array([2, 2**63 - 1, -(2**63), 0, 2**32 + 1, -1, 3])
+    y = tiles.guarded_gather(device.put([5, 6, 7], "float32"), device.put(indices, "int64"))
+    np.testing.assert_array_equal(device.get(y), [7, -1, -1, 5, -1, -1, -1])
+
+
 def test_atomics(device):
     bins = device.random.integers(0, 150, 450)
     x = device.normal((1, 450), "float32")[0]

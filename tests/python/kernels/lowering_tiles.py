@@ -188,3 +188,10 @@ def scale_in_place(x: pv.InOut[pv.f32, M, 12], calls: pv.InOut[pv.i32, M]):
         values = pv.with_layout(pv.load(x[row].tile((0,), (12,))), "(3:r1 4:t16)")
         pv.store(x[row].tile((0,), (12,)), values / pv.sum(values, axis=0))
         calls[row] += 1
+
+
+@pv.kernel(warps=1)
+def guarded_gather(x: pv.In[pv.f32, M], indices: pv.In[pv.i64, N], y: pv.Out[pv.f32, N]):
+    for i in pv.grid(pv.cdiv(N, 32)):
+        at = pv.load(indices.tile((i * 32,), (32,)))
+        pv.store(y.tile((i * 32,), (32,)), pv.load(x[at], mask=(at >= 0) & (at < M), other=-1.0))
