@@ -101,8 +101,9 @@ const FieldSet& Contents::consumed(OpId op) {
     for (const Accumulation& chain : graph_.accumulations(op)) {
       add_varying(op, chain.loop, product, fields);
     }
-  } else if (const auto* map = graph_.kernel().op(op).as<tile::Map>()) {
-    fields = consumed_by_map(op, *map);
+  } else if (const tile::Op& merge = graph_.kernel().op(op);
+             !is_reduction(graph_.kernel(), merge)) {
+    fields = consumed_by_map(op, *merge.as<tile::Map>());
   } else {
     const Reduction& axis = reduction(op);
     fields = varying_fields(scope(op), substitute(of(axis.operand), axis.element), axis.k);
@@ -206,6 +207,14 @@ Content Contents::term(OpId op) {
 const Reduction& Contents::reduction(OpId id) {
   if (reductions_.contains(id)) return reductions_.at(id);
   const tile::Op& op = graph_.kernel().op(id);
+  if (const tile::Shuffle* shuffle = butterfly(graph_.kernel(), op)) {
+    const Binder bit = scope(id).fresh_binder(2);
+    const Expr thread = session_.symbols().thread(tile::role_of(graph_.kernel(), id));
+    const int64_t place = shuffle->mask;
+    const Expr partner = thread / (2 * place) * (2 * place) + bit.variable * place + thread % place;
+    return reductions_[id] = {
+               op.as<tile::Map>()->function, shuffle->operand, bit, {{thread, partner}}};
+  }
   const auto* scan = op.as<tile::Scan>();
   const tile::Reduce reduce = scan != nullptr
                                   ? tile::Reduce{scan->function, scan->operand, scan->axis}
@@ -265,13 +274,12 @@ Content Contents::describe_value(ValueId value) {
   if (const auto* constant = op.as<tile::Constant>()) {
     return of_constant(*constant, graph_.kernel().value(value).dtype);
   }
+  if (is_reduction(graph_.kernel(), op)) return describe_reduction(id);
   if (const auto* map = op.as<tile::Map>()) return describe_map(id, *map);
   if (op.as<tile::Rearrange>() != nullptr || op.as<tile::Shuffle>() != nullptr) {
     return substitute(of(tile::operands(op).at(0)), rearranged(id));
   }
-  if (op.as<tile::Reduce>() != nullptr || op.as<tile::Scan>() != nullptr) {
-    return describe_reduction(id);
-  }
+
   if (graph_.product(id) != nullptr) return describe_product(id);
   if (const auto* branch = op.as<tile::If>()) {
     const auto at = std::find(op.results.begin(), op.results.end(), value) - op.results.begin();

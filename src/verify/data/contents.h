@@ -15,7 +15,7 @@ struct Factors {
   Assignment right;
 };
 
-/// The operand's element that a Reduce or Scan takes in, for the result's coordinates and one `k`.
+/// The operand's element that a reduction takes in, for the result's coordinates and one `k`.
 struct Reduction {
   Function function = Function::Add;
   tile::ValueId operand = tile::absent;

@@ -23,8 +23,8 @@ void record_consumed(Contents& contents) {
   const tile::Kernel& kernel = graph.kernel();
   for (tile::OpId id = 0; id < static_cast<tile::OpId>(kernel.ops.size()); ++id) {
     const tile::Op& op = kernel.op(id);
-    const bool always = op.as<tile::Reduce>() != nullptr || op.as<tile::Scan>() != nullptr ||
-                        graph.product(id) != nullptr || !graph.accumulations(id).empty();
+    const bool always = is_reduction(kernel, op) || graph.product(id) != nullptr ||
+                        !graph.accumulations(id).empty();
     FieldSet fields;
     const auto guess = [&] { fields = promised_sums(kernel.contract); };
     try {

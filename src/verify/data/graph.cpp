@@ -1,6 +1,7 @@
 #include "verify/data/graph.h"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "base/overloaded.h"
@@ -34,6 +35,24 @@ std::optional<Function> merging_function(const tile::Op& op) {
     case Function::Min: return map->function;
     default: return std::nullopt;
   }
+}
+
+const tile::Shuffle* butterfly(const tile::Kernel& kernel, const tile::Op& op) {
+  const auto* map = op.as<tile::Map>();
+  if (map == nullptr || merging_function(op) != map->function) return nullptr;
+  for (const int side : {0, 1}) {
+    const auto* shuffle = kernel.definer(map->operands[side]).as<tile::Shuffle>();
+    if (shuffle != nullptr && shuffle->operand == map->operands[1 - side] &&
+        std::has_single_bit(static_cast<unsigned>(shuffle->mask))) {
+      return shuffle;
+    }
+  }
+  return nullptr;
+}
+
+bool is_reduction(const tile::Kernel& kernel, const tile::Op& op) {
+  return op.as<tile::Reduce>() != nullptr || op.as<tile::Scan>() != nullptr ||
+         butterfly(kernel, op) != nullptr;
 }
 
 Exprs coordinates(const tile::Shape& shape) {

@@ -19,6 +19,12 @@ Exprs coordinates(const tile::Shape& shape);
 /// The function by which a Map or a product merges terms, if it does.
 std::optional<Function> merging_function(const tile::Op& op);
 
+/// `x + pv.shuffle_xor(x, mask)`, or the same with Max or Min, where one bit of `mask` is set: a
+/// reduction over that bit of the thread's number. Null for any other operation.
+const tile::Shuffle* butterfly(const tile::Kernel& kernel, const tile::Op& op);
+/// Whether the operation is a Reduce, a Scan or a butterfly.
+bool is_reduction(const tile::Kernel& kernel, const tile::Op& op);
+
 /// The index and the mask are over `coordinates(shape)` and the operation's moment.
 struct Access {
   tile::OpId op = tile::absent;

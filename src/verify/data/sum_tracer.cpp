@@ -154,13 +154,12 @@ Sums SumTracer::describe(Node node) {
 Sums SumTracer::describe_value(ValueId value) {
   const OpId id = graph_.kernel().value(value).definer;
   const tile::Op& op = graph_.kernel().op(id);
+  if (is_reduction(graph_.kernel(), op)) return describe_reduction(id);
   if (const auto* map = op.as<tile::Map>()) return describe_map(id, *map);
   if (op.as<tile::Rearrange>() != nullptr || op.as<tile::Shuffle>() != nullptr) {
     return substitute(of(tile::operands(op).at(0)), contents_.rearranged(id));
   }
-  if (op.as<tile::Reduce>() != nullptr || op.as<tile::Scan>() != nullptr) {
-    return describe_reduction(id);
-  }
+
   if (graph_.product(id) != nullptr) return describe_product(id);
   if (const auto* branch = op.as<tile::If>()) {
     const auto at = std::find(op.results.begin(), op.results.end(), value) - op.results.begin();

@@ -27,38 +27,66 @@ class Checker {
   }
 
   void check(const Sums& sums, const Sum& own_terms) {
-    std::vector<Sum> spoken_of = terms_.inner ? sums.nested : sums.beside;
-    if (!terms_.inner) append(spoken_of, sums.open);
-    std::erase_if(spoken_of, [&](const Sum& sum) { return !speaks_of(terms_, sum); });
     const Expr is_literal = element_.content.is_literal();
+    std::vector<Sum> spoken_of = terms_.inner ? sums.nested : sums.beside;
     restrict(spoken_of, !is_literal);
-    for (const Sum& sum : spoken_of) note_instances(sum);
-    if (!terms_.inner) {
-      check_fixed_fields();
-      add_stand_in(spoken_of, own_terms);
+    std::erase_if(spoken_of, [&](const Sum& sum) { return !speaks_of(terms_, sum); });
+    // An element that is 0 is its open sum with no terms.
+    const Sum* open = sums.open_sum(function_of(terms_.over));
+    const bool is_open = !terms_.inner && open != nullptr && speaks_of(terms_, *open);
+    if (is_open) {
+      Sum& own = *spoken_of.insert(spoken_of.begin(), *open);
+      own.guard = own.guard && !is_other_literal();
     }
+    for (const Sum& sum : spoken_of) note_instances(sum);
+    if (!terms_.inner) add_stand_in(spoken_of, own_terms);
 
     Scope lacking = element_.scope.given(listed_ && !(terms_.inner ? is_literal : 0));
     bool found = false;
     for (const Sum& sum : spoken_of) {
       const Scope scope = element_.scope.given(sum.guard);
-      if (scope.never(1) || check_sum(scope, sum).size() < fields_.size() || found) continue;
+      if (scope.never(1)) continue;
+      const Outcome outcome = check_sum(scope, sum);
+      if (is_open && &sum == spoken_of.data() && outcome.proved)
+        inherit_fields(sum, outcome.carried);
+      if (outcome.carried.size() < fields_.size() || found) continue;
       lacking = lacking.given(!exists(sum));
       found = lacking.never(1);
     }
     prove(FindingKind::Coverage, with_listed_term(lacking.assumed()),
           text("{} has {} that carries every field listed at line {}", subject_, noun(), line_));
+    if (!terms_.inner) check_fixed_fields();
   }
 
  private:
+  struct Outcome {
+    FieldSet carried;  ///< The listed fields that the sum's terms carry.
+    bool proved = false;
+  };
+
+  /// Where the element is a literal that is not an empty sum.
+  Expr is_other_literal() const {
+    Content others = element_.content;
+    others.literals.erase(identity_of(function_of(terms_.over)));
+    return others.is_literal();
+  }
+
+  /// Where the element is a sum with the listed terms, it has the fields that they carry and that
+  /// no merge consumes. Knowing so spares the solver the search for a term.
+  void inherit_fields(const Sum& sum, const FieldSet& carried) {
+    for (const FieldId id : carried) {
+      if (!sum.over.contains(id)) inherited_.emplace(id, sum.guard);
+    }
+  }
+
   std::string noun() const {
     const bool adds = terms_.over == Promise::Over::Sum;
     return text("{} {}", terms_.inner ? "an inner" : "a",
                 adds ? "sum" : name(function_of(terms_.over)));
   }
 
-  void prove(FindingKind kind, const Expr& violation, std::string claim) const {
-    element_.scope.session().prove(
+  bool prove(FindingKind kind, const Expr& violation, std::string claim) const {
+    return element_.scope.session().prove(
         {.kind = kind, .span = element_.span, .claim = std::move(claim), .violation = violation});
   }
 
@@ -100,13 +128,13 @@ class Checker {
   void check_fixed_fields() const {
     for (const auto& [id, promised] : fields_) {
       if (summed_.contains(id)) continue;
-      const FieldState own = field_of(element_.content.fields, id);
-      prove(
-          FindingKind::TagMismatch,
-          with_listed_term(element_.scope.assumed() && listed_ && !element_.content.is_literal() &&
-                           !(own.clean() && equal(own.value, promised))),
-          text("{} carries the `{}` promised at line {}", subject_,
-               symbols_.kernel().contract.fields[id], line_));
+      FieldState own = field_of(element_.content.fields, id);
+      if (inherited_.contains(id)) own.present = own.present || inherited_.at(id);
+      const Expr wrong = !(own.clean() && equal(own.value, promised));
+      const Expr applies = element_.scope.assumed() && listed_ && !element_.content.is_literal();
+      prove(FindingKind::TagMismatch, with_listed_term(applies && wrong),
+            text("{} carries the `{}` promised at line {}", subject_,
+                 symbols_.kernel().contract.fields[id], line_));
     }
   }
 
@@ -127,8 +155,7 @@ class Checker {
     return any_of(cases);
   }
 
-  /// Returns the listed fields that the sum's terms carry.
-  FieldSet check_sum(const Scope& scope, const Sum& sum) const {
+  Outcome check_sum(const Scope& scope, const Sum& sum) const {
     std::vector<Family> families = sum.families;
     Exprs extra;
     for (Family& family : families) {
@@ -147,19 +174,19 @@ class Checker {
       images.push_back({family.binders, family.guard, summed_values(family.fields, carried)});
     }
     const std::string what = text("{} in {}", noun(), subject_);
-    prove(FindingKind::Coverage, scope.assumed() && any_of(extra),
-          text("{} has no term but those listed at line {}", what, line_));
+    bool proved = prove(FindingKind::Coverage, scope.assumed() && any_of(extra),
+                        text("{} has no term but those listed at line {}", what, line_));
     if (terms_.over == Promise::Over::Sum) {
-      prove(FindingKind::Coverage, scope.assumed() && repeated(images),
-            text("{} has no term twice", what));
+      proved &= prove(FindingKind::Coverage, scope.assumed() && repeated(images),
+                      text("{} has no term twice", what));
     }
     Fields wanted;
     for (const auto& [id, value] : fields_) wanted[id].value = value;
     const Scope in_list = scope.given(listed_);
-    prove(FindingKind::Coverage,
-          in_list.assumed() && missed(in_list, images, summed_values(wanted, carried)),
-          text("{} has every term listed at line {}", what, line_));
-    return carried;
+    proved &= prove(FindingKind::Coverage,
+                    in_list.assumed() && missed(in_list, images, summed_values(wanted, carried)),
+                    text("{} has every term listed at line {}", what, line_));
+    return {carried, proved};
   }
 
   FieldSet carried_fields(const Scope& scope, const std::vector<Family>& families) const {
@@ -220,6 +247,7 @@ class Checker {
   Expr listed_;
   std::map<FieldId, Expr> fields_;
   Exprs instances_;
+  std::map<FieldId, Expr> inherited_;  ///< Where the element is known to have a field.
 };
 
 }  // namespace

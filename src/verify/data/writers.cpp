@@ -27,6 +27,8 @@ struct Window {
   /// The next loop is on an earlier trip than the read.
   bool earlier_trip = false;
   bool any_copy = false;
+  /// Only what another role wrote before a commit that the read has waited for.
+  bool handed_over = false;
 };
 
 /// The executions of a write in a window, over new variables.
@@ -55,11 +57,24 @@ class Search {
         if (is_waited_for(read_)) produced.push_back(&write);
         continue;
       }
+      if (is_handed_over(write)) {
+        produced.push_back(&write);
+        continue;
+      }
       require_own(write);
       if (role_of(write) == role_of(read_)) own.push_back(&write);
     }
+    // Nothing here says which of two roles wrote last, unless the later waited for a slot.
+    const bool mixed = read_.memory.slot == absent &&
+                       std::any_of(produced.begin(), produced.end(), [&](const Access* write) {
+                         return !own.empty() || role_of(*write) != role_of(*produced[0]);
+                       });
+    if (mixed) {
+      for (const Access* write : produced) require_own(*write);
+      produced.clear();
+    }
     walk_back(own);
-    look_among(produced, {.any_copy = true});
+    look_among(produced, {.any_copy = true, .handed_over = read_.memory.slot == absent});
     return found_;
   }
 
@@ -85,6 +100,40 @@ class Search {
       address.push_back(count_before(symbols_, kernel_.value(access.memory.slot).definer, event));
     }
     return address;
+  }
+
+  /// Whether the write is in a role whose only link to others is that it produces for the read's.
+  bool is_handed_over(const Access& write) const {
+    if (write.memory.slot != absent || role_of(write) == role_of(read_)) return false;
+    const std::vector<int> pipes = pipes_produced_by(role_of(write));
+    for (OpId id = 0; id < static_cast<OpId>(kernel_.ops.size()); ++id) {
+      const auto* call = kernel_.op(id).as<tile::PipeCall>();
+      if (call == nullptr || call->action != tile::PipeAction::Wait) continue;
+      const OpId consumer = tile::role_of(kernel_, id);
+      const bool is_fed = std::find(pipes.begin(), pipes.end(), call->pipe) != pipes.end();
+      if (consumer == role_of(write) || (is_fed && consumer != role_of(read_))) return false;
+    }
+    return !pipes.empty() && kernel_.barriers.empty() && instances_of(symbols_, write).copy.empty();
+  }
+
+  std::vector<int> pipes_produced_by(OpId role) const {
+    std::vector<int> pipes;
+    for (int pipe = 0; pipe < static_cast<int>(kernel_.pipes.size()); ++pipe) {
+      const std::vector<OpId> commits = operations_of(kernel_, {Event::Kind::Commit, pipe});
+      if (!commits.empty() && tile::role_of(kernel_, commits[0]) == role) pipes.push_back(pipe);
+    }
+    return pipes;
+  }
+
+  /// Whether the read has waited for a commit that follows the write.
+  Expr has_arrived(const Access& write, const Assignment& instance) const {
+    Exprs links;
+    for (const int pipe : pipes_produced_by(role_of(write))) {
+      const Expr commits = count_before(symbols_, write.op, {Event::Kind::Commit, pipe});
+      links.push_back(substitute(commits, instance) <
+                      count_before(symbols_, read_.op, {Event::Kind::Wait, pipe}));
+    }
+    return any_of(links);
   }
 
   /// Program order says nothing of other roles and copies, so they must write elsewhere.
@@ -143,6 +192,7 @@ class Search {
     result.address = substitute(address_of(write), result.renaming);
     result.hits = substitute(symbols_.reached(write.op) && write.mask, result.renaming) &&
                   in_bounds(result.unknowns) && all_equal(result.address, address_);
+    if (window.handed_over) result.hits = result.hits && has_arrived(write, result.renaming);
     return result;
   }
 
@@ -175,6 +225,21 @@ class Search {
     return inverse;
   }
 
+  Assignment guess_latest(const Access& write, const Window& window,
+                          const Candidates& among) const {
+    Exprs values = among.address;
+    Exprs targets = address_;
+    if (window.handed_over) {
+      // What goes with a slot is written just before the commit that was waited for last.
+      const int pipe = pipes_produced_by(role_of(write)).back();
+      const Expr commits = count_before(symbols_, write.op, {Event::Kind::Commit, pipe});
+      values.insert(values.begin(), substitute(commits, among.renaming));
+      targets.insert(targets.begin(),
+                     count_before(symbols_, read_.op, {Event::Kind::Wait, pipe}) - 1);
+    }
+    return invert(among.unknowns, values, targets, Prefer::Last);
+  }
+
   /// Adds executions of `write` among which is the last in the window that hits the read's address.
   void add_latest(const Access& write, const Window& window, std::vector<Writer>& writers) const {
     const Candidates among = candidates(write, window);
@@ -182,7 +247,7 @@ class Search {
     if (const auto only = exact_inverse(among)) {
       return writers.push_back(writer_at(write, among, *only));
     }
-    const Assignment guessed = invert(among.unknowns, among.address, address_, Prefer::Last);
+    const Assignment guessed = guess_latest(write, window, among);
     const Writer guess = writer_at(write, among, guessed);
 
     const Exprs unknowns = variables_of(among.unknowns);
