@@ -65,19 +65,25 @@ void Machine::execute(Warp& warp, const thread::Barrier& barrier) {
          .hint = "every thread must reach the same `pv.sync()` equally often",
          .trail = {{run_.span(gate.first.op), run_.describe(gate.first) + " waits at this one"}}});
   }
-  if (checks_ != nullptr) checks_->clocks.arrive_at_gate(warp, index, barrier.scratch_only);
+  const int whole = barrier.scope == BarrierScope::Cluster ? run_.warps_per_cluster() * warp_size
+                                                           : barrier.threads;
   gate.threads += warp_size;
+  if (checks_ != nullptr) {
+    if (run_.op_as<tile::BarrierCall>(warp.origin) != nullptr) {
+      checks_->phases.arrive_at_named(warp, index, gate.threads >= whole);
+    }
+    checks_->clocks.arrive_at_gate(warp, index, barrier.scratch_only);
+  }
   if (barrier.waits) {
     warp.status = Status::AtBarrier;
     gate.waiting.push_back(&warp);
   }
-  const int whole = barrier.scope == BarrierScope::Cluster ? run_.warps_per_cluster() * warp_size
-                                                           : barrier.threads;
   if (gate.threads < whole) return;
   for (Warp* waiting : gate.waiting) waiting->status = Status::Ready;
   if (checks_ != nullptr) checks_->clocks.open_gate(index, gate.waiting);
   gate.threads = 0;
   gate.waiting.clear();
+  gate_opened_ = true;
 }
 
 int Machine::find_mbarrier(const Warp& warp, int lane, int64_t rank, const thread::Address& address,
@@ -209,7 +215,8 @@ void Machine::report_hang() const {
     // A wait that the author wrote says more than one that the compiler added.
     const auto by_author = [&](const Warp& one) {
       return run_.op_as<tile::PipeCall>(one.origin) != nullptr ||
-             run_.op_as<tile::Sync>(one.origin) != nullptr;
+             run_.op_as<tile::Sync>(one.origin) != nullptr ||
+             run_.op_as<tile::BarrierCall>(one.origin) != nullptr;
     };
     if (shown == nullptr || (!by_author(*shown) && by_author(warp))) shown = &warp;
   }

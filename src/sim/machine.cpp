@@ -76,37 +76,39 @@ void Machine::run_cluster(const std::vector<int64_t>& units) {
   // may show that a race is the cause.
   std::optional<Fault> wrong_value;
   try {
-    while (run_ready_warps(wrong_value)) {
+    while (run_first_ready_warp(wrong_value)) {
     }
   } catch (const GaveUp&) {
     if (!wrong_value) throw;
   }
+  if (run_.survey != nullptr && run_.survey->found()) throw GaveUp();
   if (wrong_value) throw std::move(*wrong_value);
   const auto exited = [](const Warp& warp) { return warp.status == Status::Exited; };
   if (!std::all_of(warps_.begin(), warps_.end(), exited)) report_hang();
   if (checks_ != nullptr) checks_->end_cluster();
 }
 
-bool Machine::run_ready_warps(std::optional<Fault>& wrong_value) {
-  bool ran = false;
-  for (Warp& warp : warps_) {
-    if (warp.status != Status::Ready) continue;
-    ran = true;
-    try {
-      resume(warp);
-    } catch (Fault& fault) {
-      const FindingKind kind = fault.finding.kind;
-      if (wrong_value ? is_cause_of_wrong_values(kind) : !is_wrong_value(kind)) throw;
-      warp.status = Status::Faulted;
-      if (!wrong_value) wrong_value = std::move(fault);
-    }
+/// Low threads go first, so that a witness names the first element and thread that it can.
+bool Machine::run_first_ready_warp(std::optional<Fault>& wrong_value) {
+  const auto ready = [](const Warp& warp) { return warp.status == Status::Ready; };
+  const auto warp = std::find_if(warps_.begin(), warps_.end(), ready);
+  if (warp == warps_.end()) return false;
+  try {
+    resume(*warp);
+  } catch (Fault& fault) {
+    const FindingKind kind = fault.finding.kind;
+    const bool is_final = wrong_value ? is_cause_of_wrong_values(kind) : !is_wrong_value(kind);
+    if (is_final && run_.survey == nullptr) throw;
+    warp->status = Status::Faulted;
+    if (!wrong_value) wrong_value = std::move(fault);
   }
-  return ran;
+  return true;
 }
 
 void Machine::resume(Warp& warp) {
   const int end = static_cast<int>(run_.code.size());
-  while (warp.status == Status::Ready) {
+  gate_opened_ = false;
+  while (warp.status == Status::Ready && !gate_opened_) {
     if (warp.next == end) {
       warp.status = Status::Exited;
       if (checks_ != nullptr) checks_->exit(warp);
@@ -285,13 +287,22 @@ void Machine::execute(Warp& warp, const thread::ItemMark& mark) {
 
 void Machine::execute(Warp& warp, const thread::Check& check) {
   const LaneMask failing = warp.active & ~warp.where(check.holds);
+  const auto element = [&](int lane) {
+    Index index;
+    for (const Reg coordinate : check.element) index.push_back(warp.registers[coordinate][lane]);
+    return index;
+  };
+  if (run_.surveys(warp, check.kind)) {
+    for_each_bit(warp.active, [&](int lane) {
+      run_.survey->mark("the tile", element(lane), warp.thread(lane), has_lane(failing, lane));
+    });
+    return;
+  }
   if (failing == 0) return;
   need_defined(warp, check.holds, failing, "index");
   const int lane = first_lane(failing);
-  Problem problem{check.kind, spell(warp, lane, check.message)};
-  for (const Reg coordinate : check.element) {
-    problem.element.push_back(warp.registers[coordinate][lane]);
-  }
+  Problem problem{
+      .kind = check.kind, .message = spell(warp, lane, check.message), .element = element(lane)};
   if (check.kind == FindingKind::Bounds) {
     problem.hint = "mask the access, or state what rules this out with `pv.requires`";
   }

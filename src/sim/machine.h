@@ -59,7 +59,7 @@ class Machine {
 
   // machine.cpp: scheduling, control and registers.
   void load_constants(Warp& warp);
-  bool run_ready_warps(std::optional<Fault>& wrong_value);
+  bool run_first_ready_warp(std::optional<Fault>& wrong_value);
   void resume(Warp& warp);
   void continue_block(Warp& warp, const Step& step);
   void test_loop(Warp& warp, const thread::Loop& loop, int begin);
@@ -143,6 +143,7 @@ class Machine {
   std::vector<Warp> warps_;
   std::vector<ZeroedArray<std::byte>> shared_;  ///< One a block.
   std::vector<Gate> gates_;
+  bool gate_opened_ = false;  ///< The running warp opened one, and lets those before it go first.
   std::vector<Mbarrier> mbarriers_;
 
   std::vector<Lanes> moved_;

@@ -144,6 +144,15 @@ NamedIntegers Run::iteration(const Place& place) const {
   return variables;
 }
 
+bool Run::is_at_survey(const Warp& warp) const {
+  const Finding& finding = survey->finding;
+  if (warp.origin == absent || warp.item != finding.witness->item) return false;
+  const tile::Op& op = kernel.op(warp.origin);
+  if (op.span.line != finding.span.line || op.span.column != finding.span.column) return false;
+  // Threads that work element by element cover a tile over several trips.
+  return op.per_thread || iteration(place(warp, absent)) == finding.witness->iteration;
+}
+
 std::string Run::describe(const Place& place) const {
   std::string words = text("thread {}", place.thread);
   const std::string& role = role_copy(place.thread / warp_size).name;
@@ -189,7 +198,7 @@ void Run::fail(const Place& place, Problem problem) const {
                   .trail = std::move(problem.trail),
                   .witness = witness(place)};
   finding.witness->element = std::move(problem.element);
-  throw Fault{std::move(finding), place.op};
+  throw Fault{std::move(finding)};
 }
 
 }  // namespace pavo::sim

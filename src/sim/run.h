@@ -8,6 +8,7 @@
 #include "sim/code.h"
 #include "sim/scope.h"
 #include "sim/simulate.h"
+#include "sim/survey.h"
 #include "sim/tensor_memory.h"
 #include "sim/warp.h"
 
@@ -34,7 +35,6 @@ struct Problem {
 /// Thrown to end a run.
 struct Fault {
   Finding finding;
-  OpId op = absent;
 };
 struct GaveUp {};
 
@@ -61,6 +61,13 @@ class Run {
   std::vector<TensorMemory> tensors;
   int64_t clusters = 0;  ///< In the launch.
   int64_t steps = 0;
+  Survey* survey = nullptr;
+
+  /// Whether the warp is at the operation under survey, whose faults of this kind are to be marked
+  /// and not thrown.
+  bool surveys(const Warp& warp, FindingKind kind) const {
+    return survey != nullptr && survey->finding.kind == kind && is_at_survey(warp);
+  }
 
   /// Throws GaveUp past the step limit.
   void spend(int64_t cost) {
@@ -117,6 +124,7 @@ class Run {
   }
 
  private:
+  bool is_at_survey(const Warp& warp) const;
   NamedIntegers iteration(const Place& place) const;
   Witness witness(const Place& place) const;
 

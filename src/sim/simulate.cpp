@@ -170,9 +170,15 @@ Arguments placeholder_arguments(const Contract& contract, const Witness& witness
 
 Result simulate(const tile::Kernel& kernel, const thread::Program& program,
                 const Arguments& arguments, const Options& options) {
+  return simulate(kernel, program, arguments, options, nullptr);
+}
+
+Result simulate(const tile::Kernel& kernel, const thread::Program& program,
+                const Arguments& arguments, const Options& options, Survey* survey) {
   std::optional<DistinctElements> distinct;
   if (options.check) distinct.emplace(kernel.contract, arguments);
   Run run(kernel, program, distinct ? distinct->arguments() : arguments, options);
+  run.survey = survey;
   Result result;
   try {
     launch(run);

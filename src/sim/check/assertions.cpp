@@ -1,5 +1,6 @@
 #include "sim/check/assertions.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "base/text.h"
@@ -20,6 +21,20 @@ Index broadcast_strides(const tile::Shape& shape, size_t rank) {
 }
 
 }  // namespace
+
+const Assertions::Held* Assertions::Operand::at(const Index& position) const {
+  const Held* element = elements.data();
+  for (size_t axis = 0; axis < position.size(); ++axis) element += position[axis] * strides[axis];
+  return element;
+}
+
+uint64_t Assertions::Operand::row_name(const Index& position) {
+  const Held* row = at(position);
+  const auto [name, is_new] = row_names.try_emplace(row, 0);
+  const int64_t length = !is_new ? 0 : shape.empty() ? 1 : shape.back();
+  for (int64_t i = 0; i < length; ++i) name->second = hash_field(name->second, 0, row[i].likeness);
+  return name->second;
+}
 
 void Assertions::begin_cluster() {
   passes_.clear();
@@ -79,51 +94,66 @@ int Assertions::classify(const tile::AssertTags& assertion, int operand,
 void Assertions::judge(const Warp& warp, const tile::AssertTags& assertion, Instance& instance) {
   const size_t count = instance.operands.size();
   const tile::Shape shape = assertion.shape.empty() ? tile::Shape{1} : assertion.shape;
-  std::vector<Index> strides;
   for (size_t i = 0; i < count; ++i) {
     Operand& operand = instance.operands[i];
     if (classify(assertion, static_cast<int>(i), operand.elements) == 0) return;
-    strides.push_back(broadcast_strides(operand.shape, shape.size()));
+    operand.strides = broadcast_strides(operand.shape, shape.size());
   }
+  if (run_.surveys(warp, FindingKind::TagMismatch)) return survey(assertion, instance);
   run_.spend(tile::element_count(shape) / shape.back());
 
-  // Whole rows repeat far more often than not, so each row is named by its likenesses first.
+  // Whole rows repeat far more often than not, so each is first named by its likenesses.
   std::unordered_set<uint64_t> passed_rows;
   std::unordered_set<uint64_t> passed;
-  std::vector<std::unordered_map<const Held*, uint64_t>> row_names(count);
-  std::vector<const Held*> rows(count);
   std::vector<const Held*> elements(count);
   Index position(shape.size());
   do {
+    position.back() = 0;
     uint64_t rows_name = 0;
-    for (size_t i = 0; i < count; ++i) {
-      rows[i] = instance.operands[i].elements.data();
-      for (size_t axis = 0; axis + 1 < shape.size(); ++axis) {
-        rows[i] += position[axis] * strides[i][axis];
-      }
-      const auto [name, is_new] = row_names[i].try_emplace(rows[i], 0);
-      for (int64_t j = 0; is_new && j < shape.back(); ++j) {
-        name->second = hash_field(name->second, 0, rows[i][j * strides[i].back()].likeness);
-      }
-      rows_name = scramble(rows_name + name->second);
+    for (Operand& operand : instance.operands) {
+      rows_name = scramble(rows_name + operand.row_name(position));
     }
     if (!passed_rows.insert(rows_name).second) continue;
-    for (position.back() = 0; position.back() < shape.back(); ++position.back()) {
+    for (; position.back() < shape.back(); ++position.back()) {
       uint64_t name = 0;
-      bool skipped = false;
       for (size_t i = 0; i < count; ++i) {
-        elements[i] = rows[i] + position.back() * strides[i].back();
-        skipped |= elements[i]->likeness == absent;
+        elements[i] = instance.operands[i].at(position);
         name = hash_field(name, 0, elements[i]->likeness);
       }
-      if (!skipped && passed.insert(name).second)
-        judge_position(warp, assertion, elements, position);
+      if (!passed.insert(name).second) continue;
+      std::optional<Problem> problem = judge_position(assertion, elements);
+      if (!problem) continue;
+      if (!assertion.shape.empty()) problem->element = position;
+      Place place = run_.place(warp, first_lane(warp.active));
+      place.thread = elements[0]->thread;
+      run_.fail(place, std::move(*problem));
     }
   } while (next_index(position, {shape.data(), shape.size() - 1}));
 }
 
-void Assertions::judge_position(const Warp& warp, const tile::AssertTags& assertion,
-                                const std::vector<const Held*>& elements, const Index& position) {
+/// Marks the plane of the witness's element.
+void Assertions::survey(const tile::AssertTags& assertion, const Instance& instance) {
+  const Index& witness = run_.survey->finding.witness->element;
+  if (witness.size() != assertion.shape.size()) return;
+  const size_t leading = witness.size() - std::min<size_t>(witness.size(), 2);
+  tile::Shape plane = assertion.shape;
+  std::fill_n(plane.begin(), leading, 1);
+  Index step(plane.size());
+  do {
+    Index position = step;
+    std::copy_n(witness.begin(), leading, position.begin());
+    std::vector<const Held*> elements;
+    for (const Operand& operand : instance.operands) elements.push_back(operand.at(position));
+    run_.survey->mark("the operands", position, elements[0]->thread,
+                      judge_position(assertion, elements).has_value());
+  } while (next_index(step, plane));
+}
+
+std::optional<Problem> Assertions::judge_position(const tile::AssertTags& assertion,
+                                                  const std::vector<const Held*>& elements) {
+  for (const Held* element : elements) {
+    if (element->likeness == absent) return std::nullopt;
+  }
   const TagTable& tags = shadows_.tags;
   const auto operand_name = [&](size_t i) {
     return elements.size() == 1 ? "the operand" : text("operand {}", i + 1);
@@ -132,23 +162,20 @@ void Assertions::judge_position(const Warp& warp, const tile::AssertTags& assert
   for (const tile::AssertTags::FieldUse& use : assertion.fields) {
     const TagId tag = shadows_[elements[use.operand]->shadow].tag;
     if ((tags.present(tag) & field_bit(use.field)) == 0) {
-      reason = text("{} has no field `{}`", operand_name(use.operand), tags.name(use.field));
+      reason = text(": {} has no field `{}`", operand_name(use.operand), tags.name(use.field));
     } else if ((tags.mixed(tag) & field_bit(use.field)) != 0) {
-      reason = text("`{}` of {} is mixed", tags.name(use.field), operand_name(use.operand));
+      reason = text(": `{}` of {} is mixed", tags.name(use.field), operand_name(use.operand));
     }
     run_.scope.bind(use.variable, tags.value(tag, use.field));
   }
-  if (reason.empty() && run_.scope(assertion.predicate) != 0) return;
+  if (reason.empty() && run_.scope(assertion.predicate) != 0) return std::nullopt;
 
-  Problem problem{FindingKind::TagMismatch,
-                  "this assertion fails" + (reason.empty() ? "" : ": " + reason)};
-  if (!assertion.shape.empty()) problem.element = position;
+  Problem problem{FindingKind::TagMismatch, "this assertion fails" + reason,
+                  "follow the operands back to the loads whose indices gave them these fields"};
   for (size_t i = 0; i < elements.size(); ++i) {
     add_trail(run_, shadows_, operand_name(i), elements[i]->shadow, problem.trail);
   }
-  Place place = run_.place(warp, first_lane(warp.active));
-  place.thread = elements[0]->thread;
-  run_.fail(place, std::move(problem));
+  return problem;
 }
 
 }  // namespace pavo::sim

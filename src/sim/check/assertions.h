@@ -2,7 +2,9 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "sim/check/registers.h"
@@ -28,6 +30,12 @@ class Assertions {
   struct Operand {
     tile::Shape shape;
     std::vector<Held> elements;
+    Index strides;  ///< By the axes of the assertion's shape.
+    std::unordered_map<const Held*, uint64_t> row_names;
+
+    const Held* at(const Index& position) const;
+    /// A hash of the likenesses along the last axis, from a position at its start.
+    uint64_t row_name(const Index& position);
   };
   /// One execution of an assertion by one role copy.
   struct Instance {
@@ -37,8 +45,9 @@ class Assertions {
 
   int classify(const tile::AssertTags& assertion, int operand, std::vector<Held>& elements) const;
   void judge(const Warp& warp, const tile::AssertTags& assertion, Instance& instance);
-  void judge_position(const Warp& warp, const tile::AssertTags& assertion,
-                      const std::vector<const Held*>& elements, const Index& position);
+  void survey(const tile::AssertTags& assertion, const Instance& instance);
+  std::optional<Problem> judge_position(const tile::AssertTags& assertion,
+                                        const std::vector<const Held*>& elements);
 
   Run& run_;
   const Shadows& shadows_;

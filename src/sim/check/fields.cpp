@@ -1,6 +1,6 @@
 #include "sim/check/fields.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "sim/warp.h"
@@ -21,11 +21,9 @@ TagTable::TagTable(const std::vector<std::string>& names)
       width_(names.size()),
       masks_(1),
       values_(width_),
-      interned_(1024, Contents{this}, Contents{this}),
+      interned_(1024),
       unions_(cache_size),
-      removals_(cache_size) {
-  interned_.insert(no_fields);
-}
+      removals_(cache_size) {}
 
 uint64_t TagTable::hash(TagId tag, FieldMask fields) const {
   uint64_t hash = mixed(tag) & fields;
@@ -42,26 +40,38 @@ bool TagTable::equal_but_for(TagId rest, TagId whole, FieldMask fields) const {
   return same;
 }
 
-bool TagTable::Contents::operator()(TagId a, TagId b) const {
-  const int64_t* values = table->values_.data();
-  const size_t width = table->width_;
-  return table->present(a) == table->present(b) && table->mixed(a) == table->mixed(b) &&
-         std::equal(values + a * width, values + (a + 1) * width, values + b * width);
-}
-
 TagId TagTable::copy(TagId tag) {
   masks_.push_back(masks_[tag]);
   for (size_t field = 0; field < width_; ++field) values_.push_back(values_[tag * width_ + field]);
   return static_cast<TagId>(masks_.size() - 1);
 }
 
+/// The entry of an equal record, or the free one where it belongs.
+TagTable::Entry& TagTable::entry_of(uint32_t hash, TagId tag) {
+  for (size_t slot = hash;; ++slot) {
+    Entry& entry = interned_[slot & (interned_.size() - 1)];
+    if (entry.tag == no_fields || (entry.hash == hash && equal_but_for(entry.tag, tag, 0))) {
+      return entry;
+    }
+  }
+}
+
 TagId TagTable::intern_last() {
-  const auto [found, added] = interned_.insert(static_cast<TagId>(masks_.size() - 1));
-  if (!added) {
+  if (2 * masks_.size() > interned_.size()) {
+    for (const Entry& old : std::exchange(interned_, std::vector<Entry>(2 * interned_.size()))) {
+      if (old.tag != no_fields) entry_of(old.hash, old.tag) = old;
+    }
+  }
+  const auto draft = static_cast<TagId>(masks_.size() - 1);
+  const auto key = static_cast<uint32_t>(hash(draft, ~FieldMask{0}));
+  Entry& entry = entry_of(key, draft);
+  if (entry.tag == no_fields && present(draft) != 0) {
+    entry = {key, draft};
+  } else {
     masks_.pop_back();
     values_.resize(values_.size() - width_);
   }
-  return *found;
+  return entry.tag;
 }
 
 TagId TagTable::unite_distinct(TagId a, TagId b) {

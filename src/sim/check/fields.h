@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <span>
 #include <string>
-#include <unordered_set>
 #include <vector>
 
 #include "ir/contract.h"
@@ -32,8 +31,6 @@ constexpr uint64_t hash_field(uint64_t hash, FieldId field, int64_t value) {
 class TagTable {
  public:
   explicit TagTable(const std::vector<std::string>& names);
-  TagTable(const TagTable&) = delete;
-  TagTable& operator=(const TagTable&) = delete;
 
   FieldMask present(TagId tag) const { return masks_[tag].present; }
   /// The present fields that have no one value.
@@ -78,10 +75,10 @@ class TagTable {
     FieldMask present = 0;
     FieldMask mixed = 0;
   };
-  struct Contents {
-    const TagTable* table;
-    size_t operator()(TagId tag) const { return table->hash(tag, ~FieldMask{0}); }
-    bool operator()(TagId a, TagId b) const;
+  /// An entry of an open-addressed table. A node-based set took a fifth of a long replay.
+  struct Entry {
+    uint32_t hash = 0;
+    TagId tag = no_fields;
   };
   /// A recent result. Either cache forgets one as soon as another wants its place.
   struct Recent {
@@ -91,6 +88,7 @@ class TagTable {
   };
 
   TagId copy(TagId tag);
+  Entry& entry_of(uint32_t hash, TagId tag);
   TagId intern_last();
   TagId unite_distinct(TagId a, TagId b);
   TagId remove(TagId tag, FieldMask fields);
@@ -99,7 +97,7 @@ class TagTable {
   size_t width_;
   std::vector<Masks> masks_;
   std::vector<int64_t> values_;  ///< 0 for a field that is absent or mixed.
-  std::unordered_set<TagId, Contents, Contents> interned_;
+  std::vector<Entry> interned_;  ///< At most half full.
   std::vector<Recent> unions_;
   std::vector<Recent> removals_;
 };

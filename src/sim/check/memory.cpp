@@ -166,27 +166,38 @@ Shadow ShadowMemory::read_tensor(int lane, int tensor, int64_t offset, int into)
   return contents(cell, warp_->origin, {tensor, offset, into});
 }
 
-void ShadowMemory::write_tensor(int lane, int tensor, int64_t offset, Shadow shadow) {
+/// Takes the element's new shadow, and says what is wrong with it.
+std::optional<Problem> ShadowMemory::replace(int lane, int tensor, int64_t offset, Shadow shadow) {
   const TensorMemory& memory = run_.tensors[tensor];
   Cell& cell = tensors_[tensor][offset];
   const RecordId writer = cell.history.writer();
   if (writer != 0 && memory.access() == Access::Out) {
     const Index index = memory.index_of(offset);
     const Place first = accesses_.place(writer, cell.history.writer_lane());
-    run_.fail(*warp_, lane,
-              {FindingKind::Coverage,
-               text("{} is written twice", memory.spell(index)),
-               "each element of an `Out` tensor is written exactly once",
-               {{run_.span(first.op), run_.describe(first) + " writes it first"}},
-               index});
+    return Problem{FindingKind::Coverage,
+                   text("{} is written twice", memory.spell(index)),
+                   "each element of an `Out` tensor is written exactly once",
+                   {{run_.span(first.op), run_.describe(first) + " writes it first"}},
+                   index};
   }
   races_.select(lane, Kind::Tensor);
   races_.write(cell.history, {Kind::Tensor, tensor, offset});
   cell.shadow = shadow;
   const bool is_final = memory.access() == Access::Out && !tensors_[tensor].has_atomics;
   if (!is_final && writer == 0) tensors_[tensor].deferred.push_back(offset);
-  if (!is_final && !shadows_[shadow].is_garbage()) return;
-  if (auto problem = promises_.judge(tensor, offset, shadow)) {
+  if (!is_final && !shadows_[shadow].is_garbage()) return std::nullopt;
+  return promises_.judge(tensor, offset, shadow);
+}
+
+void ShadowMemory::write_tensor(int lane, int tensor, int64_t offset, Shadow shadow) {
+  std::optional<Problem> problem = replace(lane, tensor, offset, shadow);
+  if (run_.surveys(*warp_, FindingKind::TagMismatch) ||
+      run_.surveys(*warp_, FindingKind::Coverage) ||
+      run_.surveys(*warp_, FindingKind::Uninitialized)) {
+    const TensorMemory& memory = run_.tensors[tensor];
+    run_.survey->mark(memory.name(), memory.index_of(offset), warp_->thread(lane),
+                      problem.has_value());
+  } else if (problem) {
     run_.fail(*warp_, lane, std::move(*problem));
   }
 }
@@ -209,12 +220,35 @@ void ShadowMemory::update(int lane, const thread::Atomic& atomic, int64_t at, Sh
     run_.fail(*warp_, lane, std::move(*problem));
 }
 
+/// Marks the written and unwritten elements near the first that is missing.
+void ShadowMemory::survey_unwritten(int tensor, const Index& first) {
+  constexpr int64_t reach = Picture::largest_extent / 4;
+  const TensorMemory& memory = run_.tensors[tensor];
+  run_.survey->mark(memory.name(), first, absent, true);
+  const size_t rank = first.size();
+  Index window(rank, 1);
+  for (size_t axis = rank - std::min<size_t>(rank, 2); axis < rank; ++axis)
+    window[axis] = 2 * reach;
+  Index step(rank);
+  do {
+    Index index = first;
+    for (size_t axis = 0; axis < rank; ++axis) index[axis] += step[axis] - window[axis] / 2;
+    if (!memory.contains(index)) continue;
+    const History history = tensors_[tensor][memory.offset_of(index)].history;
+    const int thread = history.write == 0
+                           ? absent
+                           : accesses_.place(history.writer(), history.writer_lane()).thread;
+    run_.survey->mark(memory.name(), index, thread, history.write == 0);
+  } while (next_index(step, window));
+}
+
 void ShadowMemory::judge_at_end(int tensor, int64_t offset) {
   const TensorMemory& memory = run_.tensors[tensor];
   Cell& cell = tensors_[tensor][offset];
   const History& history = cell.history;
   if (memory.access() == Access::Out && history.write == 0) {
     const Index index = memory.index_of(offset);
+    if (run_.survey != nullptr) survey_unwritten(tensor, index);
     run_.fail(
         Place{first_store(run_.kernel, tensor)},
         {FindingKind::Coverage,

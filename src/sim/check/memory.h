@@ -53,6 +53,8 @@ class ShadowMemory {
   Location::Kind kind_at(int64_t address) const;
   std::optional<Staleness> staleness(RecordId writer, int64_t address) const;
   Shadow contents(Cell& cell, OpId op, const Shadows::Source& source);
+  std::optional<Problem> replace(int lane, int tensor, int64_t offset, Shadow shadow);
+  void survey_unwritten(int tensor, const Index& first);
   void judge_at_end(int tensor, int64_t offset);
 
   Run& run_;

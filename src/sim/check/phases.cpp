@@ -1,19 +1,29 @@
 #include "sim/check/phases.h"
 
+#include <utility>
+
 #include "base/text.h"
 
 namespace pavo::sim {
 namespace {
 
-constexpr const char* compiler_hint =
-    "the compiler manages mbarriers: unless the blocks or roles use a pipe unevenly, this is a bug "
-    "in Pavo";
+const char* hint(const Run& run, OpId op) {
+  const auto* load = run.op_as<tile::TmaLoad>(op);
+  if (run.op_as<tile::BarrierCall>(op) != nullptr ||
+      (load != nullptr && load->barrier.array != absent)) {
+    return "every phase of an mbarrier must be waited for, by all who use it, before the next can "
+           "end: a second barrier in the other direction ensures that";
+  }
+  return "the compiler manages this mbarrier: unless the blocks or roles use a pipe unevenly, this "
+         "is a bug in Pavo";
+}
 
 }  // namespace
 
 void Phases::begin_cluster() {
   const int blocks = run_.program.launch.cluster;
   mbarriers_.assign(static_cast<size_t>(run_.mbarriers_per_block()) * blocks, Mbarrier{});
+  named_.clear();
   at_exit_.assign(blocks, clocks_.fresh());
   inbound_.assign(blocks, std::vector<Event>(mbarriers_.empty() ? 0 : clocks_.width()));
 }
@@ -30,13 +40,13 @@ void Phases::end_cluster() const {
           Place{event.op, static_cast<int>(rank)},
           {FindingKind::AsyncUse,
            text("block {} of the cluster can exit before this has reached its shared memory", rank),
-           compiler_hint});
+           hint(run_, event.op)});
     }
   }
 }
 
 void Phases::fail(const Warp& warp, const std::string& message, OpId other) const {
-  Problem problem{FindingKind::Race, message, compiler_hint};
+  Problem problem{FindingKind::Race, message, hint(run_, warp.origin)};
   if (other != absent) problem.trail.push_back({run_.span(other), "this is the wait"});
   run_.fail(warp, std::move(problem));
 }
@@ -108,6 +118,30 @@ void Phases::complete(const Warp& warp, int index) {
     mbarrier.arriving[first + clocks_.mbarrier_component(index)] = mbarrier.completed;
   }
   mbarrier.released = mbarrier.arriving;
+}
+
+void Phases::arrive_at_named(const Warp& warp, int gate, bool last) {
+  Rounds& rounds = named_[gate];
+  const int thread = Clocks::thread_component(warp.number, 0);
+  const auto confuse = [&](const Event& other) {
+    run_.fail(warp,
+              {FindingKind::Race,
+               "which round of its named barrier this arrival counts towards depends on timing",
+               "no warp may arrive again until the round is over: make it wait on a second "
+               "barrier, and give each barrier exactly the threads that it counts",
+               {{run_.span(other.op),
+                 text("nothing orders it after the round in which thread {} arrives here",
+                      other.component % run_.program.launch.threads)}}});
+  };
+  for (const Event& event : rounds.previous) {
+    const Epoch known = clocks_.known(warp, 0, Domain::Hardware)[event.component];
+    if (event.component != thread && known < event.epoch) confuse(event);
+  }
+  for (const Event& event : rounds.present) {
+    if (event.component == thread) confuse(event);
+  }
+  rounds.present.push_back({thread, clocks_.epoch(warp), warp.origin});
+  if (last) rounds.previous = std::exchange(rounds.present, {});
 }
 
 void Phases::pass(const Warp& warp, int index) {

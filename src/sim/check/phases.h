@@ -4,6 +4,7 @@
 // that the phase before is over, and the phase after cannot end without it.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "sim/check/clocks.h"
@@ -28,6 +29,10 @@ class Phases {
   /// The warp's active lanes have seen the last phase end.
   void pass(const Warp& warp, int mbarrier);
 
+  /// An arrival at a named barrier of the author's, which the `last` one opens. Such a barrier only
+  /// counts, so each round must be over before anyone can arrive for the next.
+  void arrive_at_named(const Warp& warp, int gate, bool last);
+
   Epoch completed(int mbarrier) const { return mbarriers_[mbarrier].completed; }
 
  private:
@@ -46,12 +51,18 @@ class Phases {
     std::vector<Event> waits;  ///< For the last completed phase.
   };
 
+  struct Rounds {
+    std::vector<Event> previous;
+    std::vector<Event> present;
+  };
+
   void check_initialised(const Warp& warp, int lane, int mbarrier) const;
   [[noreturn]] void fail(const Warp& warp, const std::string& message, OpId other = absent) const;
 
   const Run& run_;
   Clocks& clocks_;
   std::vector<Mbarrier> mbarriers_;
+  std::map<int, Rounds> named_;
   std::vector<Clock> at_exit_;               ///< One a block.
   std::vector<std::vector<Event>> inbound_;  ///< For each block, the last of each component.
 };

@@ -18,6 +18,9 @@ constexpr std::array<Shadow, largest_depth> zeros = [] {
   return line;
 }();
 
+/// The lane that holds this element of the result.
+int summing_lane(int row, int column) { return row % 8 * 4 + column % 8 / 2; }
+
 bool is_special(const Node& node) {
   return node.is_garbage() || (node.is_constant() && std::isinf(node.constant()));
 }
@@ -67,13 +70,18 @@ std::vector<const Products::Line*> Products::distinct(const std::vector<Line>& l
   return found;
 }
 
-void Products::check_invariant(const Warp& warp) const {
+FieldMask Products::common_fields() const {
   const auto fields_of = [](const std::vector<Line>& lines) {
     FieldMask fields = 0;
     for (const Line& line : lines) fields |= line.fields;
     return fields;
   };
-  const FieldMask common = fields_of(rows_) & fields_of(columns_);
+  return fields_of(rows_) & fields_of(columns_);
+}
+
+void Products::check_invariant(const Warp& warp) const {
+  if (run_.surveys(warp, FindingKind::TagMismatch)) return survey(warp);
+  const FieldMask common = common_fields();
   if (common == 0) return;
   const std::vector<const Line*> columns = distinct(columns_, common);
   for (const Line* row : distinct(rows_, common)) {
@@ -81,22 +89,51 @@ void Products::check_invariant(const Warp& warp) const {
   }
 }
 
-void Products::check_pair(const Warp& warp, const Line& row, const Line& column) const {
+FieldMask Products::disagreement(Shadow left, Shadow right) const {
   const TagTable& tags = shadows_.tags;
-  for_each_bit(row.nonzero & column.nonzero, [&](int k) {
-    const TagId left = shadows_[row.elements[k]].tag;
-    const TagId right = shadows_[column.elements[k]].tag;
-    const FieldMask both = tags.present(left) & tags.present(right);
-    FieldMask wrong = both & (tags.mixed(left) | tags.mixed(right));
-    for_each_bit(both, [&](FieldId field) {
-      if (tags.value(left, field) != tags.value(right, field)) wrong |= field_bit(field);
+  const TagId a = shadows_[left].tag;
+  const TagId b = shadows_[right].tag;
+  const FieldMask both = tags.present(a) & tags.present(b);
+  FieldMask wrong = both & (tags.mixed(a) | tags.mixed(b));
+  for_each_bit(both, [&](FieldId field) {
+    if (tags.value(a, field) != tags.value(b, field)) wrong |= field_bit(field);
+  });
+  return wrong;
+}
+
+/// Marks the factors where they lie in their tensors, with the thread that sums their product.
+void Products::survey(const Warp& warp) const {
+  const auto mark_pair = [&](const Line& row, const Line& column) {
+    for_each_bit(row.nonzero & column.nonzero, [&](int k) {
+      const bool wrong = disagreement(row.elements[k], column.elements[k]) != 0;
+      for (const Shadow factor : {row.elements[k], column.elements[k]}) {
+        if (shadows_[factor].kind != Node::Kind::Element) continue;
+        const Shadows::Source source = Shadows::source(shadows_[factor]);
+        const TensorMemory& tensor = run_.tensors[source.tensor];
+        run_.survey->mark(tensor.name(), tensor.index_of(source.offset),
+                          warp.thread(summing_lane(row.number, column.number)), wrong);
+      }
     });
+  };
+  // Lines that are alike fare alike, so each line need meet only one of each sort.
+  const FieldMask common = common_fields();
+  for (const Line* column : distinct(columns_, common)) {
+    for (const Line& row : rows_) mark_pair(row, *column);
+  }
+  for (const Line* row : distinct(rows_, common)) {
+    for (const Line& column : columns_) mark_pair(*row, column);
+  }
+}
+
+void Products::check_pair(const Warp& warp, const Line& row, const Line& column) const {
+  for_each_bit(row.nonzero & column.nonzero, [&](int k) {
+    const FieldMask wrong = disagreement(row.elements[k], column.elements[k]);
     if (wrong == 0) return;
     Problem problem{
         .kind = FindingKind::TagMismatch,
         .message = text("this {} multiplies elements that disagree on {}",
                         run_.op_as<tile::Wgmma>(warp.origin) != nullptr ? "wgmma" : "mma",
-                        tags.spell_names(wrong)),
+                        shadows_.tags.spell_names(wrong)),
         .hint =
             "the factors must agree on every field that both have: compare the origins of "
             "their tiles, and look for a missing `.T`"};
@@ -107,8 +144,7 @@ void Products::check_pair(const Warp& warp, const Line& row, const Line& column)
       const Shadows::Source source = Shadows::source(shadows_[factor]);
       problem.element = run_.tensors[source.tensor].index_of(source.offset);
     }
-    // The lane that holds this element of the result.
-    run_.fail(warp, row.number % 8 * 4 + column.number % 8 / 2, std::move(problem));
+    run_.fail(warp, summing_lane(row.number, column.number), std::move(problem));
   });
 }
 

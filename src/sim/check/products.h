@@ -53,8 +53,11 @@ class Products {
 
   void summarise(const Product& product, int matrix, FieldMask consumed, std::vector<Line>& lines);
   std::vector<const Line*> distinct(const std::vector<Line>& lines, FieldMask fields) const;
+  FieldMask common_fields() const;
   void check_invariant(const Warp& warp) const;
+  FieldMask disagreement(Shadow left, Shadow right) const;
   void check_pair(const Warp& warp, const Line& row, const Line& column) const;
+  void survey(const Warp& warp) const;
   Shadow accumulate(Shadow sum, const Line& row, const Line& column, OpId op);
   void spread_specials(Product& product, OpId op);
 

@@ -38,6 +38,7 @@ void Races::begin(const Warp& warp, RecordId id) {
   warp_ = &warp;
   id_ = id;
   record_ = accesses_[id];
+  surveyed_ = run_.surveys(warp, FindingKind::Race) || run_.surveys(warp, FindingKind::AsyncUse);
   lane_ = absent;
 }
 
@@ -131,17 +132,32 @@ void Races::extend(uint32_t reads, const Location& location) {
   extension_ = static_cast<uint32_t>(readers_.size() - 1);
 }
 
-void Races::report(const Earlier& earlier, Order order, const Location& location,
-                   bool writes) const {
+Index Races::element(const Location& location) const {
+  return location.kind == Location::Kind::Tensor
+             ? run_.tensors[location.tensor].index_of(location.at)
+             : run_.buffer_index(location.at);
+}
+
+void Races::mark(const Location& location, bool wrong) {
+  if (location.kind == Location::Kind::Scratch) return;
+  // Each element must be judged for itself.
+  if (!wrong) reselect(lane_, kind_);
+  run_.survey->mark(location.kind == Location::Kind::Tensor
+                        ? run_.tensors[location.tensor].name()
+                        : run_.allocation_name(run_.allocation_at(location.at)),
+                    element(location), warp_->thread(lane_), wrong);
+}
+
+void Races::report(const Earlier& earlier, Order order, const Location& location, bool writes) {
+  if (surveyed_) return mark(location, true);
   const Record& record = accesses_[earlier.id];
   const bool in_tensor = location.kind == Location::Kind::Tensor;
   Problem problem{order == Order::Unfinished ? FindingKind::AsyncUse : FindingKind::Race};
-  problem.element = in_tensor ? run_.tensors[location.tensor].index_of(location.at)
-                              : run_.buffer_index(location.at);
-  const std::string element = in_tensor ? run_.tensors[location.tensor].spell(problem.element)
-                                        : run_.shared_element_name(location.at);
+  problem.element = element(location);
+  const std::string name = in_tensor ? run_.tensors[location.tensor].spell(problem.element)
+                                     : run_.shared_element_name(location.at);
   const auto verb = [](bool is_write) { return is_write ? "writes" : "reads"; };
-  const std::string opening = text("this {} {} {}", noun(record_.kind), verb(writes), element);
+  const std::string opening = text("this {} {} {}", noun(record_.kind), verb(writes), name);
   problem.message = text("{}, and nothing orders it with the {} that {} it", opening,
                          noun(record.kind), verb(earlier.writes));
   problem.hint = record.unit == record_.unit
@@ -157,6 +173,12 @@ void Races::report(const Earlier& earlier, Order order, const Location& location
   } else if (order == Order::Unfenced) {
     problem.message = text("{} with no proxy fence since the {} that {} it", opening,
                            noun(record.kind), verb(earlier.writes));
+  }
+  if (order == Order::Unordered && record.unit == record_.unit &&
+      run_.role_copy(record.warp % run_.warps_per_block()).first_warp !=
+          run_.role_copy(warp_->index).first_warp) {
+    problem.hint =
+        "`pv.sync()` orders one copy of one role: between two, pass the data through a pipe";
   }
   if (order == Order::Unfenced || location.kind == Location::Kind::Scratch) {
     problem.hint = "the compiler is responsible for this ordering, so this is a bug in Pavo";

@@ -38,11 +38,13 @@ class Races {
 
   /// Also an atomic update.
   void read(History& history, const Location& location) {
+    if (surveyed_) mark(location, false);
     if (history.write != passed_.write) check_write(history.write, location, false);
     if (history.reads != extended_) extend(history.reads, location);
     history.reads = extension_;
   }
   void write(History& history, const Location& location) {
+    if (surveyed_) mark(location, false);
     if (history.write != passed_.write) check_write(history.write, location, true);
     if (history.reads != passed_.reads) check_reads(history.reads, location, true);
     history = {id_ * warp_size + lane_, 0};
@@ -82,8 +84,9 @@ class Races {
   void check_write(uint32_t write, const Location& location, bool writes);
   void check_reads(uint32_t reads, const Location& location, bool writes);
   void extend(uint32_t reads, const Location& location);
-  [[noreturn]] void report(const Earlier& earlier, Order order, const Location& location,
-                           bool writes) const;
+  void mark(const Location& location, bool wrong);
+  Index element(const Location& location) const;
+  void report(const Earlier& earlier, Order order, const Location& location, bool writes);
 
   const Run& run_;
   const Clocks& clocks_;
@@ -93,6 +96,7 @@ class Races {
   const Warp* warp_ = nullptr;
   RecordId id_ = 0;
   Record record_;
+  bool surveyed_ = false;
   int lane_ = absent;
   Location::Kind kind_ = Location::Kind::Scratch;
   const Epoch* known_ = nullptr;
