@@ -25,7 +25,7 @@ function(pavo_stage name)
     target_compile_options(${name}_test PRIVATE -O0)
     target_link_libraries(${name}_test PRIVATE ${name} GTest::gmock GTest::gtest_main)
     # Tests of the later stages start from kernel source.
-    if(name MATCHES "^(lower|sim|verify|emit|runtime)$")
+    if(name MATCHES "^(lower|sim|advice|verify|emit|runtime)$")
       target_link_libraries(${name}_test PRIVATE front lower)
     endif()
     add_test(NAME ${name} COMMAND ${name}_test)

@@ -2,10 +2,13 @@
 #include "pipeline/check.h"
 
 #include <cstdio>
+#include <algorithm>
 
 #include "base/text.h"
+#include "cli/html.h"
 #include "cli/json.h"
 #include "cli/options.h"
+#include "runtime/files.h"
 
 namespace pavo::cli {
 namespace {
@@ -30,7 +33,7 @@ std::string summary(const std::string& file, const Report& report) {
 
 std::string to_text(const pipeline::CheckResult& result) {
   std::string output;
-  for (const auto& [file, report] : result.kernels) {
+  for (const auto& [file, report, pictures] : result.kernels) {
     output += render_all(report.findings, "error");
     output += render_all(report.undecided, "undecided");
     output += render_all(report.advice, "advice");
@@ -39,13 +42,28 @@ std::string to_text(const pipeline::CheckResult& result) {
   return output;
 }
 
+const std::string& html_path(const Options& options) {
+  const auto is_input = [&](const std::string& file) { return runtime::same_file(file, options.html); };
+  if (options.html.ends_with(".py") || std::any_of(options.files.begin(), options.files.end(), is_input)) {
+    throw UserError(FindingKind::Usage, {}, text("--html would replace the source file `{}`", options.html),
+                    "name the page to write, as in --html report.html");
+  }
+  return options.html;
+}
+
 }  // namespace
 
 int check(const Options& options) {
   pipeline::CheckResult result;
   try {
+    std::optional<runtime::PendingFile> page;
+    if (!options.html.empty()) page.emplace(html_path(options));
     result = pipeline::check({options.files, options.kernel, constants_of(options),
-                              shape_of(options), &target_or_default(options)});
+                              shape_of(options), &target_or_default(options), page.has_value()});
+    if (page) {
+      page->write(to_html(result));
+      page->commit();
+    }
   } catch (const UserError& error) {
     result.findings.push_back(error.finding());
   }

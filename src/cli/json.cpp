@@ -78,7 +78,7 @@ Json describe(const std::vector<Finding>& findings) {
 
 std::string to_json(const pipeline::CheckResult& result) {
   Json kernels = Json::array();
-  for (const auto& [file, report] : result.kernels) {
+  for (const auto& [file, report, pictures] : result.kernels) {
     Json by_kind = Json::object();
     for (const auto& [kind, tally] : report.obligations) {
       by_kind[std::string(name(kind))] = describe(tally);

@@ -21,6 +21,7 @@ class Parser {
     add_compile();
     add_run();
     add_optimize();
+    add_command("explain", "Describe a kind of finding, with a wrong and a right kernel", explain).add_option("KIND", options_.kind, "Such as race; leave it out for a list");
     add_command("doctor", "Show what this machine has, and try each device", doctor);
   }
 
@@ -83,6 +84,7 @@ class Parser {
     add_kernel_flags(command, false);
     add_shape(command);
     command.add_flag("--json", options_.json, "Print the report as JSON");
+    command.add_option("--html", options_.html, "Also draw the report in this file");
   }
 
   void add_compile() {

@@ -21,6 +21,8 @@ struct Options {
   std::vector<std::string> shape;
   bool json = false;
   std::string output;
+  std::string html;
+  std::string kind;  ///< Of finding, to explain.
 
   std::string emit = "cuda";
   std::string variant = "aligned";
@@ -41,6 +43,7 @@ int run(const Options& options);
 int bench(const Options& options);
 int optimize(const Options& options);
 int doctor(const Options& options);
+int explain(const Options& options);
 
 /// Splits each NAME=VALUE that was given to `flag`. A name may come only once.
 std::vector<std::pair<std::string, std::string>> split_assignments(

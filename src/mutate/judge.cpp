@@ -108,6 +108,8 @@ Judgement judge_verdict(const Subject& mutant, const Report& report, const Subje
 Judgement judge(const Subject& mutant, const Report& report, const Subject& original,
                 const NumericalTest& numerical) {
   Judgement judgement = judge_verdict(mutant, report, original);
+  // No numerical test could see a slip in an invariant, so counting those would flatter the prover.
+  judgement.wrong = judgement.wrong && !mutant.edits_contract;
   judgement.missed = judgement.wrong && numerical.passes(mutant);
   return judgement;
 }

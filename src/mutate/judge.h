@@ -24,7 +24,7 @@ constexpr std::array<std::string_view, 7> outcome_names = {
 
 struct Judgement {
   Outcome outcome = Outcome::Crashed;
-  /// It is known to be wrong, by a refutation or a simulation.
+  /// Its contract is unchanged, and a refutation or a simulation shows that it is wrong.
   bool wrong = false;
   /// It is wrong, and the numerical test passes all the same.
   bool missed = false;

@@ -49,6 +49,7 @@ std::optional<Subject> Mutants::next() {
     Subject mutant{
         apply_edits(original_.source, edits),
         join(edits, " and ", [&](const Edit& edit) { return describe(edit, original_.source); })};
+    for (const Edit& edit : edits) mutant.edits_contract |= edit.family == "contract";
     if (!seen_.insert(fingerprint(mutant.source)).second) continue;
     try {
       mutant.kernel = first_kernel(path_, mutant.source);

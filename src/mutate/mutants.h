@@ -18,6 +18,7 @@ struct Subject {
   std::string edits;  ///< What was changed, on one line.
   tile::Kernel kernel;
   thread::Program program;  ///< The General variant.
+  bool edits_contract = false;
 };
 
 /// The first kernel of a file. Throws a UserError if it does not compile.

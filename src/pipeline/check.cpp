@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "advice/advice.h"
 #include "base/text.h"
 #include "lower/lower.h"
 #include "runtime/errors.h"
@@ -53,18 +54,17 @@ class Checker {
     for (const std::string& name : kernels_of(module)) {
       kernels_.insert(name);
       if (!request_.kernel.empty() && name != request_.kernel) continue;
-      Report report;
+      CheckResult::Entry& entry = result_.kernels.emplace_back(CheckResult::Entry{file});
       try {
-        report = check_kernel(module, name);
+        check_kernel(module, name, entry);
       } catch (const UserError& error) {
-        report.findings.push_back(error.finding());
+        entry.report.findings.push_back(error.finding());
       }
-      report.kernel = name;
-      result_.kernels.push_back({file, std::move(report)});
+      entry.report.kernel = name;
     }
   }
 
-  Report check_kernel(const front::Module& module, const std::string& name) {
+  void check_kernel(const front::Module& module, const std::string& name, CheckResult::Entry& entry) {
     front::Constants constants;
     for (const std::string& constant : module.constant_names(name)) {
       constants_.insert(constant);
@@ -74,7 +74,17 @@ class Checker {
     const tile::Kernel kernel = module.build(name, constants);
     const VerifyOptions options{shape_for(kernel.contract)};
     const Target& target = *request_.target;
-    return verify(kernel, lower(kernel, target, Variant::General), target, options);
+    const thread::Program program = lower(kernel, target, Variant::General);
+    Report& report = entry.report = verify(kernel, program, target, options);
+    // A wrong kernel's errors should not be buried under remarks on its speed.
+    if (report.findings.empty()) {
+      report.advice = advise(kernel, lower(kernel, target, Variant::Aligned), target);
+    }
+    for (size_t i = 0; i < report.findings.size() && request_.pictures; ++i) {
+      if (auto picture = sim::draw(kernel, program, report.consumed, report.findings[i])) {
+        entry.pictures[i] = std::move(*picture);
+      }
+    }
   }
 
   NamedIntegers shape_for(const Contract& contract) {

@@ -1,10 +1,12 @@
 // Kernel files to verdicts: what `pavo check` does.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "front/front.h"
+#include "sim/picture.h"
 #include "target/target.h"
 #include "verify/report.h"
 
@@ -17,12 +19,15 @@ struct CheckRequest {
   front::Constants constants;
   NamedIntegers shape;
   const Target* target = &default_target();
+  bool pictures = false;
 };
 
 struct CheckResult {
   struct Entry {
     std::string file;
     Report report;
+    /// By the position of the finding, if they were asked for.
+    std::map<size_t, sim::Picture> pictures;
   };
   std::vector<Entry> kernels;
   /// The errors that belong to no kernel.

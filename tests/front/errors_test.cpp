@@ -56,7 +56,7 @@ TEST(Errors, Names) {
       {"a = $C", "more than once", type, "C = 1\nC = 2"},
       {"a = $C", "more than once", type, "C = 1\nif __name__ == '__main__':\n    C = 2"},
       {"a = $C", "more than once", type, "C = 1\ndef f():\n    global C"},
-      {"a = $C", "more than once", type, "C = 1\nfrom other import *"},
+      
       {"a = $min(1, 2)", "host code on line 3", type, "for min in range(3): pass"},
       {"a = A", "in terms of itself", type, "A = C\nC = $A"},
       {"a = $plain()", "@pv.inline", type, "def plain(): return 1"},
@@ -247,6 +247,7 @@ TEST(Errors, Signatures) {
   check(
       {
           {"@pv.kernel\ndef $kernel(): pass", "no grid loop"},
+{"C = 1\nfrom other import *\n@pv.kernel\ndef kernel(): $C", "more than once"},
           {"@pv.kernel($stages=2)\ndef kernel(): pass", "only option"},
           {"@pv.kernel($**options)\ndef kernel(): pass", "name each argument", syntax},
           {"@pv.kernel(warps=64)\ndef $kernel():\n  for i in pv.grid(1): pass", "64 warps",

@@ -1,0 +1,14 @@
+// How many passes through the memory system a warp's accesses take, against the fewest possible.
+#pragma once
+
+#include <vector>
+
+#include "base/finding.h"
+#include "ir/thread.h"
+
+namespace pavo::advice {
+
+/// Bank conflicts in the kernel's own buffers, and uncoalesced access to tensors.
+std::vector<Finding> on_traffic(const tile::Kernel& kernel, const thread::Program& program);
+
+}  // namespace pavo::advice
