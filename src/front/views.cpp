@@ -209,7 +209,13 @@ tile::Box hardware_box(Builder& builder, const Object& place) {
   return box;
 }
 
-Object load(Builder& builder, const Object& place, const Object& mask, const Object& other) {
+Object load(Builder& builder, const Object& source, const Object& mask, const Object& other) {
+  Object place = source;
+  // A gather's mask broadcasts with its indices.
+  if (const auto* gather = source.as<Gather>(); gather && !mask.is_none()) {
+    place = Gather{gather->view, gather->indices,
+                   broadcast_shapes(builder, gather->shape, number_form(builder, mask).shape)};
+  }
   const Form form = place_form(builder, place);
   tile::Load op{elements_of(builder, place, mask)};
   if (!other.is_none()) {

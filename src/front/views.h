@@ -35,7 +35,7 @@ tile::Elements elements_of(Builder& builder, const Object& place, const Object& 
 /// Fails for a Gather, and for a view that is clipped anywhere but at its tensor's edges.
 tile::Box hardware_box(Builder& builder, const Object& place);
 
-Object load(Builder& builder, const Object& place, const Object& mask = {},
+Object load(Builder& builder, const Object& source, const Object& mask = {},
             const Object& other = {});
 /// The operands of a store or an atomic.
 tile::Store store_operands(Builder& builder, const Object& place, const Object& value,

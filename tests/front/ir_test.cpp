@@ -135,6 +135,7 @@ TEST(Ir, BoxesAreClippedToTheirViews) {
       {"a = pv.load(h[0].tile(48, 32))", {"int = 64", "= less ", "load h[%, %] if", "!less_equal"}},
       {"a = pv.load(h[0, 8:24].tile(i, 4))", {"int = 8", "less_equal", "int = 24", "load h"}},
       {"a = pv.load(h[pv.arange(4)])", {"a: bf16[4, 64] = load h[%, %]\n"}},
+      {"a = pv.load(x[i, pv.arange(16)], mask=t > 0)", {"a: f32[32, 16] = load x"}},
       {"a = pv.load(s.T)", {"int[16, 1]", "int[1, 32]", "a: f32[16, 32] = load s"}},
   });
 }

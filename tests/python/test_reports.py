@@ -92,5 +92,5 @@ def test_html_never_replaces_a_kernel(tmp_path: Path) -> None:
     source = path.read_text()
     for target in (path, tmp_path / "missing" / "report.html"):
         done = pavo("check", path, "--html", target)
-        assert done.returncode == 2 and "error[usage]" in done.stdout
+        assert done.returncode == 2 and "error[usage]" in done.stderr
     assert path.read_text() == source
