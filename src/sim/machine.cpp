@@ -294,7 +294,8 @@ void Machine::execute(Warp& warp, const thread::Check& check) {
   };
   if (run_.surveys(warp, check.kind)) {
     for_each_bit(warp.active, [&](int lane) {
-      run_.survey->mark("the tile", element(lane), warp.thread(lane), has_lane(failing, lane));
+      run_.survey->mark("the elements accessed", element(lane), warp.thread(lane),
+                        has_lane(failing, lane));
     });
     return;
   }
@@ -305,6 +306,8 @@ void Machine::execute(Warp& warp, const thread::Check& check) {
       .kind = check.kind, .message = spell(warp, lane, check.message), .element = element(lane)};
   if (check.kind == FindingKind::Bounds) {
     problem.hint = "mask the access, or state what rules this out with `pv.requires`";
+  } else {
+    problem.hint = "guard this with an `if`, or state what rules it out with `pv.requires`";
   }
   run_.fail(warp, lane, std::move(problem));
 }

@@ -86,7 +86,7 @@ TEST(Findings, OfTags) {
         "attention",
         {{"v[b, :, h // G]", "v[b, :, h % H]"}},
         {{"H", 2}, {"G", 2}},
-        {"disagree on `group`"}}});
+        {"disagree on `group`", "from q[0, 0, ", "by way of lines 72"}}});
 }
 
 TEST(Findings, OfTerms) {
@@ -170,7 +170,7 @@ TEST(Findings, OfOutputsAndBounds) {
         "attention",
         {{"<= horizon +", "< horizon +"}},
         {},
-        {"[uninitialized]: a NaN reaches o[0, 0, 0, 0]", "made here from -inf and inf"}},
+        {"[uninitialized]: a NaN reaches o[0, 0, 0, 0]", "it is `-inf - -inf`"}},
        {"never written",
         "transpose",
         {{"tile[lane, r ^ lane]", "tile[lane, r]"}},
@@ -396,6 +396,12 @@ TEST(Replay, ReadsIntegerInputsFromTheWitness) {
                 {"[usage]", "token[5] is -2"});
 }
 
+TEST(Findings, FollowTheWrongFieldBack) {
+  const Compiled compiled = sample("expert_matmul", {{"w[expert[i]]", "w[expert[0]]"}});
+  const Witness launch{.shape = {{"E", 2}, {"BLOCKS", 2}}, .inputs = {{"expert", 0, {{{1}, 1}}}}};
+  expect_pieces(check(compiled, launch), {"has the wrong `expert`", "from w[0, 0, 0] {"});
+}
+
 TEST(Replay, TellsApartTheRowsOfABroadcastInput) {
   const Compiled compiled = sample("transpose");
   HostArguments host(compiled, {{"M", 3}, {"N", 5}});
@@ -435,7 +441,7 @@ TEST(Pictures, ShowEveryWrongElementOfTheOperation) {
             "tile 0 0\noo\nox");
   EXPECT_EQ(drawn(sample("softmax", {{"= 1024", "= 4"}, {"axis=0), mask=cols < N)", "axis=0))"}}),
                   {{"N", 3}}),
-            "the tile 0 0\nooox");
+            "the elements accessed 0 0\nooox");
   const std::string assertion =
       drawn(sample("gemm_staged", {{"t.k // BK == step", "t.k < 2"}}), {{"K", 4}});
   EXPECT_EQ(assertion.substr(0, 23), "the operands 0 0\nooxxoo");

@@ -137,8 +137,8 @@ void Products::check_pair(const Warp& warp, const Line& row, const Line& column)
         .hint =
             "the factors must agree on every field that both have: compare the origins of "
             "their tiles, and look for a missing `.T`"};
-    add_trail(run_, shadows_, "left", row.elements[k], problem.trail);
-    add_trail(run_, shadows_, "right", column.elements[k], problem.trail);
+    add_trail(run_, shadows_, "left", row.elements[k], problem.trail, wrong);
+    add_trail(run_, shadows_, "right", column.elements[k], problem.trail, wrong);
     for (const Shadow factor : {column.elements[k], row.elements[k]}) {
       if (shadows_[factor].kind != Node::Kind::Element) continue;
       const Shadows::Source source = Shadows::source(shadows_[factor]);

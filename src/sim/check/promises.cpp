@@ -48,7 +48,7 @@ std::optional<Problem> check_fields(const Run& run, const Shadows& shadows, int 
       text("{} should carry {}, but its value has the wrong {}", run.tensors[tensor].spell(index),
            tags.spell(wanted), tags.spell_names(wrong)),
       "compare the indices of this store with those that its value was loaded from"};
-  add_trail(run, shadows, "the value", shadow, problem.trail);
+  add_trail(run, shadows, "the value", shadow, problem.trail, wrong);
   return problem;
 }
 
@@ -117,12 +117,16 @@ bool TermPromise::matches(const Summary& summary, Listed& list, TagId fixed) {
          shadows_.tags.equal_but_for(summary.fixed, fixed, ~summary.carried);
 }
 
-Problem TermPromise::problem(const std::string& complaint, const Term* term) const {
+std::string TermPromise::noun() const {
   constexpr std::array nouns = {"sum", "maximum", "minimum"};
-  Problem problem{FindingKind::Coverage,
-                  text("{} {} in {} {}", promise_.terms->inner ? "an inner" : "the",
-                       nouns.at(static_cast<int>(promise_.terms->over)),
-                       run_.tensors[promise_.tensor].spell(*element_), complaint)};
+  return text("{} {}", promise_.terms->inner ? "an inner" : "the",
+              nouns.at(static_cast<int>(promise_.terms->over)));
+}
+
+Problem TermPromise::problem(const std::string& complaint, const Term* term) const {
+  Problem problem{
+      FindingKind::Coverage,
+      text("{} in {} {}", noun(), run_.tensors[promise_.tensor].spell(*element_), complaint)};
   if (term == nullptr) {
     problem.hint =
         "look for a loop that stops early, a mask that hides too much, or an "
@@ -169,7 +173,7 @@ std::optional<Problem> TermPromise::compare(Shadow sum, const Listed& list, TagI
     if (seen[key] >= wanted.at(key)) continue;
     found = problem(text("lacks the term {}", tags.spell(tags.unite(key, fixed))), nullptr);
   }
-  if (found) add_trail(run_, shadows_, "the whole", sum, found->trail);
+  if (found) add_trail(run_, shadows_, noun(), sum, found->trail, query.summed);
   return found;
 }
 

@@ -27,6 +27,7 @@ class TermPromise {
   std::map<TagId, int64_t> expected(const Listed& list, FieldMask carried);
   bool matches(const Summary& summary, Listed& list, TagId fixed);
   std::optional<Problem> compare(Shadow sum, const Listed& list, TagId fixed, bool must_carry_all);
+  std::string noun() const;
   Problem problem(const std::string& complaint, const Term* term) const;
 
   Run& run_;

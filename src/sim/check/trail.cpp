@@ -1,6 +1,7 @@
 #include "sim/check/trail.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/text.h"
 
@@ -40,9 +41,25 @@ struct Teller {
     return text("{}, {}", run.shared_element_name(node.a), reasons.at(node.b));
   }
 
-  std::string operand(Shadow shadow) const {
-    const Node& node = shadows[shadow];
-    return node.is_constant() ? text("{:g}", node.constant()) : "a value of unknown sign";
+  /// Such as "-inf - -inf" or "x / 0".
+  std::string formula(const Node& node) const {
+    const auto operand = [&](Shadow shadow, float sign) {
+      const Node& one = shadows[shadow];
+      return one.is_constant() ? text("{:g}", sign * one.constant()) : "x";
+    };
+    const auto* map = run.op_as<tile::Map>(node.op);
+    const bool adds = shadows[node.a].is_constant() && shadows[node.b].is_constant() &&
+                      node.a != Shadows::zero && node.b != Shadows::zero;
+    const Function function = map != nullptr ? map->function : adds ? Function::Add : Function::Mul;
+    const std::string first = operand(node.a, 1);
+    switch (function) {
+      case Function::Add: return text("{} + {}", first, operand(node.b, 1));
+      // Subtraction adds the negated operand.
+      case Function::Sub: return text("{} - {}", first, operand(node.b, -1));
+      case Function::Mul: return text("{} * {}", first, operand(node.b, 1));
+      case Function::Div: return text("{} / {}", first, operand(node.b, 1));
+      default: return text("{}({})", name(function), first);
+    }
   }
 
   std::string what(const Node& node) const {
@@ -50,7 +67,7 @@ struct Teller {
       case Kind::Unassigned: return "a register that nothing has written";
       case Kind::NotANumber:
         if (node.op == absent) return "the constant NaN";
-        return text("possibly NaN, made here from {} and {}", operand(node.a), operand(node.b));
+        return text("`{}`, computed here, which can be NaN", formula(node));
       case Kind::Unwritten: return unwritten(node);
       case Kind::Undefined: {
         const bool is_output = run.tensors[Shadows::source(node).tensor].access() == Access::Out;
@@ -63,53 +80,68 @@ struct Teller {
       case Kind::Element: return text("{} {}, {}", element(node), tag(node), loaded(node));
       default:
         if (node.op == absent) return "a scalar or an index, with no fields";
-        return text("a value {}, computed here", tag(node));
+        return text("computed here {}{}", node.tag == no_fields ? "" : "with ", tag(node));
     }
   }
 
   /// The operand that says most about where a computed value's fields came from.
-  Shadow main_operand(const Node& node) const {
+  Shadow main_operand(const Node& node, FieldMask wanted) const {
+    std::vector<Shadow> operands = {node.a, node.b};
     if (node.kind == Kind::Products) {
-      const std::span<const Shadow> line = shadows.line(node.b);
-      return *std::max_element(line.begin(), line.end(), [&](Shadow a, Shadow b) {
-        return shadows[a].tag == no_fields && shadows[b].tag != no_fields;
-      });
+      operands.clear();
+      const std::span<const Shadow> left = shadows.line(node.b);
+      const std::span<const Shadow> right = shadows.line(node.c);
+      for (size_t k = 0; k < left.size(); ++k) {
+        if (left[k] == Shadows::zero || right[k] == Shadows::zero) continue;
+        operands.insert(operands.end(), {left[k], right[k]});
+      }
+      operands.push_back(node.a);
     }
-    const auto fields = [&](Shadow one) {
-      return std::popcount(shadows.tags.present(shadows[one].tag));
+    const auto interest = [&](Shadow one) {
+      const FieldMask present = shadows.tags.present(shadows[one].tag);
+      return std::tuple(std::popcount(present & wanted), !shadows[one].is_constant(),
+                        std::popcount(present));
     };
-    if (shadows[node.b].is_constant()) return node.a;
-    return fields(node.a) > fields(node.b) || node.kind == Kind::Scale ? node.a : node.b;
+    return *std::max_element(operands.begin(), operands.end(),
+                             [&](Shadow a, Shadow b) { return interest(a) < interest(b); });
+  }
+
+  void add_hops(Shadow shadow, std::vector<Note>& trail) const {
+    std::vector<Note> hops;
+    for (const Shadows::Hop* hop = shadows.hop(shadow); hop != nullptr && hops.size() < most_steps;
+         hop = shadows.hop(hop->previous)) {
+      hops.push_back({span(hop->op), text("then {} {}", hop->stored ? "stored to" : "read from",
+                                          run.shared_element_name(hop->address))});
+    }
+    trail.insert(trail.end(), hops.rbegin(), hops.rend());
   }
 };
+
+bool is_computed(const Node& node) { return node.kind > Kind::Element && node.op != absent; }
 
 }  // namespace
 
 void add_trail(const Run& run, const Shadows& shadows, const std::string& subject, Shadow shadow,
-               std::vector<Note>& trail) {
+               std::vector<Note>& trail, FieldMask wanted) {
   const Teller teller{run, shadows};
-  std::string opening = subject + " is ";
-  OpId told = absent;
-  for (int step = 0;;) {
-    const Node& node = shadows[shadow];
-    const bool is_computed = node.kind > Kind::Element && node.op != absent;
-    if (!is_computed || (node.op != told && step < most_steps)) {
-      trail.push_back({teller.span(node.op), opening + teller.what(node)});
-      std::vector<Note> hops;
-      for (const Shadows::Hop* hop = shadows.hop(shadow);
-           hop != nullptr && hops.size() < most_steps; hop = shadows.hop(hop->previous)) {
-        hops.push_back(
-            {teller.span(hop->op), text("then {} {}", hop->stored ? "stored to" : "read from",
-                                        run.shared_element_name(hop->address))});
-      }
-      trail.insert(trail.end(), hops.rbegin(), hops.rend());
-      told = node.op;
-      ++step;
+  trail.push_back(
+      {teller.span(shadows[shadow].op), subject + " is " + teller.what(shadows[shadow])});
+  teller.add_hops(shadow, trail);
+  if (!is_computed(shadows[shadow])) return;
+
+  const int last_line = run.span(shadows[shadow].op).line;
+  std::vector<int> lines;
+  for (; is_computed(shadows[shadow]); shadow = teller.main_operand(shadows[shadow], wanted)) {
+    const int line = run.span(shadows[shadow].op).line;
+    if (line != last_line && std::find(lines.begin(), lines.end(), line) == lines.end()) {
+      lines.insert(lines.begin(), line);
     }
-    if (!is_computed) return;
-    shadow = teller.main_operand(node);
-    opening = "from ";
   }
+  const std::string way =
+      lines.empty() ? "" : text(", by way of line{} {}", lines.size() > 1 ? "s" : "", join(lines));
+  trail.push_back(
+      {teller.span(shadows[shadow].op), text("from {}{}", teller.what(shadows[shadow]), way)});
+  teller.add_hops(shadow, trail);
 }
 
 Problem garbage_problem(const Run& run, const Shadows& shadows, Shadow shadow,
@@ -119,8 +151,8 @@ Problem garbage_problem(const Run& run, const Shadows& shadows, Shadow shadow,
   if (kind == Kind::NotANumber) {
     problem.message = "a NaN reaches " + destination;
     problem.hint =
-        "`-inf - -inf` and `0 / 0` arise in a row that is wholly masked; use `pv.where` to give "
-        "such rows a value";
+        "a row that is wholly masked gives `-inf - -inf` and `0 / 0`, and `-inf * x` needs x > 0: "
+        "scale before masking, and give empty rows a value with `pv.where`";
   } else if (kind == Kind::Undefined) {
     problem.message = "garbage reaches " + destination;
     problem.hint = "only `pv.where` or a mask drops garbage: multiplying it by 0 does not";
