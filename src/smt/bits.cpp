@@ -12,7 +12,6 @@ namespace {
 using Kind = Expr::Kind;
 
 constexpr int most_bits = 16;
-constexpr size_t most_paired = 24;
 
 Exprs bit_operations(const Expr& condition) {
   Exprs found;

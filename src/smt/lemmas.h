@@ -9,12 +9,17 @@
 
 namespace pavo::smt {
 
+/// Lemmas about pairs grow as the square, so they are left out among more terms than this.
+constexpr size_t most_paired = 24;
+
 /// A condition that is satisfiable exactly if this one is, with the same values for its variables,
 /// in which every divisor is a positive constant and no Pow2 is left.
 Expr purify(const Expr& condition);
 
 /// Truths about the products in a purified condition.
 Expr product_lemmas(const Expr& condition);
+/// Truths that bring in new products: from `h < Q`, where `h * K` occurs, `h * K + K <= Q * K`.
+Expr further_products(const Expr& condition);
 /// Gives each product a small factor, and is linear and exact for such factors.
 Expr small_factors(const Expr& condition);
 

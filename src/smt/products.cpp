@@ -1,9 +1,8 @@
-// Lemmas about products and quotients.
+// Lemmas about products.
 #include <algorithm>
 #include <numeric>
 #include <set>
 
-#include "base/text.h"
 #include "smt/lemmas.h"
 
 namespace pavo::smt {
@@ -11,74 +10,8 @@ namespace {
 
 using Kind = Expr::Kind;
 
-/// Lemmas about pairs grow as the square, so they are left out among more products than this.
-constexpr size_t most_paired = 24;
 /// A factor that is at most this is taken case by case.
 constexpr int64_t most_cases = 32;
-
-struct Division {
-  Expr dividend;
-  Expr divisor;
-  Expr quotient;
-  Expr remainder;
-
-  Expr definition() const {
-    const Expr in_range =
-        select(divisor > 0, between(0, remainder, divisor),
-               select(divisor < 0, between(0, -remainder, -divisor), equal(quotient, 0)));
-    return equal(dividend, quotient * divisor + remainder) && in_range;
-  }
-};
-
-class Purifier {
- public:
-  Expr operator()(const Expr& condition) {
-    Exprs parts = {rewrite(condition, [&](const Expr& node) { return replace(node); })};
-    for (size_t i = 0; i < divisions_.size(); ++i) {
-      parts.push_back(divisions_[i].definition());
-      for (size_t j = 0; j < i && divisions_.size() <= most_paired; ++j) {
-        parts.push_back(congruence(divisions_[i], divisions_[j]));
-      }
-    }
-    return all_of(parts);
-  }
-
- private:
-  static Expr congruence(const Division& a, const Division& b) {
-    return implies(equal(a.dividend, b.dividend) && equal(a.divisor, b.divisor),
-                   equal(a.quotient, b.quotient) && equal(a.remainder, b.remainder));
-  }
-
-  static Expr power_table(const Expr& exponent) {
-    const int64_t low = std::clamp<int64_t>(exponent.range().low, 0, 62);
-    const int64_t high = std::clamp<int64_t>(exponent.range().high, 0, 62);
-    Expr table = int64_t{1} << high;
-    for (int64_t n = high - 1; n >= low; --n) table = select(exponent <= n, int64_t{1} << n, table);
-    return table;
-  }
-
-  Expr replace(const Expr& node) {
-    if (node.kind() == Kind::Pow2) return power_table(node.operands()[0]);
-    if (node.kind() != Kind::Div && node.kind() != Kind::Mod) return node;
-    const Expr& divisor = node.operands()[1];
-    if (divisor.is_constant() && divisor.value() > 0) return node;
-    const Division& division = find(node.operands()[0], divisor);
-    return node.kind() == Kind::Div ? division.quotient : division.remainder;
-  }
-
-  const Division& find(const Expr& dividend, const Expr& divisor) {
-    for (const Division& known : divisions_) {
-      if (known.dividend == dividend && known.divisor == divisor) return known;
-    }
-    const size_t number = divisions_.size();
-    divisions_.push_back({dividend, divisor,
-                          Expr::variable(text("%quotient{}", number), (dividend / divisor).range()),
-                          Expr::variable(text("%rest{}", number), (dividend % divisor).range())});
-    return divisions_.back();
-  }
-
-  std::vector<Division> divisions_;
-};
 
 Expr without_factor(const Expr& product, size_t position) {
   Exprs rest = product.operands();
@@ -189,14 +122,24 @@ Expr lemmas_of_two(const Expr& x, const Expr& y, const Expr& factor, Multiples& 
   return all_of(lemmas);
 }
 
-/// Multiplies by the family's factor each comparison whose terms are all in the family.
-Expr scaled_comparisons(const Exprs& comparisons, const Family& family) {
+Exprs comparisons_in(const Expr& condition) {
+  Exprs comparisons = collect(condition, Kind::NonNegative);
+  for (const Expr& equation : collect(condition, Kind::IsZero)) comparisons.push_back(equation);
+  return comparisons;
+}
+
+/// Multiplies by the family's factor each comparison that has a term in the family, and this many
+/// terms outside it.
+Expr scaled_comparisons(const Exprs& comparisons, const Family& family, int64_t strangers) {
   Exprs lemmas;
   for (const Expr& comparison : comparisons) {
     const Expr& difference = comparison.operands()[0];
     const Exprs& terms = difference.operands();
-    const auto in_family = [&](const Expr& term) { return family.has(term); };
-    if (difference.kind() == Kind::Sum && std::all_of(terms.begin(), terms.end(), in_family)) {
+    const auto is_stranger = [&](const Expr& term) { return !family.has(term); };
+    const auto is_product = [](const Expr& term) { return term.kind() == Kind::Product; };
+    if (difference.kind() != Kind::Sum || terms.size() <= strangers) continue;
+    if (strangers > 0 && std::any_of(terms.begin(), terms.end(), is_product)) continue;
+    if (std::count_if(terms.begin(), terms.end(), is_stranger) == strangers) {
       lemmas.push_back(keeps_order(difference, family.factor));
     }
   }
@@ -214,18 +157,15 @@ Expr congruence(const Expr& a, const Expr& b) {
 
 }  // namespace
 
-Expr purify(const Expr& condition) { return Purifier()(condition); }
-
 Expr product_lemmas(const Expr& condition) {
   const Exprs products = products_of(condition);
   if (products.empty()) return 1;
   Multiples multiples = multiples_of_products(condition);
-  Exprs comparisons = collect(condition, Kind::NonNegative);
-  for (const Expr& equation : collect(condition, Kind::IsZero)) comparisons.push_back(equation);
+  const Exprs comparisons = comparisons_in(condition);
 
   Exprs lemmas;
   for (const Family& family : families_of(products)) {
-    lemmas.push_back(scaled_comparisons(comparisons, family));
+    lemmas.push_back(scaled_comparisons(comparisons, family, 0));
     for (size_t i = 0; i < family.terms.size(); ++i) {
       lemmas.push_back(lemmas_of_one(family.terms[i], family.factor));
       for (size_t j = 0; j < i && family.terms.size() <= most_paired; ++j) {
@@ -237,6 +177,16 @@ Expr product_lemmas(const Expr& condition) {
     for (size_t j = 0; j < i; ++j) lemmas.push_back(congruence(products[i], products[j]));
   }
   return all_of(lemmas);
+}
+
+Expr further_products(const Expr& condition) {
+  const Exprs comparisons = comparisons_in(condition);
+  Exprs lemmas;
+  for (const Family& family : families_of(collect(condition, Kind::Product))) {
+    lemmas.push_back(scaled_comparisons(comparisons, family, 1));
+  }
+  const Expr all = all_of(lemmas);
+  return products_of(all).size() <= most_paired ? all : 1;
 }
 
 Expr small_factors(const Expr& condition) {

@@ -44,6 +44,20 @@ struct Solver::State {
     return outcome;
   }
 
+  /// Most products have a factor that is a size, so fixing the sizes leaves a linear question.
+  Outcome with_small_sizes(const Expr& condition, int64_t size) {
+    ExprMap<Expr> values;
+    Exprs fixed;
+    for (const Expr& variable : collect(condition, Expr::Kind::Variable)) {
+      if (variable.range().low != 1 || variable.range().high < size) continue;
+      values.emplace(variable, size);
+      fixed.push_back(equal(variable, size));
+    }
+    if (values.empty()) return {};
+    return ask(condition, purify(substitute(condition, values)) && all_of(fixed),
+               Engine::Products::Opaque);
+  }
+
   /// Tries ever more exact encodings, since the cheap ones settle most questions.
   Outcome decide(const Expr& condition) {
     using enum Engine::Products;
@@ -51,21 +65,32 @@ struct Solver::State {
     if (holds(condition, {})) return {Answer::Yes};
 
     const Expr purified = purify(condition);
-    Expr encoding = purified && product_lemmas(purified) && bit_lemmas(purified);
+    Expr encoding = purified && bit_lemmas(purified);
     Outcome outcome = ask(condition, encoding, Opaque);
-    if (outcome.answer != Answer::Unknown) return outcome;
-
-    if (const Expr bits = exact_bits(purified); !bits.is_true()) {
-      encoding = encoding && bits;
+    const auto settles = [&](const Expr& lemmas) {
+      if (lemmas.is_true()) return false;
+      encoding = encoding && lemmas;
       outcome = ask(condition, encoding, Opaque);
-      if (outcome.answer != Answer::Unknown) return outcome;
+      return outcome.answer != Answer::Unknown;
+    };
+    if (outcome.answer != Answer::Unknown || settles(product_lemmas(purified)) ||
+        settles(exact_bits(purified))) {
+      return outcome;
     }
     if (collect(purified, Expr::Kind::Product).empty()) return {};
 
-    // This narrows the search, so only a model means anything.
+    // These narrow the search, so only a model means anything.
+    for (const int64_t size : {1, 3}) {
+      outcome = with_small_sizes(condition, size);
+      if (outcome.answer == Answer::Yes) return outcome;
+    }
     outcome = ask(condition, encoding && small_factors(purified), Opaque);
     if (outcome.answer == Answer::Yes) return outcome;
-    return ask(condition, encoding, Exact);
+    const Expr plain = encoding;
+    const Expr further = further_products(purified);
+    if (!further.is_true() && settles(further && product_lemmas(purified && further)))
+      return outcome;
+    return ask(condition, plain, Exact);
   }
 };
 

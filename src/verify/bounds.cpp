@@ -80,9 +80,8 @@ void check_width(Session& session, OpId id) {
   const Expr reached = symbols.reached(id);
   if (is_unconstrained(session, value, reached)) return;
   constexpr int64_t limit = Interval::infinity - (int64_t{1} << 32);
-  Expr overflows = reached && (value > limit || value < -limit);
-  if (!session.impossible(overflows))
-    overflows = overflows && sizes_are_valid(session.kernel().contract);
+  const Expr overflows =
+      reached && (value > limit || value < -limit) && sizes_are_valid(session.kernel().contract);
   session.prove({.kind = FindingKind::Arithmetic,
                  .span = op.span,
                  .claim = "this integer fits in 64 bits",

@@ -38,8 +38,9 @@ class Precedence {
     Exprs conditions;
     if (point.actor.role == actor_.role) {
       constexpr Event sync{Event::Kind::Sync};
-      conditions.push_back(!equal(point.actor.copy, actor_.copy) ||
-                           misses(sync, timeline_.count(point, sync) - 1));
+      const Expr unsynchronised =
+          is_past_a_barrier(point) ? 0 : misses(sync, timeline_.count(point, sync) - 1);
+      conditions.push_back(!equal(point.actor.copy, actor_.copy) || unsynchronised);
     }
     for (const PipeEnd end : pipe_ends(kernel_)) {
       const std::vector<OpId> takers = roles_at(kernel_, end);
@@ -53,6 +54,17 @@ class Precedence {
   }
 
  private:
+  /// Whether the program's text alone shows a barrier after the access's end and before the point.
+  bool is_past_a_barrier(const Point& point) const {
+    const OpId op = touch_.access->op;
+    const OpId barrier = timeline_.next_sync(queue_ ? timeline_.next_drain(*queue_, op) : op);
+    if (barrier == absent) return false;
+    if (point.turn > touch_.point.turn) return true;
+    const std::vector<OpId> loops = enclosing_loops(kernel_, op);
+    return barrier < point.at.op &&
+           (loops.empty() || !encloses(kernel_, loops.front(), point.at.op));
+  }
+
   /// That the access may be unfinished when its thread makes its event of this number.
   Expr misses(Event event, const Expr& number) {
     if (!queue_) return timeline_.count(touch_.point, event) > number;

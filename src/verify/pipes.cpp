@@ -74,8 +74,15 @@ class PipeChecker {
     const Point issue = timeline_.own_point(access.op);
     const Expr group = timeline_.count(issue, group_event(*queue));
     const Expr number = slot_number(access.memory.slot);
+    // Only a give between the instruction and the next full wait can be too early.
+    const OpId drain = timeline_.next_drain(*queue, access.op);
+    const std::vector<OpId> loops = enclosing_loops(kernel_, access.op);
+    const auto may_be_early = [&](OpId give) {
+      const OpId earliest = loops.empty() ? access.op : loops.front();
+      return give > earliest && (drain == absent || give < drain);
+    };
     for (const OpId give : operations_of(kernel_, end.give())) {
-      if (role_of(kernel_, give) != issue.actor.role) continue;
+      if (role_of(kernel_, give) != issue.actor.role || !may_be_early(give)) continue;
       const Point point = timeline_.any_point(give, issue.actor);
       const Expr gives_it =
           timeline_.reached(point) && equal(timeline_.count(point, end.give()), number);

@@ -24,11 +24,11 @@ namespace {
 struct Party {
   Actor actor;
   Exprs item;
-  /// The calls at which it may be blocked; `choice` picks one, or is past them if it has finished.
-  std::vector<Point> stops;
-  Expr choice;
-
-  Expr is_finished() const { return choice >= stops.size(); }
+  /// The end whose take it is blocked at, as an index into `pipe_ends`; past them if it has
+  /// finished.
+  Expr blocked_at;
+  /// Its takes and gives so far, at the ends that it uses.
+  std::map<Event, Expr> counts;
 };
 
 class ProgressChecker {
@@ -45,20 +45,16 @@ class ProgressChecker {
     for (const Exprs& item : blocks()) {
       for (const OpId role : all) add_parties(role, item);
     }
-    Exprs conditions = {symbols_.item_exists()};
     Exprs unfinished;
-    OpId first_stop = absent;
     for (const Party& party : parties_) {
-      for (size_t i = 0; i < party.stops.size(); ++i) {
-        conditions.push_back(implies(equal(party.choice, i), is_blocked(party, party.stops[i])));
-        if (first_stop == absent) first_stop = party.stops[i].at.op;
+      for (size_t i = 0; i < ends_.size(); ++i) {
+        conditions_.push_back(implies(equal(party.blocked_at, i), is_blocked(party, ends_[i])));
       }
-      unfinished.push_back(!party.is_finished());
+      unfinished.push_back(party.blocked_at < ends_.size());
     }
-    if (first_stop == absent) return;
-    session_.prove({FindingKind::Deadlock, kernel_.op(first_stop).span,
+    session_.prove({FindingKind::Deadlock, kernel_.pipes.front().span,
                     "the roles cannot all be waiting for one another",
-                    all_of(conditions) && any_of(unfinished)});
+                    symbols_.item_exists() && all_of(conditions_) && any_of(unfinished)});
   }
 
  private:
@@ -102,32 +98,51 @@ class ProgressChecker {
     const Team team = team_of(kernel_, role);
     const bool apart = team.copies > 1 && !team.alternate && matters(symbols_.copy(role));
     for (int copy = 0; copy < (apart ? team.copies : 1); ++copy) {
-      Party party{timeline_.own_actor(role), item};
+      Party party{timeline_.own_actor(role), item,
+                  symbols_.fresh("end", {0, static_cast<int64_t>(ends_.size())})};
       if (apart) party.actor.copy = copy;
-      for (const PipeEnd end : pipe_ends(kernel_)) {
-        for (const OpId op : operations_of(kernel_, end.take())) {
-          if (role_of(kernel_, op) == role)
-            party.stops.push_back(timeline_.any_point(op, party.actor));
-        }
+      for (const PipeEnd end : ends_) {
+        const std::vector<OpId> users = roles_at(kernel_, end);
+        if (std::find(users.begin(), users.end(), role) == users.end()) continue;
+        for (const Event event : {end.take(), end.give()})
+          party.counts[event] = symbols_.fresh("count");
       }
-      party.choice = symbols_.fresh("stop", {0, static_cast<int64_t>(party.stops.size())});
+      place(party);
       parties_.push_back(std::move(party));
     }
   }
 
-  Expr in_block(const Party& party, const Expr& expr) const {
-    return substitute(expr, replacing(symbols_.item(), party.item));
-  }
-
-  /// Whether the party has yet to make the event of this number.
-  Expr is_short_of(const Party& party, Event event, const Expr& number) {
-    const Expr total = in_block(party, timeline_.total(party.actor, 0, event));
-    Exprs cases = {party.is_finished() && total <= number};
-    for (size_t i = 0; i < party.stops.size(); ++i) {
-      const Expr count = in_block(party, timeline_.count(party.stops[i], event));
-      cases.push_back(equal(party.choice, i) && count <= number);
+  /// Puts the party at one of its takes, or at the end of the item.
+  void place(const Party& party) {
+    Exprs places;
+    std::map<size_t, Exprs> held;
+    const auto add = [&](size_t blocked_at, const Expr& reached,
+                         const std::function<Expr(Event)>& count) {
+      Exprs parts = {equal(party.blocked_at, blocked_at), reached};
+      for (const auto& [event, variable] : party.counts)
+        parts.push_back(equal(variable, count(event)));
+      places.push_back(all_of(parts));
+      for (size_t i = 0; i < ends_.size(); ++i)
+        held[i].push_back(count(ends_[i].take()) - count(ends_[i].give()));
+    };
+    add(ends_.size(), 1, [&](Event event) { return timeline_.total(party.actor, 0, event); });
+    for (size_t i = 0; i < ends_.size(); ++i) {
+      for (const OpId op : operations_of(kernel_, ends_[i].take())) {
+        if (role_of(kernel_, op) != party.actor.role) continue;
+        const Point stop = timeline_.any_point(op, party.actor);
+        add(i, timeline_.reached(stop), [&](Event event) { return timeline_.count(stop, event); });
+      }
     }
-    return any_of(cases);
+    conditions_.push_back(substitute(any_of(places), replacing(symbols_.item(), party.item)));
+
+    // This follows from the above, but saves trying each pair of places in a long kernel.
+    for (size_t i = 0; i < ends_.size(); ++i) {
+      int64_t most = 0;
+      for (const Expr& slots : held[i]) most = std::max(most, slots.range().high);
+      if (most == Interval::infinity || !party.counts.contains(ends_[i].take())) continue;
+      conditions_.push_back(party.counts.at(ends_[i].take()) - party.counts.at(ends_[i].give()) <=
+                            most);
+    }
   }
 
   bool share_pipe(const Party& a, const Party& b, int pipe) const {
@@ -137,24 +152,25 @@ class ProgressChecker {
     return true;
   }
 
-  Expr is_blocked(const Party& party, const Point& stop) {
-    const PipeEnd end = end_of_slot(kernel_, kernel_.op(stop.at.op).results.at(0));
-    const Expr awaited = in_block(party, timeline_.count(stop, end.take())) - lead_of(kernel_, end);
-    const std::vector<OpId> givers = roles_at(kernel_, end.other());
+  Expr is_blocked(const Party& party, PipeEnd end) const {
+    if (!party.counts.contains(end.take())) return 0;
+    const Expr awaited = party.counts.at(end.take()) - lead_of(kernel_, end);
     Exprs late;
     for (const Party& other : parties_) {
-      if (std::find(givers.begin(), givers.end(), other.actor.role) == givers.end()) continue;
-      if (share_pipe(party, other, end.pipe))
-        late.push_back(is_short_of(other, end.other().give(), awaited));
+      const auto given = other.counts.find(end.other().give());
+      if (given != other.counts.end() && share_pipe(party, other, end.pipe))
+        late.push_back(given->second <= awaited);
     }
-    return in_block(party, timeline_.reached(stop)) && any_of(late);
+    return any_of(late);
   }
 
   Session& session_;
   const Kernel& kernel_;
   Symbols& symbols_;
   Timeline timeline_;
+  std::vector<PipeEnd> ends_ = pipe_ends(kernel_);
   std::vector<Party> parties_;
+  Exprs conditions_;
 };
 
 }  // namespace

@@ -43,12 +43,26 @@ class RaceChecker {
   }
 
  private:
-  bool conflict(const MemoryAccess& a, const MemoryAccess& b) const {
-    if (a.memory.space != b.memory.space || a.memory.index != b.memory.index) return false;
-    if (a.memory.slot != absent &&
-        end_of_slot(kernel_, a.memory.slot) != end_of_slot(kernel_, b.memory.slot)) {
-      return false;
+  /// Two takes of one role give different slots, unless its copies go different ways.
+  bool may_be_one_slot(ValueId a, ValueId b) {
+    if (a == b) return true;
+    const PipeEnd end = end_of_slot(kernel_, a);
+    if (end != end_of_slot(kernel_, b)) return false;
+    const OpId role = role_of(kernel_, kernel_.value(a).definer);
+    if (role != role_of(kernel_, kernel_.value(b).definer)) return true;
+    const auto [entry, is_new] = copies_differ_.try_emplace({role, end.take()}, false);
+    const Expr copy = symbols_.copy(role);
+    if (is_new && !copy.is_constant()) {
+      for (const OpId take : operations_of(kernel_, end.take())) {
+        entry->second |= contains(symbols_.reached(take), copy);
+      }
     }
+    return entry->second;
+  }
+
+  bool conflict(const MemoryAccess& a, const MemoryAccess& b) {
+    if (a.memory.space != b.memory.space || a.memory.index != b.memory.index) return false;
+    if (a.memory.slot != absent && !may_be_one_slot(a.memory.slot, b.memory.slot)) return false;
     if (a.mode != b.mode) return true;
     const bool is_output = a.memory.space == Space::Global &&
                            kernel_.contract.tensors.at(a.memory.index).access == Access::Out;
@@ -145,6 +159,7 @@ class RaceChecker {
   const Kernel& kernel_;
   Symbols& symbols_;
   Timeline timeline_;
+  std::map<std::pair<OpId, Event>, bool> copies_differ_;
 };
 
 }  // namespace

@@ -47,7 +47,11 @@ std::optional<Expr> by_orbit(const Recurrence& recurrence, const Expr& count) {
     const auto repeat = std::find(values.begin(), values.end(), value.value());
     if (repeat != values.end()) {
       const int64_t lead = repeat - values.begin();
-      const Expr cycle = table({repeat, values.end()}, (count - lead) % (values.size() - lead));
+      // From its least value, a ring's table is a straight line.
+      std::vector<int64_t> ring(repeat, values.end());
+      const int64_t least = std::min_element(ring.begin(), ring.end()) - ring.begin();
+      std::rotate(ring.begin(), ring.begin() + least, ring.end());
+      const Expr cycle = table(ring, (count - lead - least) % ring.size());
       return lead == 0 ? cycle
                        : select(count < lead, table({values.begin(), repeat}, count), cycle);
     }

@@ -12,6 +12,7 @@ using Kind = Expr::Kind;
 constexpr int most_splits = 8;
 constexpr int64_t longest_period = 16;
 constexpr int64_t most_enumerated = 32;
+constexpr size_t most_stepped_back = 2;
 
 /// The variable of every unknown sum, so that two loops with one body share a function.
 Expr position() { return Expr::variable("#position", {0, Interval::infinity}); }
@@ -191,6 +192,12 @@ Exprs Sums::facts(const Exprs& applications) const {
   for (const Unknown& sum : unknowns_) {
     Exprs own = applications;
     std::erase_if(own, [&](const Expr& application) { return application.name() != sum.name; });
+    // The sums one term shorter tell of the last terms, as an exclusive scan needs.
+    for (size_t i = 0, count = own.size(); i < count && count <= most_stepped_back; ++i) {
+      Exprs arguments = own[i].operands();
+      arguments.back() = arguments.back() - 1;
+      own.push_back(own[i].with_operands(std::move(arguments)));
+    }
     for (Expr& fact : facts_of(sum, own)) facts.push_back(std::move(fact));
   }
   return facts;

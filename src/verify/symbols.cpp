@@ -228,21 +228,25 @@ struct Symbols::State {
     return result ? *result : unknown(id, at);
   }
 
-  /// A maximum or a minimum is one of the elements; of a sum only the range is known.
+  /// A reduction is the last element of a scan. A maximum or a minimum is one of the elements.
   Expr fold(ValueId id, Function function, ValueId source, int axis, Exprs at) {
     if (is_float(kernel.value(id).dtype)) return unknown(id, at);
     const Shape& shape = kernel.value(source).shape;
+    const bool is_scan = at.size() == shape.size();
+    if (!is_scan) at.insert(at.begin() + axis, shape[axis] - 1);
+    const Expr last = at[axis];
     if (function == Function::Add) {
-      const Interval each = value(source, coordinates_of(source)).range();
-      const Expr terms = Expr::variable("#terms", {1, shape[axis]});
-      return unknown(id, at, (terms * Expr::variable("#each", each)).range());
+      const Exprs whole = coordinates_of(source);
+      Exprs along = whole;
+      along[axis] = counter(text("#along{}", id), shape[axis]);
+      // Summing for any coordinates gives one unknown function for the whole tile.
+      ExprMap<Expr> placed = replacing(whole, at);
+      placed.erase(0);
+      return substitute(sums.sum(value(source, along), along[axis], whole[axis] + 1), placed);
     }
-    const Expr chosen = unknown(id, at, {0, shape[axis] - 1});
-    if (at.size() == shape.size()) {
-      at[axis] = min(at[axis], chosen);
-    } else {
-      at.insert(at.begin() + axis, chosen);
-    }
+    Exprs own = at;
+    if (!is_scan) own.erase(own.begin() + axis);
+    at[axis] = min(last, unknown(id, own, {0, shape[axis] - 1}));
     return value(source, at);
   }
 

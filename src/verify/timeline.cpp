@@ -205,6 +205,31 @@ Expr Timeline::is_retired(Queue queue, const Expr& group, const Point& point) {
   return any_of(ways);
 }
 
+OpId Timeline::next(OpId op, const std::function<bool(const Op&)>& is_wanted) const {
+  const OpId role = op == absent ? absent : role_of(kernel_, op);
+  for (OpId at = op; at != absent && at != role && at != kernel_.grid; at = kernel_.op(at).parent) {
+    if (kernel_.op(at).parent == absent) break;
+    for (const Region& region : kernel_.op(kernel_.op(at).parent).regions) {
+      const auto here = std::find(region.ops.begin(), region.ops.end(), at);
+      if (here == region.ops.end()) continue;
+      const auto found = std::find_if(here + 1, region.ops.end(),
+                                      [&](OpId later) { return is_wanted(kernel_.op(later)); });
+      if (found != region.ops.end()) return *found;
+    }
+  }
+  return absent;
+}
+
+OpId Timeline::next_drain(Queue queue, OpId op) const {
+  const auto commits = [](const Op& later) { return later.as<CopyCommit>() != nullptr; };
+  return next(queue == Queue::Copy ? next(op, commits) : op,
+              [&](const Op& later) { return pending_after(later, queue) == 0; });
+}
+
+OpId Timeline::next_sync(OpId op) const {
+  return next(op, [](const Op& later) { return later.as<Sync>() != nullptr; });
+}
+
 Expr Timeline::unless_past(const Actor& actor, int turns, Event event, const Expr& number,
                            const std::function<Expr(const Point&)>& condition) {
   Expr all = 0;

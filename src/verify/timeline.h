@@ -63,6 +63,12 @@ class Timeline {
   /// number is no group, and counts as finished.
   Expr is_retired(Queue queue, const Expr& group, const Point& point);
 
+  /// The first wait that is sure to follow the instruction `op` in its item and leave nothing of
+  /// its queue unfinished, or absent. In a long kernel most questions are settled by this alone.
+  tile::OpId next_drain(Queue queue, tile::OpId op) const;
+  /// Likewise the first `pv.sync()`. Absent if `op` is.
+  tile::OpId next_sync(tile::OpId op) const;
+
   /// Whether the actor has no event of this number, or else `condition` holds just before it.
   /// It has fresh variables, so use it only where it is to be satisfied, never negated.
   Expr unless_past(const Actor& actor, int turns, Event event, const Expr& number,
@@ -76,6 +82,7 @@ class Timeline {
   };
   using Backlogs = std::array<std::map<tile::OpId, Backlog>, 2>;
 
+  tile::OpId next(tile::OpId op, const std::function<bool(const tile::Op&)>& is_wanted) const;
   Counter& counter(Event event);
   Moment moment_of(tile::OpId op, const Actor& actor, int turn) const;
   int trace_backlog(Queue queue, const tile::Region& region, int backlog,

@@ -61,6 +61,27 @@ TEST(Solver, GroupedOrderIsAPermutationOnlyIfTheLastGroupIsClipped) {
   EXPECT_EQ(ask(two_items_share_a_tile(false)), Answer::Yes);
 }
 
+TEST(Solver, TwoWaysToFindAHeadsGroupAgreeIfGroupsAreWhole) {
+  const Expr heads = dim("HQ");
+  const Expr groups = dim("HK");
+  const Expr h = natural("h");
+  const Expr differ =
+      groups <= heads && h < heads && !equal(h / (heads / groups), h * groups / heads);
+  EXPECT_EQ(ask(differ && equal(heads % groups, 0)), Answer::No);
+  EXPECT_EQ(ask(differ), Answer::Yes);
+  EXPECT_EQ(ask(h < heads && h * groups / heads >= groups), Answer::No);
+}
+
+TEST(Solver, DigitsDetermineAFlatIndex) {
+  const Expr b = dim("B");
+  const Expr c = dim("C");
+  const Expr x = natural("x");
+  const Expr y = natural("y");
+  const Expr same_high = x < y && equal(x / (b * c), y / (b * c)) && equal(x / c % b, y / c % b);
+  EXPECT_EQ(ask(same_high && equal(x % c, y % c)), Answer::No);
+  EXPECT_EQ(ask(same_high), Answer::Yes);
+}
+
 TEST(Solver, RotationIsInjective) {
   const Expr n = dim("N");
   const Expr a = natural("a");
@@ -100,20 +121,31 @@ Expr random_term(std::mt19937& random, const Exprs& variables, int depth) {
   return choices[random() % choices.size()];
 }
 
+bool is_satisfiable(const Expr& condition) {
+  for (int64_t x = -4; x <= 9; ++x) {
+    for (int64_t y = 0; y <= 11; ++y) {
+      for (int64_t z = 1; z <= 5; ++z) {
+        if (Model{{{"x", x}, {"y", y}, {"z", z}}}(condition) != 0) return true;
+      }
+    }
+  }
+  return false;
+}
+
 TEST(Solver, AgreesWithEnumeration) {
-  const Exprs variables = {Expr::variable("x", {-4, 9}), Expr::variable("y", {0, 11})};
+  const Expr y = Expr::variable("y", {0, 11});
+  const Expr z = Expr::variable("z", {1, 5});
+  const Exprs variables = {Expr::variable("x", {-4, 9}), y, z, y * z};
   std::mt19937 random(1);
   Solver solver;
   int decided = 0;
-  constexpr int rounds = 300;
+  constexpr int rounds = 150;
   for (int round = 0; round < rounds; ++round) {
     const Expr left = random_term(random, variables, 2);
-    const Expr right = random_term(random, variables, 2);
-    const Expr condition = equal(left, right + 3) && random_term(random, variables, 2) < 0;
-    bool satisfiable = false;
-    for (int64_t x = -4; x <= 9; ++x) {
-      for (int64_t y = 0; y <= 11; ++y) satisfiable |= Model{{{"x", x}, {"y", y}}}(condition) != 0;
-    }
+    const Expr right = random_term(random, variables, 1);
+    const Expr condition = equal(left, right + 3) && random_term(random, variables, 1) < 9 &&
+                           (round % 4 == 0 ? equal(y % z, 0) : 1);
+    const bool satisfiable = is_satisfiable(condition);
     const Answer answer = solver.check(condition).answer;
     EXPECT_NE(answer, satisfiable ? Answer::No : Answer::Yes) << to_string(condition);
     decided += answer != Answer::Unknown ? 1 : 0;

@@ -13,6 +13,6 @@ def raw_parity_restarted(x: pv.In[pv.f32, M, 32], y: pv.Out[pv.f32, M, 32]):
     for i in pv.grid(M, persistent=True):
         landed[0].arrive(bytes=128)
         pv.tma_load(row, x.tile((i, 0), (1, 32)), barrier=landed[0])
-        landed[0].wait(0)
-        pv.store(y.tile((i, 0), (1, 32)), pv.load(row))  # finding: race
+        landed[0].wait(0)  # finding: deadlock
+        pv.store(y.tile((i, 0), (1, 32)), pv.load(row))
         pv.sync()

@@ -57,10 +57,16 @@ TEST(Sums, WithNoClosedFormStillGrowByTheirTerm) {
 
 TEST(Recurrences, MatchTheLoop) {
   const std::vector<std::pair<Expr, Expr>> loops = {
-      {limit, current + 64},      {0, select(trip < limit, current + 2, current) - 1},
-      {limit, (current + 1) % 3}, {0, select(equal(current, 2), 0, current + 1)},
-      {1, bit_xor(current, 1)},   {64, current / 2},
-      {limit, 2 * trip},          {0, select(equal(trip % 2, 0), 1 - current, current)},
+      {limit, current + 64},
+      {0, select(trip < limit, current + 2, current) - 1},
+      {limit, (current + 1) % 3},
+      {0, select(equal(current, 2), 0, current + 1)},
+      {2, select(equal(current, 2), 0, current + 1)},
+      {7, (current * 2 + 1) % 12},
+      {1, bit_xor(current, 1)},
+      {64, current / 2},
+      {limit, 2 * trip},
+      {0, select(equal(trip % 2, 0), 1 - current, current)},
   };
   for (const auto& [initial, next] : loops) {
     Sums sums;
