@@ -197,20 +197,24 @@ Content substitute(const Content& content, const Assignment& values) {
 Content choose(const Scope& scope, const Expr& test, const Content& then,
                const Content& otherwise) {
   if (test.is_constant()) return test.is_false() ? otherwise : then;
+  // The writers of a ring say the same thing in different words, and one wording will do.
+  const auto either_of = [&](const Expr& a, const Expr& b) {
+    return a.is_constant() || b.is_constant() ? select(test, a, b) : scope.unify(test, a, b);
+  };
   const auto above_zero = [](const Content& x) { return x.positive || x.is_literal().is_true(); };
   Content result{.garbage = select(test, then.garbage, otherwise.garbage),
                  .positive = above_zero(then) && above_zero(otherwise)};
   for (const Content* side : {&then, &otherwise}) {
     for (const auto& [value, when] : side->literals) {
       if (result.literals.contains(value)) continue;
-      result.add_literal(value, select(test, then.is(value), otherwise.is(value)));
+      result.add_literal(value, either_of(then.is(value), otherwise.is(value)));
     }
   }
   for (const FieldId id : ids_in(then.fields, otherwise.fields)) {
     const FieldState a = field_of(then.fields, id);
     const FieldState b = field_of(otherwise.fields, id);
     FieldState either = a.present.is_false() ? b : a;
-    either.present = select(test, a.present, b.present);
+    either.present = either_of(a.present, b.present);
     if (!a.present.is_false() && !b.present.is_false()) {
       either.mixed = select(test, a.mixed, b.mixed);
       either.value = scope.given(either.present).unify(test, a.value, b.value);

@@ -128,6 +128,13 @@ Image renamed(Symbols& symbols, const Image& image, Assignment& renaming) {
 Expr collide(const Image& first, const Image& second, bool twins) {
   const Expr same = all_equal(first.values, second.values);
   if (same.is_false()) return 0;
+  // The parts of an unrolled loop differ in their remainders, and there are many pairs of them.
+  for (size_t i = 0; i < first.values.size(); ++i) {
+    for (const int64_t period : first.values[i].coefficients()) {
+      if (period > 1 && equal(first.values[i] % period, second.values[i] % period).is_false())
+        return 0;
+    }
+  }
   const Expr both = first.guard && second.guard && same;
   return twins ? both && !all_equal(variables_of(first.binders), variables_of(second.binders))
                : both;

@@ -254,28 +254,47 @@ class Solver {
     for (size_t i = 0; i < places.size(); ++i) {
       const auto& [digit, weight] = places[i];
       const Expr sign = magnitude(weight).negative ? -1 : 1;
-      Expr count = rest / (weight * sign);
+      const int64_t slack = sign.is(1) ? slack_below(places, i, offset) : 0;
+      Expr count = (rest + slack) / (weight * sign);
       if (const auto last = top(digit); last && overlaps(places, i)) {
         count = min(count, *last - origins[i]);
         rest = rest - count * weight;
       } else {
-        rest = rest % (weight * sign);
+        rest = (rest + slack) % (weight * sign) - slack;
       }
       add(digit, origins[i] + count * sign);
     }
   }
 
-  /// Whether the digits after `first` reach past its weight, as in windows that overlap.
-  static bool overlaps(const std::vector<Place>& places, size_t first) {
+  /// What the digits after `first` can add up to.
+  static Interval span_below(const std::vector<Place>& places, size_t first) {
     Expr below = 0;
     for (size_t i = first + 1; i < places.size(); ++i) {
-      if (places[i].digit.kind() != Kind::Variable) return false;
       below = below + places[i].digit * places[i].weight;
     }
+    return below.range();
+  }
+
+  /// Whether the digits after `first` reach past its weight, as in windows that overlap.
+  static bool overlaps(const std::vector<Place>& places, size_t first) {
+    const auto is_variable = [](const Place& x) { return x.digit.kind() == Kind::Variable; };
+    const Interval below = span_below(places, first);
     const Expr& weight = places[first].weight;
     constexpr int64_t widest_tile = 1 << 16;
-    return weight.is_constant() && weight.value() > 0 && below.range().within(0, widest_tile) &&
-           below.range().high >= weight.value();
+    return weight.is_constant() && weight.value() > 0 && below.within(0, widest_tile) &&
+           below.high >= weight.value() &&
+           std::all_of(places.begin() + static_cast<ptrdiff_t>(first) + 1, places.end(),
+                       is_variable);
+  }
+
+  /// The part of a constant offset that cannot carry into the leading digit. Leaving it out of the
+  /// division gives all the parts of an unrolled loop one quotient, which the solver needs.
+  static int64_t slack_below(const std::vector<Place>& places, size_t first, const Expr& offset) {
+    const Expr& weight = places[first].weight;
+    if (first > 0 || !weight.is_constant()) return 0;
+    const bool has_constant = offset.is_constant() || offset.kind() == Kind::Sum;
+    const int64_t slack = has_constant ? floor_mod(offset.value(), weight.value()) : 0;
+    return span_below(places, first).within(0, weight.value() - 1 - slack) ? slack : 0;
   }
 
   Binders unknowns_;

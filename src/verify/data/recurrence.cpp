@@ -162,7 +162,7 @@ class Solver {
   Expr delayed(const Property& property) const {
     const Expr started = loop_.done > 0;
     const Expr last = substitute(property.step, loop_.on_trip(loop_.done - 1));
-    if (!property.is_value) return select(started, last, property.initial);
+    if (!property.is_value) return loop_.between_trips().unify(started, last, property.initial);
     const Property& presence = properties_[*property.presence];
     if (presence.initial.is_false()) return last;
     return loop_.between_trips().given(*presence.solution).unify(started, last, property.initial);

@@ -35,7 +35,9 @@ Expr Scope::settle(const Expr& condition) const {
 Expr Scope::unify(const Expr& test, const Expr& then, const Expr& otherwise) const {
   const Expr either = select(test, then, otherwise);
   if (either == then || either == otherwise || !placeholders_in(either).empty()) return either;
-  const Expr differ = !equal(then, otherwise);
+
+  const bool logical = then.is_condition() && otherwise.is_condition();
+  const Expr differ = logical ? select(then, !otherwise, otherwise) : !equal(then, otherwise);
   if (never(!test && differ)) return then;
   return never(test && differ) ? otherwise : either;
 }
