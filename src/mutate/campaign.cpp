@@ -33,7 +33,8 @@ struct Totals {
     return of(Outcome::Unsound) + of(Outcome::Unreplayed) + of(Outcome::Crashed);
   }
   int mutants() const {
-    return of(Outcome::Proved) + of(Outcome::Refuted) + of(Outcome::Undecided) + faults();
+    return of(Outcome::Proved) + of(Outcome::Refuted) + of(Outcome::Undecided) +
+           of(Outcome::Untested) + faults();
   }
   std::string row(const std::string& name) const {
     return text("{:<16}{:>11}{}{:>11}{:>11}\n", name, mutants(),

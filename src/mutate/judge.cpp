@@ -27,7 +27,10 @@ class Simulation {
  public:
   Simulation(const Subject& subject, const Report& report) : subject_(subject), report_(report) {}
 
-  sim::Result run(const thread::Program& program, const Witness& launch, int64_t clusters) const {
+  using Schedule = std::vector<std::vector<int64_t>>;
+
+  sim::Result run(const thread::Program& program, const Witness& launch, int64_t clusters,
+                  Schedule schedule = {}) const {
     const tile::Kernel& kernel = subject_.kernel;
     const bool looks_at_floats =
         std::any_of(kernel.ops.begin(), kernel.ops.end(), [&](const tile::Op& op) {
@@ -40,6 +43,7 @@ class Simulation {
                           .consumed = &report_.consumed,
                           .values = looks_at_floats,
                           .clusters = clusters,
+                          .schedule = std::move(schedule),
                           .step_limit = step_limit});
   }
 
@@ -53,12 +57,18 @@ class Simulation {
     const Launch& launch = subject_.program.launch;
     const int64_t units = value(launch.work, *finding.witness);
     if (units > most_replayed_units) return true;
-    const int64_t own = finding.witness->blocks.value_or(0) / launch.cluster;
-    for (const int64_t clusters : {own, int64_t{1}, units}) {
-      const sim::Result result = run(subject_.program, *finding.witness, clusters);
-      if (result.gave_up || (result.finding && needs_witness(result.finding->kind))) return true;
+    const auto fails = [&](int64_t clusters, const Schedule& schedule) {
+      const sim::Result result = run(subject_.program, *finding.witness, clusters, schedule);
+      return result.gave_up || (result.finding && needs_witness(result.finding->kind));
+    };
+    if (fails(finding.witness->blocks.value_or(0) / launch.cluster, {})) return true;
+    // A witness does not say which item went before its own on a persistent block.
+    for (int64_t first = 0; launch.persistent && first < units; ++first) {
+      for (int64_t second = 0; second < units; ++second) {
+        if (first != second && fails(0, {{first, second}})) return true;
+      }
     }
-    return false;
+    return launch.persistent && (fails(1, {}) || fails(units, {}));
   }
 
   /// The first fault at any launch, in the variant that a GPU would run there.
@@ -66,8 +76,12 @@ class Simulation {
     const thread::Program aligned = lower(subject_.kernel, default_target(), Variant::Aligned);
     for (size_t i = 0; i < launches.size(); ++i) {
       const bool is_aligned = value(aligned.launch.guard, launches[i]) != 0;
-      const sim::Result result =
-          run(is_aligned ? aligned : subject_.program, launches[i], i % 3 == 2 ? 2 : 1);
+      const thread::Program& program = is_aligned ? aligned : subject_.program;
+      sim::Result result = run(program, launches[i], i % 3 == 2 ? 2 : 1);
+      const int64_t units = value(program.launch.work, launches[i]);
+      if (!result.finding && program.launch.persistent && units > 1) {
+        result = run(program, launches[i], 0, {{units - 1, 0}});
+      }
       if (result.finding && needs_witness(result.finding->kind)) return result.finding;
       if (!result.finding && !result.gave_up) ++completed;
     }
@@ -97,7 +111,8 @@ Judgement judge_verdict(const Subject& mutant, const Report& report, const Subje
   const std::string seen =
       fault ? "simulation finds " + summary(*fault) : text("{} simulations pass", completed);
   if (verdict == Verdict::Proved) {
-    return {fault ? Outcome::Unsound : Outcome::Proved, fault.has_value(), false, seen};
+    const Outcome passed = completed > 0 ? Outcome::Proved : Outcome::Untested;
+    return {fault ? Outcome::Unsound : passed, fault.has_value(), false, seen};
   }
   return {Outcome::Undecided, fault.has_value(), false,
           text("{}; {}", report.undecided.empty() ? "" : summary(report.undecided[0]), seen)};

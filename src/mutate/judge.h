@@ -14,13 +14,14 @@ enum class Outcome : uint8_t {
   Proved,   ///< And every simulation passed.
   Refuted,  ///< And the witness failed again when simulated from scratch.
   Undecided,
+  Untested,    ///< Proved, but no shape that was tried is admitted and small enough.
   Invalid,     ///< Vacuous or over a limit; such a mutant does not count.
   Unsound,     ///< Proved, but a simulation failed.
   Unreplayed,  ///< Refuted, but the witness does not fail.
   Crashed,     ///< An internal error, or out of time.
 };
-constexpr std::array<std::string_view, 7> outcome_names = {
-    "proved", "refuted", "undecided", "invalid", "UNSOUND", "UNREPLAYED", "CRASHED"};
+constexpr std::array<std::string_view, 8> outcome_names = {
+    "proved", "refuted", "undecided", "untested", "invalid", "UNSOUND", "UNREPLAYED", "CRASHED"};
 
 struct Judgement {
   Outcome outcome = Outcome::Crashed;
