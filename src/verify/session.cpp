@@ -14,6 +14,20 @@ constexpr int most_attempts = 3;
 constexpr int most_replays = 12;
 constexpr int most_further_replays = 3;
 
+Expr in_rising_order(const Obligation& obligation) {
+  Exprs conditions;
+  for (const std::vector<Exprs>& items : obligation.items) {
+    for (size_t i = 1; i < items.size(); ++i) {
+      Expr rises = 1;
+      for (size_t axis = items[i].size(); axis-- > 0;) {
+        rises = items[i - 1][axis] < items[i][axis] || (items[i - 1][axis] <= items[i][axis] && rises);
+      }
+      conditions.push_back(rises);
+    }
+  }
+  return all_of(conditions);
+}
+
 bool same_line(const Span& a, const Span& b) { return a.file == b.file && a.line == b.line; }
 
 }  // namespace
@@ -49,17 +63,24 @@ struct Session::State {
   }
 
   bool refute(const Obligation& obligation) {
-    Expr condition = obligation.violation;
+    // Items may run in any order, but a fault in their usual order is easier to reproduce.
+    const Expr usual = obligation.violation && in_rising_order(obligation);
+    const bool is_usual = premises.check(usual).answer == smt::Answer::Yes;
+    const Expr& violation = is_usual ? usual : obligation.violation;
+    Expr condition = violation;
     for (int attempt = 0; attempt < (report.findings.empty() ? most_attempts : 1); ++attempt) {
       std::optional<Example> example = smallest_example(premises, condition);
       if (!example) return false;
       if (std::optional<Finding> finding = replayer.replay(obligation, *example, symbols.item())) {
         if (finding->kind == obligation.kind && !obligation.hint.empty())
           finding->hint = obligation.hint;
+        if (!is_usual) {
+          finding->trail.push_back({.text = "here a block takes its items in falling order, as `pv.grid` allows"});
+        }
         record(std::move(*finding));
         return true;
       }
-      condition = obligation.violation && larger_than(premises, example->launch);
+      condition = violation && larger_than(premises, example->launch);
     }
     return false;
   }

@@ -167,7 +167,13 @@ Exprs Sums::facts_of(const Unknown& sum, const Exprs& applications) {
     const Expr& count = arguments.back();
     const Expr meaningful = within_ranges(variables, arguments);
     const Expr next = from + substitute(sum.term, replacing(variables, arguments));
-    facts.push_back(implies(equal(count, 0), equal(from, 0)));
+    // Short sums are exact, so that the smallest counterexample is a true one.
+    Expr total = 0;
+    for (Exprs at = arguments; const int64_t terms : {0, 1, 2, 3}) {
+      at.back() = terms;
+      facts.push_back(implies(equal(count, terms) && (terms == 0 ? 1 : meaningful), equal(from, total)));
+      total = total + substitute(sum.term, replacing(variables, at));
+    }
     if (each.bounded()) {
       facts.push_back(implies(meaningful, count * each.low <= from && from <= count * each.high));
     }
