@@ -11,6 +11,18 @@ using Status = Warp::Status;
 using BarrierScope = thread::Barrier::Scope;
 constexpr int64_t most_pending_bytes = (1 << 20) - 1;
 
+/// Calls `visit(key, lanes)` for each set of lanes that have one key.
+template <typename Key, typename Visit>
+void for_each_group(LaneMask lanes, const Key& key_of, const Visit& visit) {
+  while (lanes != 0) {
+    const int key = key_of(first_lane(lanes));
+    LaneMask group = 0;
+    for_each_bit(lanes, [&](int lane) { group |= LaneMask{key_of(lane) == key} << lane; });
+    lanes &= ~group;
+    visit(key, group);
+  }
+}
+
 }  // namespace
 
 void Machine::execute(Warp& warp, const thread::CommitGroup& commit) {
@@ -42,6 +54,12 @@ int Machine::gate_of(const Warp& warp, const thread::Barrier& barrier) const {
   if (barrier.scope == BarrierScope::Cluster) return static_cast<int>(gates_.size()) - 1;
   const int64_t id = barrier.id == absent ? 0 : warp.registers[barrier.id][0];
   expect(id >= 0 && id < gates_per_block, "there is no named barrier with this number");
+  for (int lane = 1; lane < warp_size && barrier.id != absent; ++lane) {
+    if (warp.registers[barrier.id][lane] == id) continue;
+    run_.fail(warp, lane,
+              {FindingKind::Deadlock, "the threads of one warp name different barriers here",
+               "a warp arrives at a named barrier as a whole"});
+  }
   return warp.rank * gates_per_block + static_cast<int>(id);
 }
 
@@ -146,33 +164,34 @@ void Machine::execute(Warp& warp, const thread::MbarrierArrive& arrive) {
     const int64_t rank = arrive.rank == absent ? warp.rank : warp.registers[arrive.rank][lane];
     return find_mbarrier(warp, lane, rank, arrive.barrier);
   };
-  for (LaneMask left = warp.active; left != 0;) {
-    const int mbarrier = target(first_lane(left));
-    LaneMask together = 0;
-    for_each_bit(left, [&](int lane) { together |= LaneMask{target(lane) == mbarrier} << lane; });
-    left &= ~together;
+  for_each_group(warp.active, target, [&](int mbarrier, LaneMask lanes) {
     if (!arrive.for_copies) {
-      signal(warp, together, mbarrier, std::popcount(together), 0);
+      signal(warp, lanes, mbarrier, std::popcount(lanes), 0);
     } else if (checks_ != nullptr) {
       checks_->accesses.complete_copies_on(warp, mbarrier);
     }
+  });
+}
+
+/// An mbarrier on which one of the warp's lanes still has to wait, or absent.
+int Machine::awaited(const Warp& warp, const thread::MbarrierWait& wait) const {
+  for (LaneMask lanes = warp.active; lanes != 0; lanes &= lanes - 1) {
+    const int lane = first_lane(lanes);
+    const int mbarrier = find_mbarrier(warp, lane, warp.rank, wait.barrier);
+    if (mbarriers_[mbarrier].phase % 2 == (warp.registers[wait.parity][lane] & 1)) return mbarrier;
   }
+  return absent;
 }
 
 void Machine::execute(Warp& warp, const thread::MbarrierWait& wait) {
-  const int lane = first_lane(warp.active);
-  const int64_t parity = warp.registers[wait.parity][lane] & 1;
-  for_each_bit(warp.active, [&](int other) {
-    expect(address_of(warp, other, wait.barrier) == address_of(warp, lane, wait.barrier) &&
-               (warp.registers[wait.parity][other] & 1) == parity,
-           "a warp's lanes must wait for the same phase of one mbarrier");
-  });
-  const int mbarrier = find_mbarrier(warp, lane, warp.rank, wait.barrier);
-  if (mbarriers_[mbarrier].phase % 2 == parity) {
+  need_defined(warp, wait.parity, warp.active, "parity");
+  if (awaited(warp, wait) != absent) {
     warp.status = Status::AtMbarrier;
     --warp.next;
   } else if (checks_ != nullptr) {
-    checks_->phases.pass(warp, mbarrier);
+    for_each_group(
+        warp.active, [&](int lane) { return find_mbarrier(warp, lane, warp.rank, wait.barrier); },
+        [&](int mbarrier, LaneMask lanes) { checks_->phases.pass(warp, lanes, mbarrier); });
   }
 }
 
@@ -184,7 +203,7 @@ std::string Machine::describe_wait(const Warp& warp) const {
     return text("waits at a barrier that {} of {} threads have reached", arrived, barrier.threads);
   }
   const auto& wait = *run_.code[warp.next].instruction->as<thread::MbarrierWait>();
-  const int index = find_mbarrier(warp, first_lane(warp.active), warp.rank, wait.barrier);
+  const int index = awaited(warp, wait);
   const Mbarrier& mbarrier = mbarriers_[index];
   const std::string state =
       text("phase {} of {} lacks {} of {} arrival(s) and {} bytes", mbarrier.phase,
@@ -196,6 +215,12 @@ std::string Machine::describe_wait(const Warp& warp) const {
 }
 
 void Machine::report_hang() const {
+  // On the device, the lanes that wait for these to rejoin them might run ahead and release them.
+  for (const Warp& warp : warps_) {
+    const bool is_partly_waiting = warp.status == Status::AtMbarrier && warp.active != all_lanes &&
+                                   warp.origin != absent && run_.kernel.op(warp.origin).per_thread;
+    if (checks_ != nullptr && is_partly_waiting) throw GaveUp();
+  }
   Problem problem{FindingKind::Deadlock, "this waits for ever"};
   const Warp* shown = nullptr;
   const Warp* previous = nullptr;

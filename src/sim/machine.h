@@ -125,6 +125,7 @@ class Machine {
   int find_mbarrier(const Warp& warp, int lane, int64_t rank, const thread::Address& address,
                     bool initialised = true) const;
   void signal(const Warp& warp, LaneMask lanes, int mbarrier, int arrivals, int64_t bytes);
+  int awaited(const Warp& warp, const thread::MbarrierWait& wait) const;
   [[noreturn]] void report_hang() const;
   std::string describe_wait(const Warp& warp) const;
   int gate_of(const Warp& warp, const thread::Barrier& barrier) const;

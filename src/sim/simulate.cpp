@@ -10,6 +10,8 @@ namespace pavo::sim {
 namespace {
 
 constexpr int64_t default_clusters = 3;
+/// A run with a step limit gives up after this many units of work on one cluster.
+constexpr size_t most_limited_units = 1 << 20;
 /// A tensor without data is one value nearly everywhere, however large, so a sample tests it.
 constexpr int64_t most_placeholder_instances = 1 << 20;
 
@@ -70,11 +72,15 @@ void launch(Run& run) {
                                ? options.clusters
                                : std::clamp<int64_t>(work / 2, 1, default_clusters);
     run.clusters = run.program.launch.persistent ? std::min(work, wanted) : work;
-    if (options.step_limit > 0 && work > options.step_limit) throw GaveUp();
     for (int64_t cluster = 0; cluster < run.clusters; ++cluster) {
       std::vector<int64_t> units;
-      for (int64_t unit = cluster; unit < work; unit += run.clusters) units.push_back(unit);
+      int64_t unit = cluster;
+      for (; unit < work && (options.step_limit == 0 || units.size() < most_limited_units);
+           unit += run.clusters) {
+        units.push_back(unit);
+      }
       machine.run_cluster(units);
+      if (unit < work) throw GaveUp();
     }
   } else {
     run.clusters = static_cast<int64_t>(options.schedule.size());
@@ -186,6 +192,10 @@ Result simulate(const tile::Kernel& kernel, const thread::Program& program,
   } catch (Fault& fault) {
     result.finding = std::move(fault.finding);
   } catch (const GaveUp&) {
+    result.gave_up = true;
+  } catch (const ExprOverflow&) {
+    // A tag beyond 64 bits stops only the checks.
+    if (!options.check) throw;
     result.gave_up = true;
   }
   result.steps = run.steps;

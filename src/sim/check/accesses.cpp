@@ -7,8 +7,9 @@
 namespace pavo::sim {
 namespace {
 
-/// A cell of memory packs a record's number with a lane's.
-constexpr size_t most_records = size_t{1} << 24;
+/// A run that needs more gives up, rather than take all the machine's memory.
+constexpr size_t most_records = size_t{1} << 22;
+constexpr size_t most_places = size_t{1} << 21;
 
 bool moves_tile(const tile::Kernel& kernel, const tile::Op& op) {
   return !op.per_thread && std::visit(Overloaded{
@@ -53,6 +54,7 @@ RecordId Accesses::record(const Warp& warp, AccessKind kind, int mbarrier) {
   State& state = warps_[warp.number];
   if (state.place_progress != warp.progress ||
       (state.place_lanes | warp.active) != state.place_lanes) {
+    if (places_.size() == most_places) throw GaveUp();
     state.place = static_cast<uint32_t>(places_.size());
     state.place_progress = warp.progress;
     state.place_lanes = warp.active;

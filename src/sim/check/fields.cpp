@@ -3,12 +3,13 @@
 #include <utility>
 
 #include "base/text.h"
-#include "sim/warp.h"
+#include "sim/run.h"
 
 namespace pavo::sim {
 namespace {
 
 constexpr size_t cache_size = 1 << 15;
+constexpr size_t most_tags = 1 << 23;
 
 size_t cache_slot(TagId tag, uint64_t operand) {
   return scramble(operand * 0x9E3779B97F4A7C15 + tag) % cache_size;
@@ -41,6 +42,7 @@ bool TagTable::equal_but_for(TagId rest, TagId whole, FieldMask fields) const {
 }
 
 TagId TagTable::copy(TagId tag) {
+  if (masks_.size() == most_tags) throw GaveUp();
   masks_.push_back(masks_[tag]);
   for (size_t field = 0; field < width_; ++field) values_.push_back(values_[tag * width_ + field]);
   return static_cast<TagId>(masks_.size() - 1);

@@ -10,6 +10,9 @@ namespace {
 using Kind = Location::Kind;
 using thread::Space;
 
+/// Of one tensor. A run that needs more gives up, rather than take all the machine's memory.
+constexpr size_t most_pages = size_t{1} << 18;
+
 int smallest_shared_element(const Run& run) {
   int bytes = 8;
   const auto include = [&](DType dtype) { bytes = std::min(bytes, size_in_bytes(dtype)); };
@@ -45,6 +48,7 @@ ShadowMemory::Cell& ShadowMemory::Tensor::operator[](int64_t offset) {
   if (last == nullptr || last_number != offset >> page_bits) {
     last_number = offset >> page_bits;
     last = &pages[last_number];
+    if (pages.size() > most_pages) throw GaveUp();
   }
   return (*last)[offset & ((1 << page_bits) - 1)];
 }

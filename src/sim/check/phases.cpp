@@ -144,10 +144,10 @@ void Phases::arrive_at_named(const Warp& warp, int gate, bool last) {
   if (last) rounds.previous = std::exchange(rounds.present, {});
 }
 
-void Phases::pass(const Warp& warp, int index) {
+void Phases::pass(const Warp& warp, LaneMask lanes, int index) {
   Mbarrier& mbarrier = mbarriers_[index];
   const int component = clocks_.mbarrier_component(index);
-  for_each_bit(warp.active, [&](int lane) {
+  for_each_bit(lanes, [&](int lane) {
     check_initialised(warp, lane, index);
     if (clocks_.known(warp, lane, Domain::Hardware)[component] + 1 < mbarrier.completed) {
       fail(warp, text("this wait for phase {} of {} can pass two phases early",
@@ -156,7 +156,7 @@ void Phases::pass(const Warp& warp, int index) {
     mbarrier.waits.push_back(
         {Clocks::thread_component(warp.number, lane), clocks_.epoch(warp), warp.origin});
   });
-  clocks_.acquire(warp, warp.active, mbarrier.released);
+  clocks_.acquire(warp, lanes, mbarrier.released);
 }
 
 }  // namespace pavo::sim

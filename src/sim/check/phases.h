@@ -26,8 +26,8 @@ class Phases {
   void signal(const Warp& warp, LaneMask lanes, int mbarrier, bool releasing);
   void expect_delivery(const Warp& warp, int mbarrier);
   void complete(const Warp& warp, int mbarrier);
-  /// The warp's active lanes have seen the last phase end.
-  void pass(const Warp& warp, int mbarrier);
+  /// These lanes have seen the last phase end.
+  void pass(const Warp& warp, LaneMask lanes, int mbarrier);
 
   /// An arrival at a named barrier of the author's, which the `last` one opens. Such a barrier only
   /// counts, so each round must be over before anyone can arrive for the next.

@@ -6,7 +6,7 @@ namespace pavo::sim {
 namespace {
 
 constexpr uint32_t no_list = UINT32_MAX;
-constexpr size_t most_readers = size_t{1} << 25;
+constexpr size_t most_readers = size_t{1} << 23;
 
 const char* noun(AccessKind kind) {
   constexpr std::array nouns = {

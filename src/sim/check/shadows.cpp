@@ -11,7 +11,7 @@ namespace {
 using Kind = Node::Kind;
 
 /// A run that needs more gives up, rather than take all the machine's memory.
-constexpr size_t most_nodes = size_t{1} << 25;
+constexpr size_t most_nodes = size_t{1} << 24;
 
 Function function_of(Over over) {
   return over == Over::Sum ? Function::Add : over == Over::Max ? Function::Max : Function::Min;
