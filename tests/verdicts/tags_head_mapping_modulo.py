@@ -14,6 +14,5 @@ def scores(
     pv.tag(k, lambda g, j, c: pv.Tag(group=g, c=c))
     for h in pv.grid(H * G):
         key = pv.load(k[h % H])  # fix: key = pv.load(k[h // G])
-        pv.store(  # finding: tag-mismatch
-            s[h], pv.mma(pv.load(q[h]), key.T, pv.zeros((64, 64), pv.f32))
-        )
+        product = pv.mma(pv.load(q[h]), key.T, pv.zeros((64, 64), pv.f32))  # finding: tag-mismatch
+        pv.store(s[h], product)

@@ -96,7 +96,8 @@ Expr absorbs(Function function, DType type, const Content& own, const Content& o
     const Number literal{.literal = value};
     const auto outcome =
         fold(function, type, is_left ? finite : literal, is_left ? literal : finite);
-    if (outcome && !std::isnan(*outcome)) cases.push_back(when);
+    const bool decides = is_comparison(function) && std::isinf(value);
+    if (decides || (outcome && !std::isnan(*outcome))) cases.push_back(when);
   }
   return any_of(cases);
 }
@@ -233,7 +234,8 @@ Content without_finite_literals(Content content) {
 }
 
 Content transform(Function function, DType type, const Content& operand) {
-  const bool keeps_sign = function == Function::Convert && is_float(type);
+  const bool keeps_sign = (function == Function::Convert && is_float(type)) ||
+                          function == Function::Sqrt || function == Function::Rsqrt;
   Content result{.garbage = operand.garbage,
                  .fields = operand.fields,
                  .positive = function == Function::Exp || function == Function::Exp2 ||
@@ -246,7 +248,13 @@ Content transform(Function function, DType type, const Content& operand) {
 
 Content combine(const Scope& scope, Function function, DType type, const Content& left,
                 const Content& right) {
-  Content result;
+  const auto above_zero = [](const Content& x) {
+    return (x.positive || x.is_literal().is_true()) &&
+           (x.literals.empty() || x.literals.begin()->first > 0);
+  };
+  const bool keeps_sign =
+      function == Function::Add || function == Function::Mul || function == Function::Div;
+  Content result{.positive = keeps_sign && above_zero(left) && above_zero(right)};
   fold_literals(function, type, left, right, result);
   result.garbage = left.garbage || right.garbage || scope.settle(result.garbage);
 

@@ -100,6 +100,21 @@ class Solver {
     std::erase_if(unknowns_, [&](const Binder& binder) { return binder.variable == solved; });
   }
 
+  /// Supposes that no `min` or `max` with a known number takes effect, other than in a divisor.
+  Expr unclamped(const Expr& expr) const {
+    if (is_known(expr) || expr.kind() == Kind::Variable || expr.kind() == Kind::Apply) return expr;
+    Exprs operands = expr.operands();
+    if (expr.kind() == Kind::Min || expr.kind() == Kind::Max) {
+      for (const int side : {0, 1}) {
+        if (is_known(operands[side])) return unclamped(operands[1 - side]);
+      }
+    }
+    const bool descends = is_digit(expr) || expr.kind() == Kind::Sum;
+    const size_t count = !descends ? 0 : is_digit(expr) ? 1 : operands.size();
+    for (size_t i = 0; i < count; ++i) operands[i] = unclamped(operands[i]);
+    return operands == expr.operands() ? expr : expr.with_operands(operands);
+  }
+
   /// Puts the variables and digits that are known into the other equations.
   void refresh() {
     known_ = solution_;
@@ -110,6 +125,7 @@ class Solver {
       const Expr& left = equation.left;
       equation.left = is_digit(left) ? left.with_operands(substitute(left.operands(), known_))
                                      : substitute(left, known_);
+      equation.left = unclamped(equation.left);
     }
     std::erase_if(equations_, [&](const Equation& equation) { return is_known(equation.left); });
   }
@@ -135,12 +151,9 @@ class Solver {
         for (size_t i = 0; i < operands.size(); ++i) add(operands[i], right.operands()[i]);
         return true;
       case Kind::BitXor:
-      case Kind::Min:
-      case Kind::Max:
         for (const int side : {0, 1}) {
           if (!is_known(operands[side])) continue;
-          const bool flips = left.kind() == Kind::BitXor;
-          add(operands[1 - side], flips ? bit_xor(right, operands[side]) : right);
+          add(operands[1 - side], bit_xor(right, operands[side]));
           return true;
         }
         return false;

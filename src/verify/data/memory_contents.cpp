@@ -109,7 +109,7 @@ Content Contents::describe_memory(Node node, const Access& read, Cycles cycles) 
     }
   }
   if (!content) content = untouched;
-  require_untagged_atomics(read, *content);
+  if (cycles == Cycles::Follow) require_untagged_atomics(read, *content);
   return *content;
 }
 

@@ -1,6 +1,7 @@
 // `ensures`, in both forms.
 #include "base/text.h"
 #include "verify/data/checks.h"
+#include "verify/data/image.h"
 #include "verify/data/term_checks.h"
 
 namespace pavo::prover::data {
@@ -59,6 +60,23 @@ bool check_meaning(Session& session, const Promise& promise) {
   return true;
 }
 
+/// Terms are compared as a set, which would lose an entry that a list has twice.
+void require_distinct_entries(const Scope& scope, const Promise& promise) {
+  if (!promise.terms || promise.terms->over != Promise::Over::Sum) return;
+  const Promise::Terms& terms = *promise.terms;
+  Image list{terms.binders, in_bounds(terms.binders) && terms.condition};
+  for (const Field& field : terms.fields) list.values.push_back(field.value);
+  const Binders element =
+      any_element(scope, scope.session().kernel().contract.tensors[promise.tensor]);
+  Assignment renaming;
+  const Expr twice = collide(list, renamed(scope.symbols(), list, renaming), true);
+  if (scope.never(in_bounds(element) &&
+                  substitute(twice, assign(promise.indices, variables_of(element)))))
+    return;
+  throw Unsupported{promise.span,
+                    "this list may have a term twice; add a field that tells the two apart"};
+}
+
 void check_store(Contents& contents, SumTracer& tracer, const Promise& promise,
                  const Access& write) {
   const Content content = contents.of(write.value);
@@ -113,6 +131,7 @@ void check_promises(Contents& contents) {
       if (contract.tensors[promise.tensor].access != pavo::Access::Out) {
         check_untouched(contents, promise);
       }
+      require_distinct_entries(contents.anywhere(), promise);
     });
   }
 }

@@ -33,6 +33,17 @@ void merge(Sums& sums, const Sums& more) {
   add_closed(sums, more);
 }
 
+int rank(const Sum& sum) {
+  return (sum.function == Function::Add ? 2 : 0) + (sum.reduces() ? 1 : 0);
+}
+
+/// The open sum of the highest rank, if there is any.
+const Sum* plainest(const Sums& sums) {
+  const auto found = std::max_element(sums.open.begin(), sums.open.end(),
+                                      [](const Sum& a, const Sum& b) { return rank(a) < rank(b); });
+  return found == sums.open.end() ? nullptr : &*found;
+}
+
 /// Where the element is a literal that no reduction of terms gives.
 Expr is_folded(const Content& left, const Content& right) {
   const auto finite = [](const Content& x) {
@@ -221,14 +232,14 @@ Sums SumTracer::describe_scaling(const tile::Map& map) {
   for (const int side : {0, 1}) {
     if (sides[side].size() == 0 && sides[side].beside.empty() && sides[side].nested.empty())
       continue;
-    const Sum* own = sides[side].open_sum(Function::Add);
-    const Sum* other = sides[1 - side].open_sum(Function::Add);
-    // Of two sums that are multiplied, one keeps its terms only if it alone reduces.
+    const Sum* own = plainest(sides[side]);
+    const Sum* other = plainest(sides[1 - side]);
+    // Of two sums that are multiplied, one keeps its terms only if it is more plainly a sum.
     Expr kept = Expr::truth(own != nullptr && !(divides && side == 1));
-    if (!divides && own != nullptr && other != nullptr && (other->reduces() || !own->reduces())) {
+    if (!divides && own != nullptr && other != nullptr && rank(*own) <= rank(*other)) {
       kept = !other->guard;
     }
-    Sums part = close(map.operands[side], Function::Add, kept);
+    Sums part = close(map.operands[side], own != nullptr ? own->function : Function::Add, kept);
     const Content factor = contents_.of(map.operands[1 - side]);
     const Expr vanishes =
         divides && side == 0 ? factor.is(infinity) || factor.is(-infinity) : factor.is(0);
@@ -249,7 +260,7 @@ Sums SumTracer::describe_scaling(const tile::Map& map) {
 Sums SumTracer::describe_reduction(OpId id) {
   const Reduction& axis = contents_.reduction(id);
   const FieldSet& consumed = contents_.consumed(id);
-  const bool hides = axis.function == Function::Add || !consumed.empty();
+  const bool hides = !consumed.empty();
   if (hides && !is_followed(axis.function)) return {};
   Sums sums = substitute(as_sum(axis.operand, axis.function), axis.element);
   if (hides) nest(sums);
@@ -274,11 +285,13 @@ Sums SumTracer::describe_product(OpId id) {
   Sums sums = {.open = {Sum{{}, Function::Add, consumed}}};
   sums.open[0].families = {Family{{.guard = counts}, listed(term.fields), consumed}};
   repeat(sums.open[0].families, factors.k);
-  if (std::any_of(promises_.begin(), promises_.end(), [](auto* terms) { return terms->inner; })) {
+  const auto is_inner = [](const Promise::Terms* terms) { return terms->inner; };
+  if (consumed.empty() || std::any_of(promises_.begin(), promises_.end(), is_inner)) {
     add_closed(sums, substitute(close(product.left), factors.left));
     add_closed(sums, substitute(close(product.right), factors.right));
-    nest(sums);
-    restrict(sums.nested, counts);
+    if (!consumed.empty()) nest(sums);
+    restrict_closed(sums, counts);
+    repeat(sums.beside, factors.k);
     repeat(sums.nested, factors.k);
   }
   if (product.accumulator == absent) return sums;
