@@ -22,11 +22,13 @@ struct Totals {
   std::array<int, outcome_names.size()> outcomes{};
   int wrong = 0;
   int missed = 0;
+  int differing = 0;
 
   void add(const Judgement& judgement) {
     ++outcomes[static_cast<size_t>(judgement.outcome)];
     wrong += judgement.wrong ? 1 : 0;
     missed += judgement.missed ? 1 : 0;
+    differing += judgement.differs ? 1 : 0;
   }
   int of(Outcome outcome) const { return outcomes[static_cast<size_t>(outcome)]; }
   int faults() const {
@@ -144,6 +146,8 @@ bool run(const Campaign& campaign) {
       "{}{}{:.1f}% are undecided. A numerical test at one round shape passes {} of the {} wrong "
       "mutants.\n",
       table, all.row("all"), undecided, all.missed, all.wrong));
+  say(text("It fails {} proved mutants, whose arithmetic no invariant describes.\n",
+           all.differing));
   return all.mutants() > 0 && all.faults() == 0 && undecided < campaign.undecided_percent;
 }
 

@@ -100,9 +100,9 @@ Judgement judge_verdict(const Subject& mutant, const Report& report, const Subje
   if (verdict == Verdict::Refuted) {
     for (const Finding& finding : report.findings) {
       if (!simulation.replays(finding))
-        return {Outcome::Unreplayed, false, false, summary(finding)};
+        return {.outcome = Outcome::Unreplayed, .detail = summary(finding)};
     }
-    return {Outcome::Refuted, true, false, summary(report.findings.at(0))};
+    return {.outcome = Outcome::Refuted, .wrong = true, .detail = summary(report.findings.at(0))};
   }
   Random random(fingerprint(mutant.source));
   int completed = 0;
@@ -112,10 +112,13 @@ Judgement judge_verdict(const Subject& mutant, const Report& report, const Subje
       fault ? "simulation finds " + summary(*fault) : text("{} simulations pass", completed);
   if (verdict == Verdict::Proved) {
     const Outcome passed = completed > 0 ? Outcome::Proved : Outcome::Untested;
-    return {fault ? Outcome::Unsound : passed, fault.has_value(), false, seen};
+    return {
+        .outcome = fault ? Outcome::Unsound : passed, .wrong = fault.has_value(), .detail = seen};
   }
-  return {Outcome::Undecided, fault.has_value(), false,
-          text("{}; {}", report.undecided.empty() ? "" : summary(report.undecided[0]), seen)};
+  return {
+      .outcome = Outcome::Undecided,
+      .wrong = fault.has_value(),
+      .detail = text("{}; {}", report.undecided.empty() ? "" : summary(report.undecided[0]), seen)};
 }
 
 }  // namespace
@@ -126,6 +129,8 @@ Judgement judge(const Subject& mutant, const Report& report, const Subject& orig
   // No numerical test could see a slip in an invariant, so counting those would flatter the prover.
   judgement.wrong = judgement.wrong && !mutant.edits_contract;
   judgement.missed = judgement.wrong && numerical.passes(mutant);
+  judgement.differs =
+      judgement.outcome == Outcome::Proved && !mutant.edits_contract && !numerical.passes(mutant);
   return judgement;
 }
 

@@ -29,6 +29,8 @@ struct Judgement {
   bool wrong = false;
   /// It is wrong, and the numerical test passes all the same.
   bool missed = false;
+  /// It is proved, yet fails the numerical test: invariants do not speak of arithmetic.
+  bool differs = false;
   std::string detail;  ///< One line.
 };
 

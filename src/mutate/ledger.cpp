@@ -17,9 +17,9 @@ void Ledger::record(int mutant, const Judgement& judgement) const {
   std::string detail = judgement.detail;
   std::replace(detail.begin(), detail.end(), '\n', ' ');
   // The leading newline ends any line that a killed process left unfinished.
-  const std::string line = text("\n{}\t{}\t{}\t{}\t{:d}\t{:d}\t{}\tend", format, run_, mutant,
+  const std::string line = text("\n{}\t{}\t{}\t{}\t{:d}\t{:d}\t{:d}\t{}\tend", format, run_, mutant,
                                 outcome_names[static_cast<size_t>(judgement.outcome)],
-                                judgement.wrong, judgement.missed, detail);
+                                judgement.wrong, judgement.missed, judgement.differs, detail);
   if (!(std::ofstream(path_, std::ios::app) << line << std::flush)) {
     throw UserError(FindingKind::Usage, {}, text("cannot write `{}`", path_),
                     "choose another --out");
@@ -38,7 +38,7 @@ std::map<int, Judgement> Ledger::read() const {
     int mutant = 0;
     std::string outcome;
     Judgement judgement;
-    fields >> mutant >> outcome >> judgement.wrong >> judgement.missed;
+    fields >> mutant >> outcome >> judgement.wrong >> judgement.missed >> judgement.differs;
     const auto* known = std::find(outcome_names.begin(), outcome_names.end(), outcome);
     if (!fields || known == outcome_names.end()) continue;
     std::getline(fields >> std::ws, judgement.detail);

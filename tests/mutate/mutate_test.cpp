@@ -17,16 +17,21 @@ std::string path_of(const std::string& sample) {
   return PAVO_SOURCE_DIR "/examples/kernels/" + sample + ".py";
 }
 
-Subject edited(const std::string& sample, const std::string& from = "", const std::string& to = "") {
+Subject edited(const std::string& sample, const std::string& from = "",
+               const std::string& to = "") {
   std::string source = front::read_text(path_of(sample));
   return compile_subject(sample, source.replace(source.find(from), from.size(), to));
 }
 
-Report verdict_on(const Subject& subject) { return verify(subject.kernel, subject.program, default_target()); }
+Report verdict_on(const Subject& subject) {
+  return verify(subject.kernel, subject.program, default_target());
+}
 
 class InFolder : public testing::Test {
  protected:
-  InFolder() : folder_(testing::TempDir() + "pavo-mutants-XXXXXX") { EXPECT_TRUE(mkdtemp(folder_.data())); }
+  InFolder() : folder_(testing::TempDir() + "pavo-mutants-XXXXXX") {
+    EXPECT_TRUE(mkdtemp(folder_.data()));
+  }
   ~InFolder() override { std::filesystem::remove_all(folder_); }
   std::string folder_;
 };
@@ -45,7 +50,8 @@ TEST(Mutants, FollowTheSeedAndNeverRepeat) {
 
 TEST(Edits, CoverEveryFamily) {
   std::set<std::string> families;
-  for (const Edit& edit : possible_edits(front::read_text(path_of("gemm_staged")))) families.insert(edit.family);
+  for (const Edit& edit : possible_edits(front::read_text(path_of("gemm_staged"))))
+    families.insert(edit.family);
   EXPECT_EQ(join(families, " "), "barrier bound contract index mask operand order stages wait");
 }
 
@@ -82,6 +88,14 @@ TEST(Judge, CatchesAProverThatLies) {
   EXPECT_EQ(judge(right, false_refutation, right, numerical).outcome, Outcome::Unreplayed);
 }
 
+TEST(Judge, NotesWrongArithmeticThatIsProved) {
+  const Subject right = edited("softmax");
+  const Subject wrong = edited("softmax", "pv.exp(", "pv.exp2(");
+  const NumericalTest numerical(right);
+  EXPECT_FALSE(judge(right, verdict_on(right), right, numerical).differs);
+  EXPECT_TRUE(judge(wrong, verdict_on(wrong), right, numerical).differs);
+}
+
 TEST(NumericalTest, MissesWhatNeedsARaggedShape) {
   const NumericalTest numerical(edited("matmul"));
   EXPECT_TRUE(numerical.passes(edited("matmul", "range(0, K, BK)", "range(0, K // BK * BK, BK)")));
@@ -91,7 +105,7 @@ TEST(NumericalTest, MissesWhatNeedsARaggedShape) {
 TEST_F(InFolder, TheLedgerKeepsOnlyWholeLinesOfItsOwnRun) {
   const std::string path = folder_ + "/ledger.tsv";
   const Ledger ledger(path, "this");
-  ledger.record(3, {Outcome::Refuted, true, true, "two\nlines"});
+  ledger.record(3, {Outcome::Refuted, true, true, false, "two\nlines"});
   Ledger(path, "other").record(4, {Outcome::Proved});
   std::ofstream(path, std::ios::app) << "\nv1\tthis\t5\tproved\t0\t0\tcut sh";
   ledger.record(6, {Outcome::Proved});
@@ -103,7 +117,10 @@ TEST_F(InFolder, TheLedgerKeepsOnlyWholeLinesOfItsOwnRun) {
 }
 
 TEST_F(InFolder, ShardsAddUpAndNothingIsJudgedTwice) {
-  Campaign campaign{.files = {path_of("softmax")}, .count = 4, .shards = 2, .folder = folder_,
+  Campaign campaign{.files = {path_of("softmax")},
+                    .count = 4,
+                    .shards = 2,
+                    .folder = folder_,
                     .undecided_percent = 101};
   const auto lines = [&] {
     const std::string ledger = front::read_text(folder_ + "/ledger.tsv");
@@ -119,7 +136,8 @@ TEST_F(InFolder, ShardsAddUpAndNothingIsJudgedTwice) {
 /// Too few mutants to measure a share of 3%, so this slice allows more to be undecided.
 TEST_F(InFolder, NoMutantOfASampleIsWronglyProved) {
   Campaign campaign{.count = 10, .folder = folder_, .undecided_percent = 10};
-  for (const auto& entry : std::filesystem::directory_iterator(PAVO_SOURCE_DIR "/examples/kernels")) {
+  for (const auto& entry :
+       std::filesystem::directory_iterator(PAVO_SOURCE_DIR "/examples/kernels")) {
     if (entry.path().extension() == ".py") campaign.files.push_back(entry.path());
   }
   EXPECT_TRUE(run(campaign));
