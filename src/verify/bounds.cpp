@@ -81,7 +81,7 @@ void check_width(Session& session, OpId id) {
   if (is_unconstrained(session, value, reached)) return;
   constexpr int64_t limit = Interval::infinity - (int64_t{1} << 32);
   const Expr overflows =
-      reached && (value > limit || value < -limit) && sizes_are_valid(session.kernel().contract);
+      reached && (value > limit || value < -limit) && sizes_are_valid(session.kernel());
   session.prove({.kind = FindingKind::Arithmetic,
                  .span = op.span,
                  .claim = "this integer fits in 64 bits",

@@ -114,12 +114,24 @@ Expr shapes_are_valid(const Contract& contract) {
   return all_of(conditions);
 }
 
-Expr sizes_are_valid(const Contract& contract) {
-  Exprs conditions;
-  for (const TensorParameter& tensor : contract.tensors) {
+Expr sizes_are_valid(const tile::Kernel& kernel) {
+  const std::vector<TensorParameter>& tensors = kernel.contract.tensors;
+  const auto bytes_of = [](const TensorParameter& tensor) {
     Expr bytes = size_in_bytes(tensor.dtype);
     for (const Expr& extent : tensor.shape) bytes = bytes * extent;
-    conditions.push_back(bytes <= largest_tensor_bytes);
+    return bytes;
+  };
+  Exprs conditions;
+  for (const TensorParameter& tensor : tensors)
+    conditions.push_back(bytes_of(tensor) <= largest_tensor_bytes);
+  for (const tile::Op& op : kernel.ops) {
+    const auto* load = op.as<tile::TmaLoad>();
+    const auto* store = op.as<tile::TmaStore>();
+    if (load == nullptr && store == nullptr) continue;
+    const TensorParameter& tensor =
+        tensors.at((load != nullptr ? load->source : store->target).memory.index);
+    for (const Expr& extent : tensor.shape)
+      conditions.push_back(extent <= largest_dim || bytes_of(tensor) <= 0);
   }
   return all_of(conditions);
 }

@@ -14,6 +14,7 @@ class Premises {
   /// Throws a UserError if a fixed value is outside its dim's or scalar's range.
   Premises(Symbols& symbols, const NamedIntegers& fixed);
 
+  const tile::Kernel& kernel() const { return symbols_.kernel(); }
   const Contract& contract() const { return contract_; }
   /// The dims, then the integer and bool scalars.
   const Exprs& parameters() const { return parameters_; }
@@ -45,7 +46,8 @@ class Premises {
 Expr instance_of(const Requirement& requirement, const Exprs& values);
 /// That no tensor has a negative extent.
 Expr shapes_are_valid(const Contract& contract);
-/// That no tensor has 2^48 bytes. It is nonlinear, so `Premises` leaves it out.
-Expr sizes_are_valid(const Contract& contract);
+/// That no tensor has 2^48 bytes, nor an extent of 2^31 if TMA moves it. It is nonlinear, so
+/// `Premises` leaves it out.
+Expr sizes_are_valid(const tile::Kernel& kernel);
 
 }  // namespace pavo::prover

@@ -74,6 +74,27 @@ std::optional<Expr> by_unrolling(const Recurrence& recurrence, const Expr& count
   return result;
 }
 
+/// `x + step`, or 0 once that reaches a bound, from a start that is plainly below the bound.
+std::optional<Expr> by_wrapping(const Recurrence& recurrence, const Expr& count) {
+  const auto& [initial, current, next, trip] = recurrence;
+  if (next.kind() != Kind::Select) return std::nullopt;
+  const Exprs& x = next.operands();
+  const Expr step = x[x[1].is(0) ? 2 : 1] - current;
+  const Expr wraps = x[1].is(0) ? x[0] : !x[0];
+  if ((!x[1].is(0) && !x[2].is(0)) || !step.is_constant() || step.value() <= 0) return std::nullopt;
+  const bool at_equality = wraps.kind() == Kind::IsZero;
+  if (wraps.kind() != Kind::NonNegative && !at_equality) return std::nullopt;
+  const auto line = as_line(wraps.operands()[0], current);
+  if (!line || (line->slope != 1 && !(at_equality && line->slope == -1))) return std::nullopt;
+  const Expr last = -line->rest * line->slope;
+  if (at_equality && !(last % step).is(0)) return std::nullopt;
+  const Expr period = ceil_div(last, step) + 1;
+  const Expr start = initial / step;
+  if (period.range().low <= 0 || start * step != initial || start % period != start)
+    return std::nullopt;
+  return (start + count) % period * step;
+}
+
 /// `select(condition, update, current)` is the plain update, on the trips that meet the condition.
 std::optional<Expr> by_skipping(const Recurrence& recurrence, const Expr& count, Sums& sums) {
   const auto& [initial, current, next, trip] = recurrence;
@@ -105,6 +126,7 @@ std::optional<Expr> value_after(const Recurrence& recurrence, const Expr& count,
     }
   }
   if (!contains(next, trip)) {
+    if (const auto value = by_wrapping(recurrence, count)) return value;
     if (const auto value = by_orbit(recurrence, count)) return value;
   }
   if (const auto value = by_skipping(recurrence, count, sums)) return value;

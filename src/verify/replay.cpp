@@ -11,7 +11,8 @@ namespace {
 constexpr int64_t most_units = 16;
 
 // In the simulator's steps.
-constexpr int64_t replay_effort = 20'000'000;
+constexpr int64_t all_replays_effort = 64'000'000;
+constexpr int64_t least_replay_effort = 1'000'000;
 constexpr int64_t probe_effort = 300'000;
 constexpr int64_t whole_effort = 200'000'000;
 
@@ -26,7 +27,7 @@ bool looks_at_floats(const tile::Kernel& kernel) {
 
 std::string describe(const Witness& launch, const sim::Options& options) {
   std::string key = render({.witness = launch});
-  key += text("{} {} ", options.clusters, options.step_limit);
+  key += text("{} ", options.clusters);
   key += join(options.schedule, ";", [](const auto& units) { return join(units); });
   if (options.watched)
     key += text(" {}[{}]", options.watched->tensor, join(options.watched->index));
@@ -65,17 +66,21 @@ int64_t Replayer::unit_of(const Exprs& item, const Example& example) const {
 
 const sim::Result& Replayer::run(const Witness& launch, sim::Options options) {
   const std::string key = describe(launch, options);
-  if (const auto found = results_.find(key); found != results_.end()) return found->second;
+  if (const auto found = results_.find(key); found != results_.end()) {
+    const sim::Result& known = found->second;
+    if (!known.gave_up || known.steps >= options.step_limit) return known;
+  }
   options.check = true;
   options.consumed = &consumed_;
   options.values = looks_at_floats_;
   sim::Result result = sim::simulate(kernel_, program_,
                                      sim::placeholder_arguments(kernel_.contract, launch), options);
+  steps_ += result.steps;
   if (result.finding && !needs_witness(result.finding->kind)) {
     // The launch was at fault and not the kernel, so this run shows nothing.
     result = {.gave_up = true};
   }
-  return results_.emplace(key, std::move(result)).first->second;
+  return results_[key] = std::move(result);
 }
 
 Replayer::Schedule Replayer::schedule_for(const std::vector<std::vector<Exprs>>& lists,
@@ -97,8 +102,9 @@ Replayer::Schedule Replayer::schedule_for(const std::vector<std::vector<Exprs>>&
   return schedule;
 }
 
-std::optional<Finding> Replayer::replay(const Obligation& obligation, const Example& example,
-                                        const Exprs& default_item) try {
+sim::Result Replayer::replay(const Obligation& obligation, const Example& example,
+                             const Exprs& default_item) try {
+  const int64_t replay_effort = std::max(all_replays_effort - steps_, least_replay_effort);
   const std::vector<std::vector<Exprs>> alone = {{default_item}};
   sim::Options own{
       .schedule = schedule_for(obligation.items.empty() ? alone : obligation.items, example),
@@ -114,12 +120,12 @@ std::optional<Finding> Replayer::replay(const Obligation& obligation, const Exam
         own.watched->index.push_back(example.model(index));
       }
     }
-    if (const auto& finding = run(example.launch, own).finding) return finding;
+    const sim::Result& result = run(example.launch, own);
+    if (result.finding || result.gave_up) return result;
   }
-  if (!is_small) return std::nullopt;
-  return run(example.launch, {.step_limit = replay_effort}).finding;
+  return is_small ? run(example.launch, {.step_limit = replay_effort}) : sim::Result{};
 } catch (const ExprOverflow&) {
-  return std::nullopt;
+  return {.gave_up = true};
 }
 
 std::optional<Finding> Replayer::probe(const Witness& launch) {

@@ -16,8 +16,8 @@ class Replayer {
 
   /// Looks for a fault in a launch that breaks the obligation: on its own items, then on all of
   /// them if they are few.
-  std::optional<Finding> replay(const Obligation& obligation, const Example& example,
-                                const Exprs& default_item);
+  sim::Result replay(const Obligation& obligation, const Example& example,
+                     const Exprs& default_item);
   /// Looks for any fault, on a few items of a large launch, and gives up early.
   std::optional<Finding> probe(const Witness& launch);
   /// Runs every item. A persistent kernel runs on one cluster, and on several.
@@ -38,6 +38,7 @@ class Replayer {
   const thread::Program& program_;
   const tile::ConsumedFields& consumed_;
   bool looks_at_floats_ = false;
+  int64_t steps_ = 0;
   std::map<std::string, sim::Result> results_;
 };
 

@@ -10,9 +10,19 @@ namespace {
 
 /// Launches tried for one obligation, each larger than the last.
 constexpr int most_attempts = 3;
-/// Obligations replayed before the first finding, and after it. One fault often breaks many.
-constexpr int most_replays = 12;
+/// Replays in all, and after the first finding, since one fault often breaks many obligations.
+constexpr int most_replays = 24;
 constexpr int most_further_replays = 3;
+
+enum class Progress : uint8_t { Waiting, Passed, TooLong, Refuted };
+
+/// The search for a witness to an obligation that was not proved.
+struct Search {
+  Obligation obligation;
+  Progress progress = Progress::Waiting;
+  Expr untried = 1;
+  NamedIntegers shape;  ///< Of a launch that was too long to replay.
+};
 
 Expr in_rising_order(const Obligation& obligation) {
   Exprs conditions;
@@ -20,7 +30,8 @@ Expr in_rising_order(const Obligation& obligation) {
     for (size_t i = 1; i < items.size(); ++i) {
       Expr rises = 1;
       for (size_t axis = items[i].size(); axis-- > 0;) {
-        rises = items[i - 1][axis] < items[i][axis] || (items[i - 1][axis] <= items[i][axis] && rises);
+        rises =
+            items[i - 1][axis] < items[i][axis] || (items[i - 1][axis] <= items[i][axis] && rises);
       }
       conditions.push_back(rises);
     }
@@ -40,7 +51,7 @@ struct Session::State {
   Premises premises;
   Report report;
   Replayer replayer;
-  std::vector<Obligation> failed;
+  std::vector<Search> failed;
   /// Undecided so far, and not yet counted.
   std::vector<Finding> open;
 
@@ -62,27 +73,32 @@ struct Session::State {
     if (!known) report.findings.push_back(std::move(finding));
   }
 
-  bool refute(const Obligation& obligation) {
+  /// Replays the smallest launch that the search has not yet tried.
+  void advance(Search& search) {
+    const Obligation& obligation = search.obligation;
     // Items may run in any order, but a fault in their usual order is easier to reproduce.
-    const Expr usual = obligation.violation && in_rising_order(obligation);
+    const Expr violation = obligation.violation && search.untried;
+    const Expr usual = violation && in_rising_order(obligation);
     const bool is_usual = premises.check(usual).answer == smt::Answer::Yes;
-    const Expr& violation = is_usual ? usual : obligation.violation;
-    Expr condition = violation;
-    for (int attempt = 0; attempt < (report.findings.empty() ? most_attempts : 1); ++attempt) {
-      std::optional<Example> example = smallest_example(premises, condition);
-      if (!example) return false;
-      if (std::optional<Finding> finding = replayer.replay(obligation, *example, symbols.item())) {
-        if (finding->kind == obligation.kind && !obligation.hint.empty())
-          finding->hint = obligation.hint;
-        if (!is_usual) {
-          finding->trail.push_back({.text = "here a block takes its items in falling order, as `pv.grid` allows"});
-        }
-        record(std::move(*finding));
-        return true;
-      }
-      condition = violation && larger_than(premises, example->launch);
+    const std::optional<Example> example = smallest_example(premises, is_usual ? usual : violation);
+    if (!example) {
+      search.untried = 0;
+      return;
     }
-    return false;
+    sim::Result result = replayer.replay(obligation, *example, symbols.item());
+    search.untried = result.gave_up ? 0 : larger_than(premises, example->launch);
+    search.progress = result.finding   ? Progress::Refuted
+                      : result.gave_up ? Progress::TooLong
+                                       : Progress::Passed;
+    if (result.gave_up) search.shape = example->launch.shape;
+    if (!result.finding) return;
+    Finding& finding = *result.finding;
+    if (finding.kind == obligation.kind && !obligation.hint.empty()) finding.hint = obligation.hint;
+    if (!is_usual) {
+      finding.trail.push_back(
+          {.text = "here a block takes its items in falling order, as `pv.grid` allows"});
+    }
+    record(std::move(finding));
   }
 
   bool is_reported(const Obligation& obligation) {
@@ -92,31 +108,42 @@ struct Session::State {
            });
   }
 
-  void leave_open(const Obligation& obligation, bool replayed) {
-    const bool gave_up = premises.check(obligation.violation).answer == smt::Answer::Unknown;
-    const std::string why = !obligation.reason.empty() ? obligation.reason
-                            : gave_up                  ? "the solver ran out of steps"
-                            : replayed ? "no case that may break it went wrong on the simulator"
-                                       : "the case that may break it was not replayed";
-    open.push_back({obligation.kind, obligation.span,
-                    text("could not prove that {}: {}", obligation.claim, why)});
+  std::string why_open(const Search& search) {
+    if (search.progress == Progress::TooLong) {
+      const auto spell = [](const auto& dim) { return text("{}={}", dim.first, dim.second); };
+      return text("it may fail at {}, which is too long to replay", join(search.shape, " ", spell));
+    }
+    if (!search.obligation.reason.empty()) return search.obligation.reason;
+    if (premises.check(search.obligation.violation).answer == smt::Answer::Unknown)
+      return "the solver ran out of steps";
+    return search.progress == Progress::Passed
+               ? "no case that may break it went wrong on the simulator"
+               : "no case that may break it was replayed";
   }
 
+  /// Tries every obligation's smallest launch before any larger one.
   void replay_failures() {
     int replays_left = report.findings.empty() ? most_replays : 0;
-    std::vector<std::pair<const Obligation*, bool>> unrefuted;
-    for (const Obligation& obligation : failed) {
-      const bool is_known = is_reported(obligation);
-      const bool replayed = !is_known && replays_left > 0;
-      if (replayed) --replays_left;
-      if (is_known || (replayed && refute(obligation))) {
-        ++report.obligations[obligation.kind].refuted;
-        replays_left = std::min(replays_left, most_further_replays);
-      } else {
-        unrefuted.emplace_back(&obligation, replayed);
+    for (int round = 0; round < most_attempts && (round == 0 || report.findings.empty()); ++round) {
+      for (Search& search : failed) {
+        if (is_reported(search.obligation)) search.progress = Progress::Refuted;
+        if (search.progress == Progress::Refuted || search.untried.is_false() || replays_left == 0)
+          continue;
+        --replays_left;
+        advance(search);
+        if (!report.findings.empty())
+          replays_left = std::min(replays_left, round == 0 ? most_further_replays : 0);
       }
     }
-    for (const auto& [obligation, replayed] : unrefuted) leave_open(*obligation, replayed);
+    for (const Search& search : failed) {
+      const Obligation& obligation = search.obligation;
+      if (search.progress == Progress::Refuted) {
+        ++report.obligations[obligation.kind].refuted;
+      } else {
+        open.push_back({obligation.kind, obligation.span,
+                        text("could not prove that {}: {}", obligation.claim, why_open(search))});
+      }
+    }
   }
 
   /// The smallest launch whose dims reach these sizes, as far as the contract lets them.
@@ -126,7 +153,7 @@ struct Session::State {
       const Expr further = condition && premises.parameters()[i] >= sizes[i];
       if (premises.check(further).answer == smt::Answer::Yes) condition = further;
     }
-    return smallest_example(premises, condition);
+    return smallest_example(premises, condition, sizes.empty() ? 0 : 1);
   }
 
   /// Tries small launches: the least, each dim past a few tiles in turn, and all dims ragged.
@@ -204,7 +231,7 @@ bool Session::prove(Obligation obligation) {
     proved(obligation.kind);
     return true;
   }
-  state_->failed.push_back(std::move(obligation));
+  state_->failed.push_back({std::move(obligation)});
   return false;
 }
 

@@ -135,6 +135,25 @@ class WgmmaChecker {
                         !timeline_.is_retired(Queue::Wgmma, group, timeline_.own_point(user))});
   }
 
+  /// To its author, assigning to a factor's variable writes the factor's registers.
+  std::vector<OpId> reassignments(OpId wgmma, ValueId factor) const {
+    const Value& old = kernel_.value(factor);
+    const OpId drain = timeline_.next_drain(Queue::Wgmma, wgmma);
+    std::vector<OpId> found;
+    for (const Value& value : kernel_.values) {
+      if (old.name.empty() || value.name != old.name || value.shape != old.shape ||
+          value.dtype != old.dtype)
+        continue;
+      const Op& op = kernel_.op(value.definer);
+      const bool is_in_reach = value.definer > wgmma && (drain == absent || value.definer < drain);
+      if (is_in_reach && op.regions.empty() &&
+          role_of(kernel_, value.definer) == role_of(kernel_, wgmma)) {
+        found.push_back(value.definer);
+      }
+    }
+    return found;
+  }
+
   void check_factor(OpId wgmma, ValueId value) {
     const OpId definer = kernel_.value(value).definer;
     const Op& op = kernel_.op(definer);
@@ -153,6 +172,10 @@ class WgmmaChecker {
       session_.prove(std::move(obligation));
     };
 
+    for (const OpId assignment : reassignments(wgmma, value)) {
+      const Point point = timeline_.any_point(assignment, start.actor);
+      prove_retired(point, timeline_.reached(point) && timeline_.precedes(start, point));
+    }
     if (op.as<For>() != nullptr && encloses(kernel_, definer, wgmma)) {
       Point end_of_trip = timeline_.own_point(op.regions[0].ops.back());
       end_of_trip.after = true;

@@ -75,10 +75,10 @@ class Filler {
   }
 
   /// The inputs, if some one value for the other elements of each will do.
-  std::optional<std::vector<WitnessInput>> fill() {
+  std::optional<std::vector<WitnessInput>> fill(int64_t preferred) {
     // A second round lets a requirement on two inputs be met by the first.
     for (int round = 0; round < 2; ++round) {
-      for (WitnessInput& input : inputs_) choose_fill(input);
+      for (WitnessInput& input : inputs_) choose_fill(input, preferred);
       if (std::all_of(requirements().begin(), requirements().end(),
                       [&](const Requirement& requirement) { return holds(requirement); })) {
         return inputs_;
@@ -113,8 +113,8 @@ class Filler {
     }
   }
 
-  void choose_fill(WitnessInput& input) {
-    std::vector<int64_t> choices = {0, 1, -1};
+  void choose_fill(WitnessInput& input, int64_t preferred) {
+    std::vector<int64_t> choices = {preferred, 0, 1, -1};
     for (const WitnessInput::Element& element : input.elements) choices.push_back(element.value);
     constexpr size_t most_choices = 8;
     choices.resize(std::min(choices.size(), most_choices));
@@ -179,16 +179,17 @@ class Filler {
   std::vector<WitnessInput> inputs_;
 };
 
-std::optional<Example> complete(Premises& premises, const Expr& condition, Model model) {
-  if (model(sizes_are_valid(premises.contract())) == 0) return std::nullopt;
-  std::optional<std::vector<WitnessInput>> inputs = Filler(premises, model).fill();
+std::optional<Example> complete(Premises& premises, const Expr& condition, Model model,
+                                int64_t fill) {
+  if (model(sizes_are_valid(premises.kernel())) == 0) return std::nullopt;
+  std::optional<std::vector<WitnessInput>> inputs = Filler(premises, model).fill(fill);
   if (!inputs) {
     const std::optional<Expr> everywhere = Filler(premises, model).all_instances();
     if (!everywhere) return std::nullopt;
     const smt::Outcome& outcome = premises.check(condition && *everywhere);
     if (outcome.answer != Answer::Yes) return std::nullopt;
     model = outcome.model;
-    inputs = Filler(premises, model).fill();
+    inputs = Filler(premises, model).fill(fill);
     if (!inputs) return std::nullopt;
   }
   Witness launch{.inputs = std::move(*inputs)};
@@ -221,10 +222,10 @@ std::optional<Model> smallest_model(Premises& premises, const Expr& condition) {
   return shrinker.model();
 }
 
-std::optional<Example> smallest_example(Premises& premises, const Expr& condition) {
+std::optional<Example> smallest_example(Premises& premises, const Expr& condition, int64_t fill) {
   std::optional<Model> model = smallest_model(premises, condition);
   try {
-    return model ? complete(premises, condition, std::move(*model)) : std::nullopt;
+    return model ? complete(premises, condition, std::move(*model), fill) : std::nullopt;
   } catch (const ExprOverflow&) {
     return std::nullopt;
   }

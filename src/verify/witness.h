@@ -13,8 +13,10 @@ struct Example {
   Witness launch;
   smt::Model model;
 };
-/// Empty if there is no such launch, or none was found.
-std::optional<Example> smallest_example(Premises& premises, const Expr& condition);
+/// Empty if there is no such launch, or none was found. The elements that the condition leaves free
+/// are `fill`, if that meets the requirements.
+std::optional<Example> smallest_example(Premises& premises, const Expr& condition,
+                                        int64_t fill = 0);
 
 /// That the dims add up to a good deal more than in `launch`.
 Expr larger_than(const Premises& premises, const Witness& launch);

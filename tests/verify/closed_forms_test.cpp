@@ -56,7 +56,11 @@ TEST(Sums, WithNoClosedFormStillGrowByTheirTerm) {
 }
 
 TEST(Recurrences, MatchTheLoop) {
+  const Expr size = max(limit, 1);
   const std::vector<std::pair<Expr, Expr>> loops = {
+      {5 % size, select(current + 1 < size, current + 1, 0)},
+      {0, select(equal(current + 1, size), 0, current + 1)},
+      {7 % ceil_div(size, 4) * 4, select(current + 4 >= size, 0, current + 4)},
       {limit, current + 64},
       {0, select(trip < limit, current + 2, current) - 1},
       {limit, (current + 1) % 3},
