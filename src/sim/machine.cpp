@@ -100,7 +100,9 @@ bool Machine::run_first_ready_warp(std::optional<Fault>& wrong_value) {
     const bool is_final = wrong_value ? is_cause_of_wrong_values(kind) : !is_wrong_value(kind);
     if (is_final && run_.survey == nullptr) throw;
     warp->status = Status::Faulted;
-    if (!wrong_value) wrong_value = std::move(fault);
+    // An assertion is judged by its last warp, by when the first may have gone on to its effects.
+    if (!wrong_value || run_.op_as<tile::AssertTags>(warp->origin) != nullptr)
+      wrong_value = std::move(fault);
   }
   return true;
 }
@@ -108,7 +110,9 @@ bool Machine::run_first_ready_warp(std::optional<Fault>& wrong_value) {
 void Machine::resume(Warp& warp) {
   const int end = static_cast<int>(run_.code.size());
   gate_opened_ = false;
+  if (warp.skimmed_loop != absent) forget_buffers(warp);
   while (warp.status == Status::Ready && !gate_opened_) {
+    if (warp.skimmed_loop != absent) warp.next = skimming_->next(warp.next);
     if (warp.next == end) {
       warp.status = Status::Exited;
       if (checks_ != nullptr) checks_->exit(warp);
@@ -183,6 +187,7 @@ void Machine::test_loop(Warp& warp, const thread::Loop& loop, int begin) {
                 {FindingKind::Arithmetic, text("this loop never ends: its step is {}", step)});
     }
   });
+  if (run_.may_skim) choose_pace(warp, loop, begin);
   if (warp.active != 0) {
     warp.next = begin + 1;
     return;
@@ -190,6 +195,37 @@ void Machine::test_loop(Warp& warp, const thread::Loop& loop, int begin) {
   warp.active = warp.frames.back().outer;
   warp.frames.pop_back();
   warp.next = run_.code[begin].partner + 1;
+}
+
+/// Decides whether the trip that is about to begin, if any, is skimmed.
+void Machine::choose_pace(Warp& warp, const thread::Loop& loop, int begin) {
+  if (warp.skimmed_loop != absent && warp.skimmed_loop != begin) return;
+  bool skims = false;
+  if (warp.active != 0) {
+    const auto value = [&](Reg reg) {
+      return static_cast<double>(warp.registers[reg][first_lane(warp.active)]);
+    };
+    const auto trips = [&](Reg from, Reg to) {
+      return (value(to) - value(from)) / value(loop.step);
+    };
+    skims = Skimming::skims(trips(loop.start, loop.counter), trips(loop.counter, loop.stop));
+  }
+  if (skims) {
+    if (!skimming_) skimming_.emplace(run_);
+    run_.skimmed = true;
+    warp.skimmed_loop = begin;
+    forget_buffers(warp);
+  } else if (warp.skimmed_loop == begin) {
+    for (const Reg reg : skimming_->losses(begin).registers) {
+      checks_->registers.of(warp, reg).fill(Shadows::scalar);
+    }
+    warp.skimmed_loop = absent;
+  }
+}
+
+void Machine::forget_buffers(const Warp& warp) {
+  for (const int buffer : skimming_->losses(warp.skimmed_loop).buffers)
+    checks_->memory.forget(buffer);
 }
 
 void Machine::deal_work(Warp& warp, const thread::WorkLoop& loop, int begin) {

@@ -10,6 +10,7 @@
 
 #include "sim/check/checks.h"
 #include "sim/run.h"
+#include "sim/skimming.h"
 
 namespace pavo::sim {
 
@@ -63,6 +64,8 @@ class Machine {
   void resume(Warp& warp);
   void continue_block(Warp& warp, const Step& step);
   void test_loop(Warp& warp, const thread::Loop& loop, int begin);
+  void choose_pace(Warp& warp, const thread::Loop& loop, int begin);
+  void forget_buffers(const Warp& warp);
   void deal_work(Warp& warp, const thread::WorkLoop& loop, int begin);
   void need_whole_warp(const Warp& warp) const;
   void need_defined(const Warp& warp, Reg reg, LaneMask lanes, const char* use) const;
@@ -147,6 +150,7 @@ class Machine {
   bool gate_opened_ = false;  ///< The running warp opened one, and lets those before it go first.
   std::vector<Mbarrier> mbarriers_;
 
+  std::optional<Skimming> skimming_;  ///< Made when it is first needed.
   std::vector<Lanes> moved_;
   std::map<std::pair<int, int>, Fragments> fragments_;
   Product product_;

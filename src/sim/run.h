@@ -62,6 +62,9 @@ class Run {
   int64_t clusters = 0;  ///< In the launch.
   int64_t steps = 0;
   Survey* survey = nullptr;
+  bool may_skim = false;
+  /// Some trips were skimmed, so values may lack fields and terms that they would have had.
+  bool skimmed = false;
 
   /// Whether the warp is at the operation under survey, whose faults of this kind are to be marked
   /// and not thrown.

@@ -93,6 +93,23 @@ void launch(Run& run) {
   if (checks) checks->memory.judge_outputs();
 }
 
+Result attempt(Run& run) {
+  Result result;
+  try {
+    launch(run);
+  } catch (Fault& fault) {
+    result.finding = std::move(fault.finding);
+  } catch (const GaveUp&) {
+    result.gave_up = true;
+  } catch (const ExprOverflow&) {
+    // A tag beyond 64 bits stops only the checks.
+    if (!run.options.check) throw;
+    result.gave_up = true;
+  }
+  result.steps = run.steps;
+  return result;
+}
+
 /// The checks tell elements apart by their addresses. This gives them a row-major copy of each
 /// tensor whose strides defeat that, such as a broadcast input.
 class DistinctElements {
@@ -183,23 +200,22 @@ Result simulate(const tile::Kernel& kernel, const thread::Program& program,
                 const Arguments& arguments, const Options& options, Survey* survey) {
   std::optional<DistinctElements> distinct;
   if (options.check) distinct.emplace(kernel.contract, arguments);
-  Run run(kernel, program, distinct ? distinct->arguments() : arguments, options);
-  run.survey = survey;
-  Result result;
-  try {
-    launch(run);
-    if (distinct) distinct->write_back();
-  } catch (Fault& fault) {
-    result.finding = std::move(fault.finding);
-  } catch (const GaveUp&) {
-    result.gave_up = true;
-  } catch (const ExprOverflow&) {
-    // A tag beyond 64 bits stops only the checks.
-    if (!options.check) throw;
-    result.gave_up = true;
+  const Arguments& used = distinct ? distinct->arguments() : arguments;
+  Run hasty(kernel, program, used, options);
+  hasty.survey = survey;
+  hasty.may_skim = Skimming::is_possible(hasty);
+  Result result = attempt(hasty);
+  if (distinct && !result.finding && !result.gave_up) distinct->write_back();
+  if (!hasty.skimmed || (survey != nullptr && survey->found())) return result;
+  if (result.finding && result.finding->kind != FindingKind::Coverage &&
+      result.finding->kind != FindingKind::Uninitialized) {
+    return result;
   }
-  result.steps = run.steps;
-  return result;
+  // A whole run costs more still.
+  if (result.gave_up) return result;
+  Run whole(kernel, program, used, options);
+  whole.survey = survey;
+  return attempt(whole);
 }
 
 }  // namespace pavo::sim

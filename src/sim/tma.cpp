@@ -79,12 +79,14 @@ void Machine::execute(Warp& warp, const thread::TmaLoad& load) {
     const uint64_t ranks = load.ranks == absent ? 1 << warp.rank : warp.registers[load.ranks][lane];
     for_each_bit(ranks, [&](int rank) {
       const int mbarrier = find_mbarrier(warp, lane, rank, load.barrier);
-      if (checks_ != nullptr) checks_->memory.begin(warp, AccessKind::TmaLoad, mbarrier);
-      for_each_chunk(warp, lane, map, load.coordinates, target,
-                     [&](int64_t address, int64_t offset, int count) {
-                       read_tensor(lane, map.tensor, offset, count, allocation, chunk);
-                       write_shared(warp, lane, rank, address, chunk);
-                     });
+      if (warp.skimmed_loop == absent || !is_float(tensor.dtype())) {
+        if (checks_ != nullptr) checks_->memory.begin(warp, AccessKind::TmaLoad, mbarrier);
+        for_each_chunk(warp, lane, map, load.coordinates, target,
+                       [&](int64_t address, int64_t offset, int count) {
+                         read_tensor(lane, map.tensor, offset, count, allocation, chunk);
+                         write_shared(warp, lane, rank, address, chunk);
+                       });
+      }
       signal(warp, LaneMask{1} << lane, mbarrier, 0,
              -tile::element_count(map.box) * tensor.element_bytes());
     });

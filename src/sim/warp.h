@@ -70,6 +70,8 @@ struct Warp {
   LaneMask active = all_lanes;
   std::vector<Frame> frames;
 
+  int skimmed_loop = absent;  ///< The first step of the loop whose trip it is skimming.
+
   int64_t turn = 0;           ///< How many units of work it has finished.
   std::vector<int64_t> item;  ///< Known only in a checked run.
   uint64_t progress = 0;      ///< Changes whenever the item or a loop counter does.

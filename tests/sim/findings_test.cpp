@@ -387,6 +387,40 @@ TEST(Replay, RunsOnlyTheScheduledItemsOfAHugeLaunch) {
   expect_pieces(check(compiled, huge, {.step_limit = 1000}), {"gave up"});
 }
 
+TEST(Replay, SkimsToAFaultAtTheEndOfALongLoop) {
+  const Options limited{.values = false, .clusters = 1, .step_limit = 5'000'000};
+  const auto late = [&](const char* kernel, const char* from, const char* to,
+                        const NamedIntegers& shape) {
+    return check(sample(kernel, {{from, to}}), {.shape = shape}, limited);
+  };
+  expect_pieces(late("matmul", "(j * BN, k)", "(j * BN, k % 1048576)", {{"K", 1048577}}),
+                {"left is a[0, 1048576]", "right is b[0, 0]"});
+  expect_pieces(
+      late("gemm_staged", "(j * BN, ahead * BK)", "(j * BN, ahead % 2048 * BK)", {{"K", 65537}}),
+      {"operand 1 is a[0, 65536]", "operand 2 is b[0, 0]"});
+  expect_pieces(
+      late("gemm_hopper", "(j * BN, fill * BK)", "(j * BN, fill % 1024 * BK)", {{"K", 65537}}),
+      {"left is a[0, 65536]", "right is b[0, 0]"});
+  expect_pieces(late("attention", "k[b, :, h // G].tile((fill", "k[b, :, h // G].tile((fill % 512",
+                     {{"SK", 65537}}),
+                {"disagree on `key`", "right is v[0, 65536, 0, 0]"});
+}
+
+TEST(Replay, RunsInFullIfSkimmingFindsNothing) {
+  const Witness launch{.shape = {{"K", 5000}}};
+  expect_pieces(check(sample("gemm_staged"), launch), {"clean"});
+  expect_pieces(
+      check(sample("matmul", {{"acc = pv.mma", "if k != 2048:\n                acc = pv.mma"}}),
+            launch),
+      {"lacks the term {m=0, k=2048, n=0}"});
+  // The tile that the middle trips replace is not mistaken for the one before them.
+  const Pairs kept = {
+      {"        for k in", "        y = pv.zeros((BN, BK), pv.bf16)\n        for k in"},
+      {"y = pv.load(b.tile((j * BN, k), (BN, BK)))", "pass"},
+      {"y.T, acc)", "y.T, acc)\n            y = pv.load(b.tile((j * BN, k + BK), (BN, BK)))"}};
+  expect_pieces(check(sample("matmul", kept), launch), {"lacks the term {m=0, k=0, n=0}"});
+}
+
 TEST(Replay, ReadsIntegerInputsFromTheWitness) {
   const Compiled compiled = sample("expert_matmul", {{"(rows >= 0) & (cols < K)", "cols < K"}});
   expect_pieces(check(compiled, {}), {"clean"});

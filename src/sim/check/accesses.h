@@ -65,6 +65,7 @@ class Accesses {
   /// For the instruction that the warp is executing. A TMA load gives its mbarrier.
   RecordId record(const Warp& warp, AccessKind kind, int mbarrier);
   Place place(RecordId id, int lane) const;
+  RecordId next_id() const { return static_cast<RecordId>(records_.size()); }
 
   void commit(const Warp& warp, thread::Queue queue);
   void wait(const Warp& warp, thread::Queue queue, int pending);

@@ -162,6 +162,7 @@ std::optional<Problem> Assertions::judge_position(const tile::AssertTags& assert
   for (const tile::AssertTags::FieldUse& use : assertion.fields) {
     const TagId tag = shadows_[elements[use.operand]->shadow].tag;
     if ((tags.present(tag) & field_bit(use.field)) == 0) {
+      if (run_.skimmed) return std::nullopt;
       reason = text(": {} has no field `{}`", operand_name(use.operand), tags.name(use.field));
     } else if ((tags.mixed(tag) & field_bit(use.field)) != 0) {
       reason = text(": `{}` of {} is mixed", tags.name(use.field), operand_name(use.operand));

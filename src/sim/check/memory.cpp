@@ -60,6 +60,7 @@ ShadowMemory::ShadowMemory(Run& run, Shadows& shadows, const Clocks& clocks, Acc
       races_(run, clocks, accesses),
       promises_(run, shadows),
       cell_shift_(std::countr_zero<unsigned>(smallest_shared_element(run))),
+      forgotten_(run.kernel.buffers.size()),
       tensors_(run.tensors.size()) {
   for (const Step& step : run.code) {
     const auto* atomic = step.instruction->as<thread::Atomic>();
@@ -120,6 +121,10 @@ void ShadowMemory::read_shared(int lane, int64_t address, int bytes, int count, 
     races_.read(cell->history, location);
     shadows[i] = cell->shadow;
     if (fresh == 0 || cell->history.writer() != fresh) {
+      if (run_.skimmed && cell->history.writer() < forgotten_[buffer_at(address)]) {
+        shadows[i] = Shadows::scalar;
+        continue;
+      }
       if (const auto stale = staleness(cell->history.writer(), address)) {
         shadows[i] = shadows_.unwritten(warp_->origin, location.at, *stale);
         continue;

@@ -27,6 +27,9 @@ class ShadowMemory {
   /// `at` is an address in shared memory or an offset in the tensor.
   void update(int lane, const thread::Atomic& atomic, int64_t at, Shadow shadow);
 
+  /// Nothing is known of what the buffer holds now, in any block.
+  void forget(int buffer) { forgotten_[buffer] = accesses_.next_id(); }
+
   /// At the end of a launch: checks that the outputs are written, and those that could still
   /// change.
   void judge_outputs();
@@ -51,6 +54,9 @@ class ShadowMemory {
 
   Cell& shared_cell(int rank, int64_t address) { return shared_[rank][address >> cell_shift_]; }
   Location::Kind kind_at(int64_t address) const;
+  int buffer_at(int64_t address) const {
+    return run_.program.allocations[run_.allocation_at(address)].buffer;
+  }
   std::optional<Staleness> staleness(RecordId writer, int64_t address) const;
   Shadow contents(Cell& cell, OpId op, const Shadows::Source& source);
   std::optional<Problem> replace(int lane, int tensor, int64_t offset, Shadow shadow);
@@ -64,6 +70,7 @@ class ShadowMemory {
   Promises promises_;
   int cell_shift_;  ///< A cell covers the smallest element that shared memory holds.
   std::vector<ZeroedArray<Cell>> shared_;
+  std::vector<RecordId> forgotten_;  ///< By buffer: the writes before this one.
   std::vector<Tensor> tensors_;
 
   const Warp* warp_ = nullptr;

@@ -41,7 +41,8 @@ FieldMask wrong_fields(const TagTable& tags, TagId actual, TagId wanted) {
 std::optional<Problem> check_fields(const Run& run, const Shadows& shadows, int tensor,
                                     const Index& index, Shadow shadow, TagId wanted) {
   const TagTable& tags = shadows.tags;
-  const FieldMask wrong = wrong_fields(tags, shadows[shadow].tag, wanted);
+  FieldMask wrong = wrong_fields(tags, shadows[shadow].tag, wanted);
+  if (run.skimmed) wrong &= tags.present(shadows[shadow].tag);
   if (wrong == 0) return std::nullopt;
   Problem problem{
       FindingKind::TagMismatch,
@@ -84,7 +85,8 @@ TermPromise::Listed& TermPromise::listed(const Index& index) {
     if (run_.scope(promise_.terms->condition) != 0) {
       terms.push_back(shadows_.tags.make(summed_, run_.scope));
     }
-    return true;
+    // After skimming it matters only whether there is a term.
+    return !run_.skimmed || terms.empty();
   });
   return found->second;
 }
@@ -188,7 +190,7 @@ std::optional<Problem> TermPromise::judge(const Index& index, Shadow shadow) {
     if (auto wrong = check_fields(run_, shadows_, promise_.tensor, index, shadow, fixed))
       return wrong;
   }
-  if (query.summed == 0) return std::nullopt;
+  if (query.summed == 0 || run_.skimmed) return std::nullopt;
 
   const std::vector<int>& sums = finder_.find(shadow);
   bool carries_all = false;
@@ -255,6 +257,7 @@ std::optional<Problem> Promises::judge_plain(const Promise& promise, const Index
     return check_fields(run_, shadows_, promise.tensor, index, shadow,
                         shadows_.tags.make(found.fields, run_.scope));
   }
+  if (run_.skimmed) return std::nullopt;
   const TensorMemory& tensor = run_.tensors[promise.tensor];
   const auto rounded = [&](float value) {
     return is_float(tensor.dtype()) ? round_to(tensor.dtype(), value) : value;

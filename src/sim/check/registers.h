@@ -16,7 +16,7 @@ class ShadowRegisters {
  public:
   ShadowRegisters(const Run& run, Shadows& shadows);
 
-  /// Only the results of loads and products may be assigned through this.
+  /// Only floats and the results of loads may be assigned through this.
   ShadowLanes& of(const Warp& warp, Reg reg) {
     const int row = rows_[reg];
     return row < 0 ? fixed_[~row] : varying_[warp.number][row];
