@@ -44,6 +44,10 @@ int find_name(const std::vector<nb::object>& names, nb::handle keyword) {
 }
 
 int64_t to_integer(nb::handle name, nb::handle value) {
+  // NumPy's bool, alone among its integers, has no __index__.
+  if (std::string_view(Py_TYPE(value.ptr())->tp_name).starts_with("numpy.bool")) {
+    return PyObject_IsTrue(value.ptr());
+  }
   const int64_t result = PyLong_AsLongLong(value.ptr());
   if (result == -1 && PyErr_Occurred() != nullptr) refuse_number(name, "a 64-bit integer", value);
   return result;

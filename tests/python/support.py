@@ -98,8 +98,8 @@ class Device:
     def put(self, values: Any, dtype: str) -> Any:
         if self.torch:
             return self.torch.tensor(np.array(values)).to("cuda", getattr(self.torch, dtype))
-        if dtype == "bfloat16":
-            return np.array(values).astype(pytest.importorskip("ml_dtypes").bfloat16)
+        if not hasattr(np, dtype):
+            return np.array(values).astype(getattr(pytest.importorskip("ml_dtypes"), dtype))
         return np.array(values).astype(dtype)
 
     def get(self, tensor: Any) -> Any:

@@ -80,6 +80,42 @@ def test_several_outputs_and_an_update_in_place(device: Device, tmp_path: Path) 
     assert odd.tolist() == [True, True, False]
 
 
+def test_scalars_of_every_type(device: Device, tmp_path: Path) -> None:
+    source = """
+        @pv.kernel(warps=1)
+        def keep(
+            flag: pv.bool, byte: pv.u8, wide: pv.i64, half: pv.f16, brain: pv.bf16,
+            integers: pv.Out[pv.i64, 3], reals: pv.Out[pv.f32, 2],
+        ):
+            for _ in pv.grid(1):
+                integers[0] = pv.where(flag, 1, 0)
+                integers[1] = byte
+                integers[2] = wide
+                reals[0] = half.to(pv.f32)
+                reals[1] = brain.to(pv.f32)
+    """
+    integers, reals = device.put([0] * 3, "int64"), device.put([0] * 2, "float32")
+    keep = load(write_kernel(tmp_path / "keep.py", source)).keep
+    keep(np.True_, np.uint8(200), -(2**62) - 1, 0.1, np.float32(0.1), integers, reals)
+    assert integers.tolist() == [1, 200, -(2**62) - 1]
+    assert reals.tolist() == [0.0999755859375, 0.10009765625]
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("f8e4m3", "float8_e4m3fn"), ("f8e5m2", "float8_e5m2")]
+)
+def test_fp8_tensors(hopper: Device, name: str, dtype: str, tmp_path: Path) -> None:
+    source = f"""
+        @pv.kernel(warps=1)
+        def twice(x: pv.In[pv.{name}, 3], y: pv.Out[pv.{name}, 3]):
+            for i in pv.grid(3):
+                y[i] = (2.0 * x[i].to(pv.f32)).to(pv.{name})
+    """
+    x = hopper.put([1.5, -0.25, 96], dtype)
+    y = load(write_kernel(tmp_path / "twice.py", source)).twice(x)
+    assert (y.dtype, hopper.get(y).tolist()) == (x.dtype, [3, -0.5, 192])
+
+
 def test_rows_in_any_order() -> None:
     x = np.random.default_rng(0).standard_normal((3, 8), np.float32)
     softmax = sample("softmax")

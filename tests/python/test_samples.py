@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pytest
-from support import Device, Guarded, assert_close, sample
+from support import Device, Guarded, assert_close, sample, torch_with_gpu
 
 BF16 = 2**-7
 
@@ -20,6 +20,16 @@ def test_softmax(device: Device, shape: tuple[int, int]) -> None:
     x, y = device.normal(shape, "float32"), Guarded(device, shape, "float32")
     sample("softmax")(x, y.view)
     assert_close(y.result(), softmax(device.get(x)), 1e-5)
+
+
+def test_softmax_past_two_billion_elements() -> None:
+    torch = torch_with_gpu()
+    if torch.cuda.mem_get_info()[0] < 24 * 2**30:
+        pytest.skip("needs 24 GiB on the GPU")
+    x = torch.randn(2**21 + 3, 1024, device="cuda")
+    y = sample("softmax")(x)
+    torch.testing.assert_close(y[-6:], torch.softmax(x[-6:], 1))
+    torch.testing.assert_close(y.sum(1), torch.ones(len(y), device="cuda"))
 
 
 def check_product(
@@ -61,6 +71,12 @@ def test_gemm_hopper(hopper: Device, shape: tuple[int, int, int]) -> None:
 def test_gemm_hopper_over_several_waves(hopper: Device, k: int, constants: dict[str, int]) -> None:
     m, n = (4001, 5000) if hopper.is_gpu else (700, 776)
     check_product(hopper, "gemm_hopper", (m, n, k), aligned=True, **constants)
+
+
+def test_gemm_hopper_reads_a_broadcast_row(hopper: Device) -> None:
+    row, b = hopper.normal((1, 72), "bfloat16"), hopper.normal((16, 72), "bfloat16")
+    a = row.expand(5, 72) if hopper.torch else np.broadcast_to(row, (5, 72))
+    assert_close(hopper.get(sample("gemm_hopper")(a, b)), hopper.get(a) @ hopper.get(b).T, BF16)
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (129, 257, 65)], ids=str)

@@ -100,7 +100,9 @@ TEST_F(Storage, WritersMayRaceAndBeKilled) {
     std::vector<pid_t> writers;
     for (const char letter : {'b', 'c', 'd'}) {
       const pid_t writer = fork();
-      while (writer == 0) cache.store("key", std::string(length, letter));
+      if (writer == 0) {
+        while (true) cache.store("key", std::string(length, letter));
+      }
       if (writer > 0) writers.push_back(writer);
     }
     for (const pid_t writer : writers) {
