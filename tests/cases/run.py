@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Runs `pavo check` on each case of cases.toml and compares the verdicts.
+"""Runs `pavo check` on each case of a manifest and compares the verdicts.
 
-A case is a kernel of examples/kernels with a few text edits. `expect` is "proved", or the kinds of
-finding of which at least one must be reported. Needs Python 3.11.
+A case is a kernel, from the kernels folder beside the manifest or from examples/kernels, with a few
+text edits. `expect` is "proved", or the kinds of finding of which at least one must be reported.
+Needs Python 3.11.
 """
 
 import argparse
@@ -31,7 +32,8 @@ class Case:
 def load(manifest: Path) -> list[Case]:
     cases = []
     for entry in tomllib.loads(manifest.read_text())["case"]:
-        source = (KERNELS / entry["kernel"]).read_text()
+        beside = manifest.parent / "kernels" / entry["kernel"]
+        source = (beside if beside.exists() else KERNELS / entry["kernel"]).read_text()
         for old, new in entry.get("edits", []):
             if source.count(old) != 1:
                 sys.exit(f"{entry['name']}: {old!r} occurs {source.count(old)} times")

@@ -51,9 +51,11 @@ def test_check_proves() -> None:
     assert kernel["obligations"]["proved"] == sum(tally["proved"] for tally in by_kind.values())
 
 
-def test_check_gives_every_case_its_verdict() -> None:
+@pytest.mark.parametrize("manifest", ["cases.toml", "variants.toml"])
+def test_check_gives_every_case_its_verdict(manifest: str) -> None:
     pytest.importorskip("tomllib")
-    command = [sys.executable, str(ROOT / "tests" / "cases" / "run.py"), "--pavo", str(PAVO)]
+    cases = ROOT / "tests" / "cases"
+    command = [sys.executable, str(cases / "run.py"), str(cases / manifest), "--pavo", str(PAVO)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
