@@ -178,6 +178,31 @@ Object member(Builder& builder, const Object& item, const Object& container) {
   return any;
 }
 
+/// In a contract, the integers that stand for a float parameter and the 0 that it is compared with.
+std::optional<Objects> compared_signs(const Builder& builder, Function function,
+                                      const Objects& operands) {
+  if (builder.mode != Mode::Contract || !is_comparison(function)) return std::nullopt;
+  for (const size_t side : {0, 1}) {
+    const auto* value = operands[side].as<Tile>();
+    const std::vector<tile::Op>& ops = builder.kernel.ops;
+    const auto definer = std::find_if(ops.begin(), ops.end(), [&](const tile::Op& op) {
+      return value != nullptr && op.as<tile::ScalarArgument>() != nullptr &&
+             op.results[0] == value->id;
+    });
+    if (definer == ops.end()) continue;
+    const ScalarParameter& scalar =
+        builder.kernel.contract.scalars[definer->as<tile::ScalarArgument>()->index];
+    if (literal_real(operands[1 - side]) != 0.0) {
+      builder.fail(text("a contract can compare the float `{}` only with 0", scalar.name),
+                   text("state its sign, as in `{} > 0`", scalar.name));
+    }
+    Objects signs(2, Integer{0});
+    signs[side] = Integer{scalar.variable()};
+    return signs;
+  }
+  return std::nullopt;
+}
+
 /// Tuple + tuple, and tuple * count.
 std::optional<Object> joined_tuples(const Builder& builder, Operator op, const Object& left,
                                     const Object& right) {
@@ -199,6 +224,8 @@ std::optional<Object> joined_tuples(const Builder& builder, Operator op, const O
 }  // namespace
 
 Object elementwise(Builder& builder, Function function, const Objects& operands) {
+  if (const auto signs = compared_signs(builder, function, operands))
+    return elementwise(builder, function, *signs);
   const size_t first_value = function == Function::Select ? 1 : 0;
   Form common = number_form(builder, operands[first_value]);
   common.dtype = promote(common, number_form(builder, operands.back()));

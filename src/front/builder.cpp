@@ -129,7 +129,11 @@ void Builder::check_dims(const Expr& expr) const {
   const Exprs& dims = kernel.contract.dims;
   for (const Expr& variable : collect(expr, Expr::Kind::Variable)) {
     const bool is_bound = variable.name().find('\'') != std::string::npos;
-    if (is_bound || scalars.contains(variable)) continue;
+    const std::vector<ScalarParameter>& parameters = kernel.contract.scalars;
+    const auto is_it = [&](const ScalarParameter& scalar) { return scalar.variable() == variable; };
+    if (is_bound || scalars.contains(variable) ||
+        std::any_of(parameters.begin(), parameters.end(), is_it))
+      continue;
     if (std::find(dims.begin(), dims.end(), variable) != dims.end()) continue;
     fail(text("the dim `{}` is in no tensor's shape, so a launch cannot know it", variable.name()),
          "use it in a tensor parameter's type, or pass it as a `pv.i32` parameter");

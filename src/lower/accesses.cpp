@@ -106,7 +106,7 @@ void order_in_place_update(Context& context, const tile::Memory& memory, const t
     if (context.layouts.of_value[op.results[0]] == layout &&
         layout.is_first_holder(context.crew.thread).is_true())
       continue;
-    const auto barrier = [&] { synchronise(context, false); };
+    const auto barrier = [&] { synchronise(context, true); };
     context.needs.of_op[id] == Need::Real ? barrier() : context.builder.ghost(barrier);
   }
 }

@@ -45,6 +45,9 @@ struct Crew {
   int64_t scratch_bytes = 0;
   std::map<std::pair<int, tile::PipeAction>, Cursor> cursors;
 
+  /// The registers of the wgmma factors so far, by the names of their variables.
+  std::multimap<std::string, Regs> factors;
+
   /// Whether this is the thread that acts for the copy.
   Expr is_leader() const { return first_thread_only ? Expr(1) : equal(thread, 0); }
 };

@@ -61,6 +61,19 @@ int64_t carried_divisor(Context& context, ValueId initial, ValueId argument, Val
                   known_divisor(context.forms.form(yield) - context.forms.form(argument)));
 }
 
+/// In the language, assigning to a variable overwrites its registers, which a wgmma may still be
+/// reading. The new value gets fresh ones, so the simulator is shown the overwrite by a ghost.
+void mark_overwritten_factors(Context& context) {
+  if (!context.op().regions.empty()) return;
+  for (const ValueId result : context.op().results) {
+    const auto [first, last] = context.crew.factors.equal_range(context.kernel.value(result).name);
+    for (auto at = first; at != last; ++at) {
+      context.builder.ghost(
+          [&] { context.builder.emit(thread::Map{Function::Convert, at->second, {at->second}}); });
+    }
+  }
+}
+
 }  // namespace
 
 void lower_op(Context& context, OpId id) {
@@ -79,6 +92,7 @@ void lower_op(Context& context, OpId id) {
         },
         context.kernel.op(id).action);
   };
+  mark_overwritten_factors(context);
   try {
     need == Need::Ghost ? builder.ghost(lower) : lower();
   } catch (const ExprOverflow&) {

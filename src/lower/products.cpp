@@ -156,7 +156,10 @@ void lower_action(Context& context, const tile::Wgmma& wgmma) {
   if (const auto* box = std::get_if<tile::Box>(&wgmma.left)) {
     shared_left.emplace(context, *box, 1, instruction);
   } else {
-    left = fetch(context, std::get<ValueId>(wgmma.left), points_of(context, plan.left()));
+    const ValueId factor = std::get<ValueId>(wgmma.left);
+    left = fetch(context, factor, points_of(context, plan.left()));
+    const std::string& name = context.kernel.value(factor).name;
+    if (!name.empty() && !context.forms.is_free(factor)) context.crew.factors.emplace(name, left);
   }
   const int64_t blocks = plan.repeats_m * plan.repeats_n;
   std::vector<Regs> sums(blocks);

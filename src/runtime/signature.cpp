@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "ir/float_scalars.h"
 #include "ir/launch.h"
 #include "runtime/errors.h"
 #include "runtime/overlap.h"
@@ -151,7 +152,15 @@ void Signature::solve(Call& call, const NamedIntegers& dims) const {
     } catch (const ExprOverflow&) {
       refuse_overflow(*requirement);
     }
-    if (!holds) refuse_violation(*requirement, {integers(call)});
+    if (holds) continue;
+    for (size_t i = 0; i < call.scalars.size(); ++i) {
+      const ScalarParameter& scalar = contract_.scalars[i];
+      if (!is_float(scalar.dtype) || !contains(requirement->condition, scalar.variable())) continue;
+      refuse(text("the kernel requires `{}`, which is false for {}={}", requirement->source,
+                  scalar.name, call.scalars[i].real),
+             {}, requirement->span);
+    }
+    refuse_violation(*requirement, {integers(call)});
   }
   for (const Requirement& requirement : quantified_requirements_) {
     check_requirement(requirement, contract_, integers(call), {});
@@ -180,8 +189,8 @@ void Signature::check_types(Call& call) const {
 void Signature::check_scalars(Call& call) const {
   for (size_t i = 0; i < call.scalars.size(); ++i) {
     const ScalarParameter& parameter = contract_.scalars[i];
-    if (is_float(parameter.dtype)) continue;
-    const int64_t value = call.scalars[i].integer;
+    const int64_t value = is_float(parameter.dtype) ? sign_as(parameter.dtype, call.scalars[i].real)
+                                                    : call.scalars[i].integer;
     const Interval range = range_of(parameter.dtype);
     if (value < range.low || value > range.high) {
       refuse(text("`{}` must fit {}, from {} to {}, but is {}", parameter.name,
@@ -273,7 +282,8 @@ NamedIntegers Signature::integers(const Call& call) const {
   for (const Expr& dim : contract_.dims) values.emplace_back(dim.name(), call.slots[values.size()]);
   for (size_t i = 0; i < call.scalars.size(); ++i) {
     const ScalarParameter& scalar = contract_.scalars[i];
-    if (!is_float(scalar.dtype)) values.emplace_back(scalar.name, call.scalars[i].integer);
+    if (has_variable(contract_, scalar))
+      values.emplace_back(scalar.name, call.slots[contract_.dims.size() + i]);
   }
   return values;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "ir/float_scalars.h"
 #include "ir/tile_queries.h"
 #include "target/descriptor.h"
 
@@ -173,8 +174,9 @@ Witness Run::witness(const Place& place) const {
     witness.shape.emplace_back(contract.dims[i].name(), arguments.dims[i]);
   }
   for (size_t i = 0; i < contract.scalars.size(); ++i) {
-    if (is_float(contract.scalars[i].dtype)) continue;
-    witness.scalars.emplace_back(contract.scalars[i].name, arguments.scalars[i].integer);
+    const ScalarParameter& scalar = contract.scalars[i];
+    if (has_variable(contract, scalar))
+      witness.scalars.emplace_back(scalar.name, scope(scalar.variable()));
   }
   for (size_t i = 0; i < tensors.size(); ++i) {
     const TensorMemory& tensor = tensors[i];

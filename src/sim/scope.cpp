@@ -1,6 +1,7 @@
 #include "sim/scope.h"
 
 #include "base/text.h"
+#include "ir/float_scalars.h"
 
 namespace pavo::sim {
 namespace {
@@ -26,8 +27,10 @@ Scope::Scope(const Contract& contract, const Arguments& arguments) {
     }
   }
   for (size_t i = 0; i < contract.scalars.size(); ++i) {
-    if (is_float(contract.scalars[i].dtype)) continue;
-    bind(contract.scalars[i].variable(), arguments.scalars[i].integer);
+    const DType dtype = contract.scalars[i].dtype;
+    const Scalar& value = arguments.scalars[i];
+    bind(contract.scalars[i].variable(),
+         is_float(dtype) ? sign_as(dtype, value.real) : value.integer);
   }
   bind(contract.dims, arguments.dims);
 }

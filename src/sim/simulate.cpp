@@ -167,8 +167,9 @@ Arguments placeholder_arguments(const Contract& contract, const Witness& witness
   }
   for (const ScalarParameter& scalar : contract.scalars) {
     const auto otherwise =
-        static_cast<int64_t>(is_float(scalar.dtype) ? 0 : scalar.default_value.value_or(0));
-    arguments.scalars.push_back({named_value(witness.scalars, scalar.name, otherwise), 1});
+        static_cast<int64_t>(is_float(scalar.dtype) ? 1 : scalar.default_value.value_or(0));
+    const int64_t value = named_value(witness.scalars, scalar.name, otherwise);
+    arguments.scalars.push_back({value, static_cast<double>(value)});
   }
   for (const TensorParameter& parameter : contract.tensors) {
     const std::vector<int64_t> ones(parameter.shape.size(), 1);

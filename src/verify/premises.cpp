@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "ir/float_scalars.h"
 #include "verify/sums.h"
 
 namespace pavo::prover {
@@ -143,7 +144,7 @@ Premises::Premises(Symbols& symbols, const NamedIntegers& fixed)
       stored_values_(symbols),
       invariants_(symbols, [this](const Expr& x) { return check(x).answer == smt::Answer::No; }) {
   for (const ScalarParameter& scalar : contract_.scalars) {
-    if (!is_float(scalar.dtype)) parameters_.push_back(scalar.variable());
+    if (has_variable(contract_, scalar)) parameters_.push_back(scalar.variable());
   }
   for (const auto& [name, value] : fixed) {
     for (const Expr& parameter : parameters_) {

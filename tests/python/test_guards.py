@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pavo as pv
 import pytest
-from support import Device, Guarded, load, sample, torch_with_gpu, write_kernel
+from support import SCALE, Device, Guarded, load, sample, torch_with_gpu, write_kernel
 
 
 def assert_refused(call: Callable[[], Any], message: str, output: Guarded) -> None:
@@ -41,6 +41,16 @@ def test_requires(device: Device) -> None:
     x, y = device.normal((2, 1025), "float32"), Guarded(device, (2, 1025), "float32")
     message = "requires `N <= BLOCK`, which is false for N=1025"
     assert_refused(lambda: sample("softmax")(x, y.view), message, y)
+
+
+def test_requires_on_a_float(device: Device, tmp_path: Path) -> None:
+    source = SCALE.replace("        for i in", "        pv.requires(factor > 0)\n        for i in")
+    scale = load(write_kernel(tmp_path / "scale.py", source)).scale
+    x, y = device.normal((1, 8), "float32"), Guarded(device, (1, 8), "float32")
+    message = "requires `factor > 0`, which is false for factor=-0.5"
+    assert_refused(lambda: scale(x[0], y.view[0], factor=-0.5), message, y)
+    scale(x[0], y.view[0], factor=0.25)
+    np.testing.assert_array_equal(y.result(), device.get(x) / 4)
 
 
 def test_output_that_overlaps_an_input(device: Device) -> None:

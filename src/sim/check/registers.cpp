@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "ir/float_scalars.h"
 #include "sim/arithmetic.h"
 #include "sim/check/trail.h"
 
@@ -64,6 +65,18 @@ ShadowRegisters::ShadowRegisters(const Run& run, Shadows& shadows)
     } else {
       rows_.push_back(varying[reg] ? count++ : ~0);
     }
+  }
+  const Contract& contract = run.kernel.contract;
+  for (size_t i = 0; i < run.program.arguments.size(); ++i) {
+    const LaunchArgument& argument = run.program.launch.arguments[i];
+    if (argument.kind != LaunchArgument::Kind::Scalar) continue;
+    // A float counts as positive only if its sign is part of the case that is run.
+    const ScalarParameter& scalar = contract.scalars[argument.index];
+    if (!is_float(scalar.dtype) || !has_variable(contract, scalar) ||
+        run.scope(scalar.variable()) <= 0)
+      continue;
+    rows_[run.program.arguments[i]] = ~static_cast<int>(fixed_.size());
+    fixed_.emplace_back().fill(Shadows::positive_scalar);
   }
   for (int warp = 0; warp < run.warps_per_cluster(); ++warp) varying_.emplace_back(count);
 }

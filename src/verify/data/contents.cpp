@@ -271,6 +271,10 @@ Content Contents::describe(Node node) {
 Content Contents::describe_value(ValueId value) {
   const OpId id = graph_.kernel().value(value).definer;
   const tile::Op& op = graph_.kernel().op(id);
+  if (const auto* argument = op.as<tile::ScalarArgument>()) {
+    const ScalarParameter& scalar = graph_.kernel().contract.scalars[argument->index];
+    return {.positive = is_float(scalar.dtype) && session_.impossible(scalar.variable() <= 0)};
+  }
   if (const auto* constant = op.as<tile::Constant>()) {
     return of_constant(*constant, graph_.kernel().value(value).dtype);
   }
