@@ -15,6 +15,14 @@ bool is_scalar_code_of_all_roles(const Kernel& kernel, OpId op) {
   return role_of(kernel, op) == absent && !roles(kernel).empty();
 }
 
+/// The producer's slot that a copy fills, or absent.
+ValueId slot_filled_by(const Kernel& kernel, OpId op) {
+  ValueId slot = absent;
+  if (const auto* load = kernel.op(op).as<TmaLoad>()) slot = load->target.memory.slot;
+  if (const auto* copy = kernel.op(op).as<CopyAsync>()) slot = copy->target.memory.slot;
+  return slot != absent && end_of_slot(kernel, slot).produces ? slot : absent;
+}
+
 /// The ways in which one access may fail to be before a later point.
 class Precedence {
  public:
@@ -28,6 +36,7 @@ class Precedence {
 
   /// That the access may be unfinished when its own thread is at the point.
   Expr is_unfinished_at(const Point& point) {
+    if (cannot_be_awaited_) return 1;
     if (!queue_) return !timeline_.precedes(touch_.point, point);
     return !timeline_.is_retired(*queue_, timeline_.count(touch_.point, group_event(*queue_)),
                                  point);
@@ -58,7 +67,7 @@ class Precedence {
   bool is_past_a_barrier(const Point& point) const {
     const OpId op = touch_.access->op;
     const OpId barrier = timeline_.next_sync(queue_ ? timeline_.next_drain(*queue_, op) : op);
-    if (barrier == absent) return false;
+    if (barrier == absent || cannot_be_awaited_) return false;
     if (point.turn > touch_.point.turn) return true;
     const std::vector<OpId> loops = enclosing_loops(kernel_, op);
     return barrier < point.at.op &&
@@ -67,8 +76,14 @@ class Precedence {
 
   /// That the access may be unfinished when its thread makes its event of this number.
   Expr misses(Event event, const Expr& number) {
+    const ValueId slot = slot_filled_by(kernel_, touch_.access->op);
+    const bool commit_covers_it = slot != absent && event == end_of_slot(kernel_, slot).give();
+    const Expr uncovered =
+        commit_covers_it ? slot_number(timeline_, touch_.point, slot) > number : 1;
+    if (cannot_be_awaited_) return uncovered;
     if (!queue_) return timeline_.count(touch_.point, event) > number;
-    return timeline_.unless_past(actor_, turns_, event, number,
+    return uncovered &&
+           timeline_.unless_past(actor_, turns_, event, number,
                                  [&](const Point& point) { return is_unfinished_at(point); });
   }
 
@@ -101,6 +116,10 @@ class Precedence {
   const Actor& actor_;
   std::optional<Queue> queue_;
   int turns_;
+  /// Only a slot's consumers learn that a TMA load is over, and no one that a TMA store has landed.
+  bool cannot_be_awaited_ =
+      touch_.access->unit == Unit::TmaLoad ||
+      (touch_.access->unit == Unit::TmaStore && touch_.access->memory.space == Space::Global);
 };
 
 /// In `x[i] = f(x[i])` on a tile of a tensor, the lowering sees to it that the read comes first.
@@ -120,6 +139,12 @@ Expr updates_in_place(Timeline& timeline, const Touch& read, const Touch& write)
 }
 
 }  // namespace
+
+Expr slot_number(Timeline& timeline, Point point, ValueId slot) {
+  const Kernel& kernel = timeline.symbols().kernel();
+  point.at.op = kernel.value(slot).definer;
+  return timeline.count(point, end_of_slot(kernel, slot).take());
+}
 
 Touch any_touch(Timeline& timeline, const MemoryAccess& access, int turn) {
   Symbols& symbols = timeline.symbols();
@@ -141,14 +166,10 @@ Touch any_touch(Timeline& timeline, const MemoryAccess& access, int turn) {
 Expr may_not_precede(Timeline& timeline, const Touch& first, const Touch& second, int pipes) {
   const Kernel& kernel = timeline.symbols().kernel();
   const MemoryAccess& access = *first.access;
-  // Only a slot's consumers learn that a TMA load has landed, and no one that a TMA store has.
-  const bool never_finishes =
-      access.unit == Unit::TmaLoad ||
-      (access.unit == Unit::TmaStore && access.memory.space == Space::Global);
   // A partner's share of a multicast heeds nothing in this block.
   const auto* load = kernel.op(second.access->op).as<TmaLoad>();
   const bool starts_elsewhere = load != nullptr && load->multicast != absent;
-  if (never_finishes || starts_elsewhere || first.point.turn > second.point.turn ||
+  if (starts_elsewhere || first.point.turn > second.point.turn ||
       is_scalar_code_of_all_roles(kernel, access.op) ||
       is_scalar_code_of_all_roles(kernel, second.access->op)) {
     return 1;

@@ -20,6 +20,9 @@ struct Touch {
   bool has_thread = false;
 };
 
+/// The number of a slot that is in scope at the point.
+Expr slot_number(Timeline& timeline, Point point, tile::ValueId slot);
+
 Touch any_touch(Timeline& timeline, const MemoryAccess& access, int turn = 0);
 
 /// Satisfiable wherever `first` is not known to finish before `second` starts, through chains of at

@@ -3,8 +3,7 @@
 #include "base/text.h"
 #include "ir/tile_queries.h"
 #include "verify/analyses.h"
-#include "verify/pipe_ends.h"
-#include "verify/timeline.h"
+#include "verify/ordering.h"
 
 namespace pavo::prover {
 
@@ -45,9 +44,8 @@ class PipeChecker {
  private:
   const std::string& name(PipeEnd end) const { return kernel_.pipes.at(end.pipe).name; }
 
-  Expr slot_number(ValueId slot) {
-    return timeline_.count(timeline_.own_point(kernel_.value(slot).definer),
-                           end_of_slot(kernel_, slot).take());
+  Expr number_of(ValueId slot) {
+    return slot_number(timeline_, timeline_.own_point(kernel_.value(slot).definer), slot);
   }
 
   void check_holds_a_slot(PipeEnd end, OpId give) {
@@ -63,7 +61,7 @@ class PipeChecker {
     const Expr given = timeline_.count(timeline_.own_point(access.op), end.give());
     session_.prove({FindingKind::AsyncUse, kernel_.op(access.op).span,
                     text("this slot of `{}` is still held", name(end)),
-                    symbols_.reached(access.op) && slot_number(access.memory.slot) < given});
+                    symbols_.reached(access.op) && number_of(access.memory.slot) < given});
   }
 
   /// A commit covers the copies into its slot. Everything else must have been waited for.
@@ -73,7 +71,7 @@ class PipeChecker {
     if (!queue || (end.produces && queue == Queue::Copy)) return;
     const Point issue = timeline_.own_point(access.op);
     const Expr group = timeline_.count(issue, group_event(*queue));
-    const Expr number = slot_number(access.memory.slot);
+    const Expr number = number_of(access.memory.slot);
     // Only a give between the instruction and the next full wait can be too early.
     const OpId drain = timeline_.next_drain(*queue, access.op);
     const std::vector<OpId> loops = enclosing_loops(kernel_, access.op);
@@ -142,7 +140,7 @@ class PipeChecker {
                     text("the blocks of a cluster commit `{}` equally often", name(end)),
                     symbols_.item_exists() && !equal(commits, partner(commits))});
 
-    Exprs place = {slot_number(load.target.memory.slot)};
+    Exprs place = {number_of(load.target.memory.slot)};
     for (const ValueId origin : load.target.origin) place.push_back(symbols_.operand(id, origin));
     const Expr reached = symbols_.reached(id);
     session_.prove({FindingKind::Deadlock, span,

@@ -99,13 +99,6 @@ class RaceChecker {
     session_.prove(std::move(claim));
   }
 
-  Expr slot_number(const Touch& touch) {
-    const ValueId slot = touch.access->memory.slot;
-    Point take = touch.point;
-    take.at.op = kernel_.value(slot).definer;
-    return timeline_.count(take, end_of_slot(kernel_, slot).take());
-  }
-
   /// Whether two touches of one access are one and the same.
   Expr coincide(const Touch& a, const Touch& b) const {
     Exprs variables = symbols_.moment(a.access->op);
@@ -118,8 +111,10 @@ class RaceChecker {
     const Touch second = any_touch(timeline_, b);
     Expr together = meet(first, second);
     if (&a == &b) together = together && !coincide(first, second);
-    if (a.memory.slot != absent)
-      together = together && equal(slot_number(first), slot_number(second));
+    if (a.memory.slot != absent) {
+      together = together && equal(slot_number(timeline_, first.point, a.memory.slot),
+                                   slot_number(timeline_, second.point, b.memory.slot));
+    }
     const Actor& ours = first.point.actor;
     if (ours.role == second.point.actor.role && team_of(kernel_, ours.role).alternate) {
       together = together && equal(ours.copy, second.point.actor.copy);
