@@ -13,6 +13,13 @@ namespace {
 using thread::Allocation;
 constexpr int mbarrier_bytes = 8;
 
+int grain_bits(const thread::Program& program) {
+  uint64_t edges = 1024;
+  for (const Allocation& allocation : program.allocations)
+    edges |= allocation.offset | allocation.bytes;
+  return std::countr_zero(edges);
+}
+
 std::vector<RoleCopy> role_copies_by_warp(const tile::Kernel& kernel, int warps) {
   std::vector<RoleCopy> copies(warps, RoleCopy{.warps = warps});
   if (kernel.grid == absent) return copies;
@@ -40,7 +47,8 @@ Run::Run(const tile::Kernel& kernel, const thread::Program& program, const Argum
       code(flatten(program.body, options.check)),
       scope(kernel.contract, arguments),
       role_copies_(role_copies_by_warp(kernel, warps_per_block())),
-      owners_(program.launch.shared_bytes, absent) {
+      grain_bits_(grain_bits(program)),
+      owners_(program.launch.shared_bytes >> grain_bits_, absent) {
   expect(program.launch.threads % warp_size == 0, "a block must be whole warps");
   for (size_t i = 0; i < arguments.tensors.size(); ++i) {
     tensors.emplace_back(kernel.contract.tensors[i], arguments.tensors[i]);
@@ -49,7 +57,8 @@ Run::Run(const tile::Kernel& kernel, const thread::Program& program, const Argum
     const Allocation& allocation = program.allocations[i];
     expect(allocation.offset + allocation.bytes <= program.launch.shared_bytes,
            "an allocation lies outside the block's shared memory");
-    std::fill_n(owners_.begin() + allocation.offset, allocation.bytes, static_cast<int16_t>(i));
+    std::fill_n(owners_.begin() + (allocation.offset >> grain_bits_),
+                allocation.bytes >> grain_bits_, static_cast<int16_t>(i));
     if (allocation.kind != Allocation::Kind::Barriers) continue;
     for (int64_t at = 0; at < allocation.bytes; at += mbarrier_bytes) {
       mbarrier_addresses_.push_back(allocation.offset + at);

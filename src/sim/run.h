@@ -96,7 +96,8 @@ class Run {
 
   /// The index of the allocation that holds a byte of shared memory, or absent.
   int allocation_at(int64_t address) const {
-    return static_cast<uint64_t>(address) < owners_.size() ? owners_[address] : absent;
+    const uint64_t grain = static_cast<uint64_t>(address) >> grain_bits_;
+    return grain < owners_.size() ? owners_[grain] : absent;
   }
   int mbarriers_per_block() const { return static_cast<int>(mbarrier_addresses_.size()); }
   /// The mbarrier's number in the cluster, or absent if there is none at that address.
@@ -132,6 +133,7 @@ class Run {
   Witness witness(const Place& place) const;
 
   std::vector<RoleCopy> role_copies_;  ///< One a warp.
+  int grain_bits_;                     ///< Every allocation is a whole number of grains.
   std::vector<int16_t> owners_;
   std::vector<int64_t> mbarrier_addresses_;
 };

@@ -36,7 +36,7 @@ class Skimming {
  private:
   static constexpr int fewest_trips = 128;
   static constexpr int first_trips = 4;
-  static constexpr int last_trips = 24;
+  static constexpr int last_trips = 12;  ///< More than a ring is deep.
 
   const Run& run_;
   std::vector<int> next_;

@@ -80,6 +80,7 @@ void ShadowMemory::begin_cluster() {
 void ShadowMemory::begin(const Warp& warp, AccessKind kind, int mbarrier) {
   warp_ = &warp;
   kind_ = kind;
+  fresh_ = 0;
   id_ = accesses_.record(warp, kind, mbarrier);
   races_.begin(warp, id_);
 }
@@ -115,23 +116,37 @@ void ShadowMemory::read_shared(int lane, int64_t address, int bytes, int count, 
     for (int i = 0; i < count; ++i) shadows[i] = cell[i * cells].shadow;
     return;
   }
-  const bool leaves_trail = kind_ <= AccessKind::LoadMatrix;
-  RecordId fresh = 0;
-  for (int i = 0; i < count; ++i, cell += cells, location.at += bytes) {
-    races_.read(cell->history, location);
-    shadows[i] = cell->shadow;
-    if (fresh == 0 || cell->history.writer() != fresh) {
-      if (run_.skimmed && cell->history.writer() < forgotten_[buffer_at(address)]) {
-        shadows[i] = Shadows::scalar;
-        continue;
-      }
-      if (const auto stale = staleness(cell->history.writer(), address)) {
-        shadows[i] = shadows_.unwritten(warp_->origin, location.at, *stale);
-        continue;
-      }
-      fresh = cell->history.writer();
+  for (int i = 0; i < count;) {
+    // The elements that follow with the same history fare the same.
+    const History before = cell[i * cells].history;
+    const int first = i;
+    location.at = address + i * bytes;
+    races_.read(cell[i * cells].history, location);
+    const History after = cell[i * cells].history;
+    do {
+      cell[i * cells].history = after;
+      shadows[i] = cell[i * cells].shadow;
+    } while (++i < count && cell[i * cells].history == before && run_.survey == nullptr);
+    if (kind_ <= AccessKind::LoadMatrix || before.writer() != fresh_ || fresh_ == 0) {
+      qualify(before.writer(), location.at, bytes, {shadows + first, shadows + i});
     }
-    if (leaves_trail) shadows[i] = shadows_.moved(shadows[i], warp_->origin, location.at, false);
+  }
+}
+
+/// Replaces what was read from a buffer if it is stale, and otherwise notes the way that it came.
+void ShadowMemory::qualify(RecordId writer, int64_t address, int bytes, std::span<Shadow> shadows) {
+  const int buffer = run_.program.allocations[run_.allocation_at(address)].buffer;
+  if (writer < forgotten_[buffer])
+    return std::fill(shadows.begin(), shadows.end(), Shadows::scalar);
+  const std::optional<Staleness> stale = staleness(writer, address);
+  if (!stale) fresh_ = writer;
+  for (Shadow& shadow : shadows) {
+    if (stale) {
+      shadow = shadows_.unwritten(warp_->origin, address, *stale);
+    } else if (kind_ <= AccessKind::LoadMatrix) {
+      shadow = shadows_.moved(shadow, warp_->origin, address, false);
+    }
+    address += bytes;
   }
 }
 

@@ -54,9 +54,7 @@ class ShadowMemory {
 
   Cell& shared_cell(int rank, int64_t address) { return shared_[rank][address >> cell_shift_]; }
   Location::Kind kind_at(int64_t address) const;
-  int buffer_at(int64_t address) const {
-    return run_.program.allocations[run_.allocation_at(address)].buffer;
-  }
+  void qualify(RecordId writer, int64_t address, int bytes, std::span<Shadow> shadows);
   std::optional<Staleness> staleness(RecordId writer, int64_t address) const;
   Shadow contents(Cell& cell, OpId op, const Shadows::Source& source);
   std::optional<Problem> replace(int lane, int tensor, int64_t offset, Shadow shadow);
@@ -75,6 +73,7 @@ class ShadowMemory {
 
   const Warp* warp_ = nullptr;
   RecordId id_ = 0;
+  RecordId fresh_ = 0;  ///< The last write that this instruction found not to be stale.
   AccessKind kind_ = AccessKind::Load;
 };
 

@@ -68,6 +68,13 @@ TermPromise::TermPromise(Run& run, Shadows& shadows, const Promise& promise)
     (is_summed(field, terms) ? summed_ : fixed_).push_back(field);
     if (is_summed(field, terms)) shaping.push_back(field.value);
   }
+  for (const Promise& other : run.kernel.contract.promises) {
+    if (other.tensor != promise.tensor) continue;
+    for (const TagCase& one : other.cases) {
+      for (const Field& field : one.fields)
+        owns_summed_field_ |= (finder_.query().summed & field_bit(field.id)) != 0;
+    }
+  }
   for (const Expr& index : promise.indices) {
     shapes_list_.push_back(std::any_of(shaping.begin(), shaping.end(),
                                        [&](const Expr& expr) { return contains(expr, index); }));
@@ -200,7 +207,9 @@ std::optional<Problem> TermPromise::judge(const Index& index, Shadow shadow) {
     if (matches(summary, list, fixed)) continue;
     if (auto wrong = compare(summary.example, list, fixed, false)) return wrong;
   }
-  if (carries_all || list.terms.empty()) return std::nullopt;
+  if (carries_all) return std::nullopt;
+  if (list.terms.empty() && (query.inner || !sums.empty() || owns_summed_field_))
+    return std::nullopt;
   if (!sums.empty()) return compare(finder_.summary(sums[0]).example, list, fixed, true);
   // With no sum over a summed field, the element's own terms stand in.
   if (!query.inner) return compare(shadow, list, fixed, true);

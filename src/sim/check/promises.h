@@ -38,6 +38,8 @@ class TermPromise {
   SumFinder finder_;
   std::vector<bool> shapes_list_;  ///< For each index, whether the list depends on it.
   std::map<Index, Listed> lists_;
+  /// A plain `ensures` gives the element itself a summed field, so it is no term for having one.
+  bool owns_summed_field_ = false;
   const Index* element_ = nullptr;  ///< The one being judged.
 };
 

@@ -12,6 +12,7 @@ struct History {
   uint32_t write;  ///< The last: its record times 32, plus its lane.
   uint32_t reads;  ///< A list of the reads and atomic updates since.
 
+  bool operator==(const History&) const = default;
   RecordId writer() const { return write / warp_size; }
   int writer_lane() const { return static_cast<int>(write % warp_size); }
 };

@@ -45,6 +45,25 @@ std::vector<bool> find_varying(const Run& run) {
   return varying;
 }
 
+/// Whether the operation divides by an integer that was converted to a float, such as a count.
+bool divides_by_integer(const Run& run, OpId op) {
+  const auto* division = run.op_as<tile::Map>(op);
+  if (division == nullptr || division->function != Function::Div) return false;
+  tile::ValueId divisor = division->operands[1];
+  while (is_float(run.kernel.value(divisor).dtype)) {
+    const OpId definer = run.kernel.value(divisor).definer;
+    const auto* map = run.op_as<tile::Map>(definer);
+    if (const auto* rearrange = run.op_as<tile::Rearrange>(definer)) {
+      divisor = rearrange->operand;
+    } else if (map != nullptr && map->function == Function::Convert) {
+      divisor = map->operands[0];
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
 Shadow shadow_of_literal(Shadows& shadows, DType dtype, int64_t literal) {
   if (is_float(dtype)) return shadows.constant(real_of(dtype, literal));
   return shadows.constant(static_cast<float>(literal));
@@ -132,6 +151,27 @@ void ShadowRegisters::select(const Warp& warp, Reg result, Reg condition, Reg th
                [&](int lane) { target[lane] = taken[lane] != 0 ? if_true[lane] : if_false[lane]; });
 }
 
+void ShadowRegisters::apply(const Warp& warp, Function function, Reg result, Reg first,
+                            Reg second) {
+  const Shadow* left = of(warp, first).data();
+  const Shadow* right = second == absent ? nullptr : of(warp, second).data();
+  const bool by_integer = function == Function::Div && divides_by_integer(run_, warp.origin);
+  const LaneMask by_zero = by_integer ? ~warp.where(second) : 0;
+  ShadowLanes& target = of(warp, result);
+  // Neighbouring lanes often hold the same constants, or copies of one element.
+  std::pair<Shadow, Shadow> last = {Shadows::unassigned, Shadows::unassigned};
+  Shadow shadow = Shadows::unassigned;
+  for_each_bit(warp.active, [&](int lane) {
+    std::pair operands = {left[lane], right != nullptr ? right[lane] : Shadows::zero};
+    if (has_lane(by_zero, lane)) operands = {Shadows::scalar, Shadows::zero};
+    if (operands != last) {
+      last = operands;
+      shadow = shadows_.apply(function, last.first, last.second, run_.dtype(first), warp.origin);
+    }
+    target[lane] = shadow;
+  });
+}
+
 void ShadowRegisters::map(const Warp& warp, const Map& map) {
   for (size_t i = 0; i < map.results.size(); ++i) {
     const Reg result = map.results[i];
@@ -142,21 +182,8 @@ void ShadowRegisters::map(const Warp& warp, const Map& map) {
     } else if (map.function == Function::Select) {
       select(warp, result, first, map.operands[1][i], map.operands[2][i]);
     } else {
-      const Shadow* left = of(warp, first).data();
-      const Shadow* right = map.operands.size() > 1 ? of(warp, map.operands[1][i]).data() : nullptr;
-      ShadowLanes& target = of(warp, result);
-      // Neighbouring lanes often hold the same constants, or copies of one element.
-      std::pair<Shadow, Shadow> last = {Shadows::unassigned, Shadows::unassigned};
-      Shadow shadow = Shadows::unassigned;
-      for_each_bit(warp.active, [&](int lane) {
-        const std::pair operands = {left[lane], right != nullptr ? right[lane] : Shadows::zero};
-        if (operands != last) {
-          last = operands;
-          shadow =
-              shadows_.apply(map.function, last.first, last.second, run_.dtype(first), warp.origin);
-        }
-        target[lane] = shadow;
-      });
+      apply(warp, map.function, result, first,
+            map.operands.size() > 1 ? map.operands[1][i] : absent);
     }
   }
 }

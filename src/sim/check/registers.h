@@ -30,6 +30,7 @@ class ShadowRegisters {
 
  private:
   bool varies(Reg reg) const { return rows_[reg] >= 0; }
+  void apply(const Warp& warp, Function function, Reg result, Reg first, Reg second);
   void convert(const Warp& warp, Reg result, Reg operand);
   void select(const Warp& warp, Reg result, Reg condition, Reg then, Reg otherwise);
 
