@@ -128,9 +128,9 @@ Judgement judge(const Subject& mutant, const Report& report, const Subject& orig
   Judgement judgement = judge_verdict(mutant, report, original);
   // No numerical test could see a slip in an invariant, so counting those would flatter the prover.
   judgement.wrong = judgement.wrong && !mutant.edits_contract;
-  judgement.missed = judgement.wrong && numerical.passes(mutant);
-  judgement.differs =
-      judgement.outcome == Outcome::Proved && !mutant.edits_contract && !numerical.passes(mutant);
+  judgement.missed = judgement.wrong && numerical.passes(mutant) == true;
+  judgement.differs = judgement.outcome == Outcome::Proved && !mutant.edits_contract &&
+                      numerical.passes(mutant) == false;
   return judgement;
 }
 

@@ -3,16 +3,14 @@
 #include <cmath>
 #include <cstring>
 
-#include "base/text.h"
 #include "mutate/launches.h"
-#include "sim/simulate.h"
 
 namespace pavo::mutate {
 namespace {
 
 /// Of an element's own size plus the typical size, as tests of bf16 kernels allow.
 constexpr double tolerance = 0.02;
-/// A mutant that takes this many times the original's steps has hung.
+/// In multiples of the original's steps.
 constexpr int64_t patience = 16;
 
 std::vector<char> random_contents(const TensorParameter& parameter, const sim::Tensor& tensor,
@@ -61,43 +59,38 @@ bool is_close(DType dtype, const std::vector<char>& got, const std::vector<char>
 NumericalTest::NumericalTest(const Subject& original) {
   const Contract& contract = original.kernel.contract;
   Random random(0);
-  const std::optional<Witness> launch = round_launch(original.kernel, random);
-  std::optional<std::vector<Bytes>> outputs;
-  if (launch) {
-    launch_ = *launch;
-    const sim::Arguments arguments = sim::placeholder_arguments(contract, launch_);
-    for (size_t i = 0; i < contract.tensors.size(); ++i) {
-      initial_.push_back(random_contents(contract.tensors[i], arguments.tensors[i], random));
-    }
-    outputs = run(original, steps_);
+  launch_ = round_launch(original.kernel, random).value_or(Witness{});
+  const sim::Arguments arguments = sim::placeholder_arguments(contract, launch_);
+  for (size_t i = 0; i < contract.tensors.size(); ++i) {
+    initial_.push_back(random_contents(contract.tensors[i], arguments.tensors[i], random));
   }
-  if (!outputs) {
+  const sim::Result result = run(original, expected_);
+  if (result.finding) {
     throw UserError(
-        FindingKind::Usage, original.kernel.span, "this kernel does not run at a round shape",
+        FindingKind::Usage, original.kernel.span,
+        "this kernel does not run at a round shape: " + result.finding->message,
         "mutate kernels that are right, and whose inputs may hold one value throughout");
   }
-  expected_ = std::move(*outputs);
+  steps_ = result.steps;
 }
 
-std::optional<std::vector<NumericalTest::Bytes>> NumericalTest::run(const Subject& subject,
-                                                                    int64_t& steps) const {
-  std::vector<Bytes> tensors = initial_;
+sim::Result NumericalTest::run(const Subject& subject, std::vector<Bytes>& tensors) const {
+  tensors = initial_;
   sim::Arguments arguments = sim::placeholder_arguments(subject.kernel.contract, launch_);
   for (size_t i = 0; i < tensors.size(); ++i) arguments.tensors.at(i).data = tensors[i].data();
-  const sim::Result result =
-      sim::simulate(subject.kernel, subject.program, arguments, {.step_limit = steps_ * patience});
-  steps = result.steps;
-  if (result.finding || result.gave_up) return std::nullopt;
-  return tensors;
+  return sim::simulate(subject.kernel, subject.program, arguments,
+                       {.step_limit = steps_ * patience});
 }
 
-bool NumericalTest::passes(const Subject& mutant) const {
-  int64_t steps = 0;
-  const std::optional<std::vector<Bytes>> got = run(mutant, steps);
-  for (size_t i = 0; got && i < got->size(); ++i) {
-    if (!is_close(mutant.kernel.contract.tensors[i].dtype, (*got)[i], expected_[i])) return false;
+std::optional<bool> NumericalTest::passes(const Subject& mutant) const {
+  std::vector<Bytes> got;
+  const sim::Result result = run(mutant, got);
+  if (result.gave_up || (result.finding && !needs_witness(result.finding->kind)))
+    return std::nullopt;
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (!is_close(mutant.kernel.contract.tensors[i].dtype, got[i], expected_[i])) return false;
   }
-  return got.has_value();
+  return !result.finding;
 }
 
 }  // namespace pavo::mutate

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "mutate/mutants.h"
+#include "sim/simulate.h"
 
 namespace pavo::mutate {
 
@@ -12,12 +13,12 @@ class NumericalTest {
  public:
   explicit NumericalTest(const Subject& original);
 
-  bool passes(const Subject& mutant) const;
+  /// Empty if the mutant does not admit the shape, or does far more work than the original.
+  std::optional<bool> passes(const Subject& mutant) const;
 
  private:
   using Bytes = std::vector<char>;
-  /// Every tensor after a run, or nothing if the run faulted or hung.
-  std::optional<std::vector<Bytes>> run(const Subject& subject, int64_t& steps) const;
+  sim::Result run(const Subject& subject, std::vector<Bytes>& tensors) const;
 
   Witness launch_;
   std::vector<Bytes> initial_;

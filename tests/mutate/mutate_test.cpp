@@ -98,8 +98,11 @@ TEST(Judge, NotesWrongArithmeticThatIsProved) {
 
 TEST(NumericalTest, MissesWhatNeedsARaggedShape) {
   const NumericalTest numerical(edited("matmul"));
-  EXPECT_TRUE(numerical.passes(edited("matmul", "range(0, K, BK)", "range(0, K // BK * BK, BK)")));
-  EXPECT_FALSE(numerical.passes(edited("matmul", "b.tile((j * BN, k)", "b.tile((j * BN, 0)")));
+  EXPECT_EQ(numerical.passes(edited("matmul", "range(0, K, BK)", "range(0, K // BK * BK, BK)")),
+            true);
+  EXPECT_EQ(numerical.passes(edited("matmul", "b.tile((j * BN, k)", "b.tile((j * BN, 0)")), false);
+  EXPECT_EQ(numerical.passes(edited("matmul", "    rows,", "    pv.requires(K == 1)\n    rows,")),
+            std::nullopt);
 }
 
 TEST_F(InFolder, TheLedgerKeepsOnlyWholeLinesOfItsOwnRun) {

@@ -14,7 +14,8 @@ from support import Device, load, write_kernel
 # Each assigns `r`, from the item `i`, the dim `N`, the parameter `n`, and a tile `t` of 8 x 16.
 BODIES = {
     "floor division": "r = (i - 5) // 3 * 10 + (i - 5) % 3 + (i - 5) // -2 + pv.cdiv(i - 5, -3)",
-    "parameters": "r = min(n * N - 3, 7) // 2 + (n % N if n > 2 and N != 3 else -n) + (n ^ 5) + (1 << N % 4)",
+    "parameters": "r = min(n * N - 3, 7) // 2 + (n % N if n > 2 and N != 3 else -n)",
+    "bits of parameters": "r = (n ^ 5) + (1 << n) + (N >> n % 2) + (n | N & 12)",
     "bits": "r = (i << 3 | 5) ^ (~i & 12) + (i - 9 >> 1)",
     "powers": "r = (t * t + 1) ** -2 + (t * t) ** 0.5 + 3 ** (t / 4) + (i - 3) ** 3 + t**0",
     "float division": "r = (t * 8) // 0.75 + (t * 8) % 0.75 + i / 4 + int(i * -0.7)",
@@ -63,7 +64,7 @@ N = pv.dims("N")
 
 @pv.kernel(warps=1)
 def kernel(x: pv.In[pv.f32, N, 8, 16], y: pv.Out[pv.f32, N, 8, 16], n: pv.i32):
-    pv.requires(0 <= n < 100)
+    pv.requires(0 <= n < 20)
     for i in pv.grid(N):
         t = pv.load(x[i])
 {}
