@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "verify/data/contents.h"
+#include "verify/data/promised_fields.h"
 
 namespace pavo::prover::data {
 
@@ -21,8 +22,6 @@ void attempt(Session& session, FindingKind kind, const Span& span,
              const std::function<void()>& check);
 /// Reports a clause that says nothing, unless that may be due to `--shape` or to the `requires`.
 void report_vacuous(Session& session, const Span& span, std::string message, std::string hint);
-/// Whether any `tag` gives the field.
-bool is_tagged(const Contract& contract, FieldId field);
 
 /// A condition that holds at least wherever no store writes this element of the tensor.
 Expr unwritten(Contents& contents, const Scope& scope, int tensor, const Exprs& index);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "ir/tile_queries.h"
 #include "verify/data/folding.h"
+#include "verify/data/promised_fields.h"
 #include "verify/moment.h"
 
 namespace pavo::prover::data {
@@ -97,16 +98,15 @@ const FieldSet& Contents::consumed(OpId op) {
   FieldSet fields;
   if (graph_.product(op) != nullptr) {
     const Content product = term(op);
-    fields = varying_fields(scope(op), product, factors(op).k);
+    fields = varying(op, product, factors(op).k);
     for (const Accumulation& chain : graph_.accumulations(op)) {
       add_varying(op, chain.loop, product, fields);
     }
-  } else if (const tile::Op& merge = graph_.kernel().op(op);
-             !is_reduction(graph_.kernel(), merge)) {
-    fields = consumed_by_map(op, *merge.as<tile::Map>());
+  } else if (!graph_.is_reduction(op)) {
+    fields = consumed_by_map(op, *graph_.kernel().op(op).as<tile::Map>());
   } else {
     const Reduction& axis = reduction(op);
-    fields = varying_fields(scope(op), substitute(of(axis.operand), axis.element), axis.k);
+    fields = varying(op, substitute(of(axis.operand), axis.element), axis.k);
   }
   // Describing the operands may have solved a loop, and come here on the way. That answer stands.
   return consumed_.emplace(op, std::move(fields)).first->second;
@@ -124,6 +124,7 @@ FieldSet Contents::consumed_by_map(OpId op, const tile::Map& map) {
     const Content other = of(map.operands[1 - side]);
     const Scope usable = scope(op).given(!partial.garbage && !other.garbage);
     for (const auto& [id, state] : partial.fields) {
+      if (!may_consume(id, partial) || !may_consume(id, other)) continue;
       if (!usable.never(disagree(state, field_of(other.fields, id)))) fields.insert(id);
     }
     if (graph_.read(map.operands[side]) == nullptr) continue;
@@ -153,16 +154,29 @@ bool Contents::accumulates(OpId op) {
          is_partial_result(op, map->operands[1]);
 }
 
+FieldSet Contents::varying(OpId op, const Content& content, const Binder& binder) const {
+  FieldSet fields = varying_fields(scope(op), content, binder);
+  std::erase_if(fields, [&](FieldId id) { return !may_consume(id, content); });
+  return fields;
+}
+
+bool Contents::may_consume(FieldId id, const Content& content) const {
+  // The simulator takes the prover's word on what is consumed, so a field must not be lost, and a
+  // right kernel refuted, only because the prover has lost track of its value.
+  return !has_unknown(field_of(content.fields, id).value) ||
+         !promised_fields(graph_.kernel().contract).only_fixed.contains(id);
+}
+
 void Contents::add_varying(OpId op, OpId loop_op, const Content& content, FieldSet& fields) {
   Content rest = content;
   rest.drop(fields);
   const Loop& around = loop(loop_op);
-  fields.merge(varying_fields(scope(op), rest, {around.trip, 0, around.trips}));
+  fields.merge(varying(op, rest, {around.trip, 0, around.trips}));
 }
 
 const Writers& Contents::writers(Node read) {
   if (!writers_.contains(read)) {
-    writers_.emplace(read, find_writers(session_, graph_, *graph_.read(read)));
+    writers_.emplace(read, find_writers(anywhere_, graph_, *graph_.read(read)));
   }
   return writers_.at(read);
 }
@@ -207,6 +221,11 @@ Content Contents::term(OpId op) {
 const Reduction& Contents::reduction(OpId id) {
   if (reductions_.contains(id)) return reductions_.at(id);
   const tile::Op& op = graph_.kernel().op(id);
+  if (const Pair* pair = graph_.pair(id)) {
+    const Binder side = scope(id).fresh_binder(2);
+    return reductions_[id] = {
+               op.as<tile::Map>()->function, pair->read, side, {{pair->side, side.variable}}};
+  }
   if (const tile::Shuffle* shuffle = butterfly(graph_.kernel(), op)) {
     const Binder bit = scope(id).fresh_binder(2);
     const Expr thread = session_.symbols().thread(tile::role_of(graph_.kernel(), id));
@@ -264,8 +283,13 @@ Content Contents::describe(Node node) {
   if (!graph_.is_data(carried->argument)) return {};
   if (node == carried->closed_form) return describe_carried(*carried);
   const Loop& around = loop(carried->loop);
-  return substitute(of(carried->closed_form),
-                    around.after(node == carried->argument ? around.trip : around.trips));
+  const bool inside = node == carried->argument;
+  Content content =
+      substitute(of(carried->closed_form), around.after(inside ? around.trip : around.trips));
+  for (auto& [id, state] : content.fields) {
+    if (inside) state.value = around.inside().prune(state.value);
+  }
+  return content;
 }
 
 Content Contents::describe_value(ValueId value) {
@@ -278,7 +302,7 @@ Content Contents::describe_value(ValueId value) {
   if (const auto* constant = op.as<tile::Constant>()) {
     return of_constant(*constant, graph_.kernel().value(value).dtype);
   }
-  if (is_reduction(graph_.kernel(), op)) return describe_reduction(id);
+  if (graph_.is_reduction(id)) return describe_reduction(id);
   if (const auto* map = op.as<tile::Map>()) return describe_map(id, *map);
   if (op.as<tile::Rearrange>() != nullptr || op.as<tile::Shuffle>() != nullptr) {
     return substitute(of(tile::operands(op).at(0)), rearranged(id));
@@ -306,13 +330,31 @@ Content Contents::describe_map(OpId id, const tile::Map& map) {
   if (map.function == Function::Convert) return describe_convert(id, x[0]);
   if (x.size() == 1) return transform(map.function, type, of(x[0]));
   if (!accumulates(id)) {
-    return combine(scope(id), map.function, type, of(x[0]), of(x[1]));
+    Content result = combine(scope(id), map.function, type, of(x[0]), of(x[1]));
+    if (map.function == Function::Div) {
+      result.garbage = result.garbage || scope(id).settle(is_zero_count(id, x[1]));
+    }
+    return result;
   }
   Content left = without_finite_literals(of(x[0]));
   Content right = without_finite_literals(of(x[1]));
   left.drop(consumed(id));
   right.drop(consumed(id));
   return combine(scope(id), map.function, type, left, right);
+}
+
+Expr Contents::is_zero_count(OpId user, ValueId divisor) const {
+  const tile::Value& value = graph_.kernel().value(divisor);
+  if (is_integer(value.dtype)) {
+    return equal(session_.symbols().operand(user, divisor, coordinates(value.shape)), 0);
+  }
+  const tile::Op& op = graph_.kernel().op(value.definer);
+  if (const auto* rearrange = op.as<tile::Rearrange>()) {
+    return substitute(is_zero_count(user, rearrange->operand), rearranged(value.definer));
+  }
+  const auto* map = op.as<tile::Map>();
+  const bool converts = map != nullptr && map->function == Function::Convert;
+  return converts ? is_zero_count(user, map->operands[0]) : 0;
 }
 
 Content Contents::describe_convert(OpId id, ValueId operand) {

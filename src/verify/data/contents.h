@@ -18,7 +18,7 @@ struct Factors {
 /// The operand's element that a reduction takes in, for the result's coordinates and one `k`.
 struct Reduction {
   Function function = Function::Add;
-  tile::ValueId operand = tile::absent;
+  Node operand = tile::absent;
   Binder k;
   Assignment element;
 };
@@ -55,6 +55,8 @@ class Contents {
   /// Whether a read that has been described depends on its own earlier executions.
   bool is_cyclic(Node read) const { return cyclic_.contains(read); }
   const Loop& loop(tile::OpId op);
+  /// Every variable on which one execution of the operation may depend.
+  Exprs moment(tile::OpId op) const;
   /// The variables on which a carried value depends.
   Exprs parameters(const Carried& carried) const;
   const Factors& factors(tile::OpId op);
@@ -69,6 +71,8 @@ class Contents {
   Content describe_value(tile::ValueId value);
   Content describe_map(tile::OpId id, const tile::Map& map);
   Content describe_convert(tile::OpId id, tile::ValueId operand);
+  /// Where a float divisor is an integer that has been converted, and is 0.
+  Expr is_zero_count(tile::OpId user, tile::ValueId divisor) const;
   Content describe_reduction(tile::OpId id);
   Content describe_product(tile::OpId id);
   Content describe_carried(const Carried& carried);
@@ -77,11 +81,11 @@ class Contents {
   enum class Cycles : uint8_t { Follow, Skip };
   Content describe_memory(Node node, const Access& read, Cycles cycles);
   void require_untagged_atomics(const Access& read, Content& content);
-  /// Every variable on which one execution of the operation may depend.
-  Exprs moment(tile::OpId op) const;
   /// Whether the operand is a partial result of the same reduction, from memory or another thread.
   bool is_partial_result(tile::OpId op, tile::ValueId operand);
   FieldSet consumed_by_map(tile::OpId op, const tile::Map& map);
+  FieldSet varying(tile::OpId op, const Content& content, const Binder& binder) const;
+  bool may_consume(FieldId id, const Content& content) const;
   /// Adds the fields of `content` that vary from trip to trip of the loop.
   void add_varying(tile::OpId op, tile::OpId loop, const Content& content, FieldSet& fields);
 

@@ -1,32 +1,21 @@
 #include "verify/data/data_flow.h"
 
-#include <algorithm>
-
 #include "verify/data/checks.h"
-#include "verify/data/sum_tracer.h"
 
 namespace pavo::prover {
 namespace data {
 namespace {
-
-/// Where the analysis fails, the best guess at what a merge consumes is what the contract sums.
-FieldSet promised_sums(const Contract& contract) {
-  FieldSet fields;
-  for (const Promise& promise : contract.promises) {
-    if (promise.terms) fields.merge(summed_fields(*promise.terms));
-  }
-  return fields;
-}
 
 void record_consumed(Contents& contents) {
   const Graph& graph = contents.graph();
   const tile::Kernel& kernel = graph.kernel();
   for (tile::OpId id = 0; id < static_cast<tile::OpId>(kernel.ops.size()); ++id) {
     const tile::Op& op = kernel.op(id);
-    const bool always = is_reduction(kernel, op) || graph.product(id) != nullptr ||
-                        !graph.accumulations(id).empty();
+    const bool always =
+        graph.is_reduction(id) || graph.product(id) != nullptr || !graph.accumulations(id).empty();
     FieldSet fields;
-    const auto guess = [&] { fields = promised_sums(kernel.contract); };
+    // Where the analysis fails, the best guess is what the contract sums.
+    const auto guess = [&] { fields = promised_fields(kernel.contract).summed; };
     try {
       if (!always && !contents.accumulates(id)) continue;
       if (!kernel.contract.tags.empty() && graph.is_data(op.results[0])) {
@@ -57,16 +46,6 @@ void attempt(Session& session, FindingKind kind, const Span& span,
 void report_vacuous(Session& session, const Span& span, std::string message, std::string hint) {
   if (session.shape_is_fixed() || session.impossible(1)) return;
   session.invalid({FindingKind::Vacuous, span, std::move(message), std::move(hint)});
-}
-
-bool is_tagged(const Contract& contract, FieldId field) {
-  for (const TensorTag& tag : contract.tags) {
-    for (const TagCase& elements : tag.cases) {
-      const auto gives = [&](const Field& given) { return given.id == field; };
-      if (std::any_of(elements.fields.begin(), elements.fields.end(), gives)) return true;
-    }
-  }
-  return false;
 }
 
 }  // namespace data

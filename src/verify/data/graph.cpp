@@ -50,11 +50,6 @@ const tile::Shuffle* butterfly(const tile::Kernel& kernel, const tile::Op& op) {
   return nullptr;
 }
 
-bool is_reduction(const tile::Kernel& kernel, const tile::Op& op) {
-  return op.as<tile::Reduce>() != nullptr || op.as<tile::Scan>() != nullptr ||
-         butterfly(kernel, op) != nullptr;
-}
-
 Exprs coordinates(const tile::Shape& shape) {
   Exprs variables;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -72,6 +67,7 @@ Graph::Graph(Symbols& symbols)
       chains_(kernel_.ops.size()) {
   const auto count = static_cast<OpId>(kernel_.ops.size());
   for (OpId id = 0; id < count; ++id) add_accesses(id);
+  for (const Access& write : writes_) add_pair(write);
   // Inner loops come first, since the way round an outer loop leads through them.
   for (OpId id = count - 1; id >= 0; --id) add_loop(id);
   find_data();
@@ -90,7 +86,14 @@ const tile::Shape& Graph::shape_of(Node node) const {
 
 const Access* Graph::read(Node node) const { return find(reads_, node); }
 const Product* Graph::product(OpId op) const { return find(products_, op); }
+const Pair* Graph::pair(OpId op) const { return find(pairs_, op); }
 const Carried* Graph::carried(Node node) const { return find(carried_, node); }
+
+bool Graph::is_reduction(OpId id) const {
+  const tile::Op& op = kernel_.op(id);
+  return op.as<tile::Reduce>() != nullptr || op.as<tile::Scan>() != nullptr ||
+         butterfly(kernel_, op) != nullptr || pair(id) != nullptr;
+}
 
 Access Graph::elements(OpId op, const tile::Elements& elements, const tile::Shape& shape) const {
   Access access{op, elements.memory, shape};
@@ -158,6 +161,33 @@ void Graph::add_accesses(OpId id) {
                  [](const auto&) {},
              },
              op.action);
+}
+
+void Graph::add_pair(const Access& write) {
+  if (write.memory.space != tile::Space::Shared || read(write.value) != nullptr) return;
+  const OpId id = kernel_.value(write.value).definer;
+  const auto* map = kernel_.op(id).as<tile::Map>();
+  if (map == nullptr || merging_function(kernel_.op(id)) != map->function) return;
+  const auto sees_the_same = [&](const Access* side) {
+    if (side == nullptr || !same_memory(side->memory, write.memory)) return false;
+    const auto intervenes = [&](const Access& x) { return x.op > side->op && x.op < write.op; };
+    return side->memory.slot == write.memory.slot && side->mask.is_true() &&
+           side->shape == write.shape &&
+           kernel_.op(side->op).parent == kernel_.op(write.op).parent &&
+           std::none_of(writes_.begin(), writes_.end(), intervenes);
+  };
+  const Access* left = read(map->operands[0]);
+  const Access* right = read(map->operands[1]);
+  if (!sees_the_same(left) || !sees_the_same(right)) return;
+  if (left->index != write.index && right->index != write.index) return;
+
+  Access both = *left;
+  both.op = id;
+  const Expr side = symbols_.fresh("side", {0, 1});
+  for (size_t axis = 0; axis < both.index.size(); ++axis) {
+    both.index[axis] = left->index[axis] + side * (right->index[axis] - left->index[axis]);
+  }
+  pairs_[id] = {add_read(std::move(both)), side};
 }
 
 void Graph::add_loop(OpId id) {

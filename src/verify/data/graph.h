@@ -22,8 +22,6 @@ std::optional<Function> merging_function(const tile::Op& op);
 /// `x + pv.shuffle_xor(x, mask)`, or the same with Max or Min, where one bit of `mask` is set: a
 /// reduction over that bit of the thread's number. Null for any other operation.
 const tile::Shuffle* butterfly(const tile::Kernel& kernel, const tile::Op& op);
-/// Whether the operation is a Reduce, a Scan or a butterfly.
-bool is_reduction(const tile::Kernel& kernel, const tile::Op& op);
 
 /// The index and the mask are over `coordinates(shape)` and the operation's moment.
 struct Access {
@@ -48,6 +46,13 @@ struct Accumulation {
   tile::OpId loop = tile::absent;
   /// Of a Map: the operands that bring new terms.
   tile::Values addends;
+};
+
+/// One level of a tree, `s[i] = s[i] + s[j]`, as a reduction of one read whose index is i where
+/// `side` is 0 and j where it is 1. So a whole tree is one family of terms.
+struct Pair {
+  Node read = tile::absent;
+  Expr side;
 };
 
 /// A value that a loop carries, by its names outside and inside.
@@ -79,6 +84,11 @@ class Graph {
   /// Null unless the operation is an Mma or a Wgmma.
   const Product* product(tile::OpId op) const;
 
+  /// Null unless the operation is a Map that is a level of a tree.
+  const Pair* pair(tile::OpId op) const;
+  /// Whether the operation is a Reduce, a Scan, a butterfly or a pair.
+  bool is_reduction(tile::OpId op) const;
+
   /// For a For's carried argument or result, and null for anything else.
   const Carried* carried(Node node) const;
   const std::vector<Accumulation>& accumulations(tile::OpId op) const { return chains_.at(op); }
@@ -90,6 +100,7 @@ class Graph {
   Access elements(tile::OpId op, const tile::Elements& elements, const tile::Shape& shape) const;
   Access box(tile::OpId op, const tile::Box& box) const;
   Node add_read(Access access);
+  void add_pair(const Access& write);
   void add_loop(tile::OpId id);
   void find_accumulations(Carried& carried);
   void find_data();
@@ -103,6 +114,7 @@ class Graph {
   std::vector<Access> writes_;
   std::vector<Access> atomics_;
   std::map<tile::OpId, Product> products_;
+  std::map<tile::OpId, Pair> pairs_;
   std::map<Node, Carried> carried_;
   std::vector<std::vector<Accumulation>> chains_;
   std::vector<bool> is_data_;

@@ -16,11 +16,6 @@ bool mentions(const Expr& expr, const Binders& binders) {
                      [&](const Binder& binder) { return contains(expr, binder.variable); });
 }
 
-Expr gives(const Image& image, const Assignment& instance, const Exprs& target) {
-  return in_bounds(image.binders, instance) && substitute(image.guard, instance) &&
-         all_equal(substitute(image.values, instance), target);
-}
-
 /// An image seen at the level of tiles: each value is `size * tile + the rest`, where the tile's
 /// number depends on the outer binders, in any way, and the rest does not.
 struct Tiling {
@@ -76,7 +71,7 @@ bool is_permutation(const Scope& scope, const Tiling& tiling) {
   if (!scope.never(exists && !in_bounds(tiling.numbers, numbered))) return false;
   const Image tiles{tiling.outer, exists, tiling.tiles};
   Assignment renaming;
-  return scope.never(collide(tiles, renamed(scope.symbols(), tiles, renaming), true));
+  return scope.never(repeats(scope.symbols(), tiles, renamed(scope.symbols(), tiles, renaming)));
 }
 
 /// A condition that new variables can meet whenever the image does not give the target, found by
@@ -87,7 +82,7 @@ Expr missed_by_counting(const Scope& scope, const Image& image, const Exprs& tar
   if (!tiling || !is_permutation(scope, *tiling)) return 1;
   Binders unknowns = tiling->numbers;
   unknowns.insert(unknowns.end(), tiling->inner.begin(), tiling->inner.end());
-  Assignment instance = invert(unknowns, tiling->values, target);
+  Assignment instance = invert(unknowns, tiling->values, target, image.guard);
   const Assignment chosen = rename(scope.symbols(), variables_of(tiling->outer));
   for (auto& [variable, value] : instance) value = substitute(value, chosen);
   instance.insert(chosen.begin(), chosen.end());
@@ -119,13 +114,18 @@ bool is_tangled(const Image& image) {
 
 }  // namespace
 
+Expr gives(const Image& image, const Assignment& instance, const Exprs& target) {
+  return in_bounds(image.binders, instance) && substitute(image.guard, instance) &&
+         all_equal(substitute(image.values, instance), target);
+}
+
 Image renamed(Symbols& symbols, const Image& image, Assignment& renaming) {
   renaming.merge(rename(symbols, variables_of(image.binders)));
   return {substitute(image.binders, renaming), substitute(image.guard, renaming),
           substitute(image.values, renaming)};
 }
 
-Expr collide(const Image& first, const Image& second, bool twins) {
+Expr collide(const Image& first, const Image& second) {
   const Expr same = all_equal(first.values, second.values);
   if (same.is_false()) return 0;
   // The parts of an unrolled loop differ in their remainders, and there are many pairs of them.
@@ -135,15 +135,23 @@ Expr collide(const Image& first, const Image& second, bool twins) {
         return 0;
     }
   }
-  const Expr both = first.guard && second.guard && same;
-  return twins ? both && !all_equal(variables_of(first.binders), variables_of(second.binders))
-               : both;
+  return first.guard && second.guard && same;
+}
+
+Expr repeats(Symbols& symbols, const Image& image, const Image& twin) {
+  // Only the binders may have been renamed, or else the values are another function of them.
+  const Assignment renaming = assign(variables_of(image.binders), variables_of(twin.binders));
+  if (substitute(image.values, renaming) == twin.values &&
+      exact_inverse(symbols, image.binders, image.values, twin.values))
+    return 0;
+  return collide(image, twin) &&
+         !all_equal(variables_of(image.binders), variables_of(twin.binders));
 }
 
 Expr missed(const Scope& scope, const std::vector<Image>& images, const Exprs& target,
             const Exprs& limits) {
   const auto by_inverse = [&](const Image& image) {
-    return !gives(image, invert(image.binders, image.values, target), target);
+    return !gives(image, invert(image.binders, image.values, target, image.guard), target);
   };
   const auto by_counting = [&](const Image& image) {
     return missed_by_counting(scope, image, target, limits);

@@ -16,9 +16,13 @@ struct Image {
 /// The same over new variables, which are added to `renaming`.
 Image renamed(Symbols& symbols, const Image& image, Assignment& renaming);
 
-/// Whether an instance of `first` and one of `second` give the same values. If `second` is a
-/// renamed `first`, the instances must differ.
-Expr collide(const Image& first, const Image& second, bool twins);
+/// Whether the instance exists and has these values.
+Expr gives(const Image& image, const Assignment& instance, const Exprs& target);
+
+/// Whether an instance of `first` and one of `second` give the same values.
+Expr collide(const Image& first, const Image& second);
+/// Whether two instances of the image do. `twin` is the image, renamed.
+Expr repeats(Symbols& symbols, const Image& image, const Image& twin);
 
 /// A condition that holds at least wherever no image gives `target`. The images' binders must not
 /// occur in `target` or in the scope. `limits`, if known, are above the wanted targets.

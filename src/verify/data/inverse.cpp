@@ -1,12 +1,15 @@
 #include "verify/data/inverse.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 
 namespace pavo::prover::data {
 namespace {
 
 using Kind = Expr::Kind;
+
+constexpr int64_t widest_tile = 1 << 16;
 
 /// Only the left side has unknowns.
 struct Equation {
@@ -50,7 +53,10 @@ bool is_digit(const Expr& expr) { return expr.kind() == Kind::Div || expr.kind()
 
 class Solver {
  public:
-  Solver(Binders unknowns, Prefer prefer) : unknowns_(std::move(unknowns)), prefer_(prefer) {
+  Solver(Binders unknowns, const Expr& guard, Prefer prefer)
+      : unknowns_(std::move(unknowns)),
+        conditions_(guard.kind() == Kind::And ? guard.operands() : Exprs{guard}),
+        prefer_(prefer) {
     std::erase_if(unknowns_, [](const Binder& binder) { return binder.variable.is_constant(); });
   }
 
@@ -61,19 +67,65 @@ class Solver {
     // The simplifier could in principle put it together again, so the steps are limited.
     for (int steps_left = 200; !unknowns_.empty(); --steps_left) {
       refresh();
-      if (steps_left > 0 &&
-          (step(&Solver::peel) || step(&Solver::join_digits) || split_simplest() ||
-           step(&Solver::shift_remainder) || step(&Solver::guess_from_digit))) {
-        continue;
-      }
-      const Binder& outermost = unknowns_.front();
-      const Expr end = prefer_ == Prefer::Last ? outermost.stop - 1 : outermost.start;
-      settle(outermost.variable, known_or_zero(end));
+      if (steps_left > 0 && (deduce() || guess())) continue;
+      const Binder outermost = unknowns_.front();
+      settle(outermost.variable, preferred_end(outermost));
     }
     return solution_;
   }
 
  private:
+  bool deduce() {
+    return step(&Solver::peel) || step(&Solver::join_digits) || split_simplest() ||
+           step(&Solver::shift_remainder) || read_above_swizzle() || take_equality();
+  }
+  bool guess() { return step(&Solver::guess_from_digit); }
+
+  /// Makes an equation of an equality in the guard.
+  bool take_equality() {
+    const auto found = std::find_if(conditions_.begin(), conditions_.end(),
+                                    [](const Expr& x) { return x.kind() == Kind::IsZero; });
+    if (found == conditions_.end()) return false;
+    add(found->operands()[0], 0);
+    conditions_.erase(found);
+    return true;
+  }
+
+  /// The first or last value of an unknown that the guard's linear bounds allow.
+  Expr preferred_end(const Binder& binder) const {
+    const bool last = prefer_ == Prefer::Last;
+    Expr end = known_or_zero(last ? binder.stop - 1 : binder.start);
+    for (const Expr& condition : substitute(conditions_, solution_)) {
+      if (condition.kind() != Kind::NonNegative) continue;
+      const auto [offset, places] = decompose(condition.operands()[0]);
+      if (places.size() != 1 || places[0].digit != binder.variable ||
+          !places[0].weight.is_constant())
+        continue;
+      const int64_t slope = places[0].weight.value();
+      if (last && slope < 0) end = min(end, offset / -slope);
+      if (!last && slope > 0) end = max(end, ceil_div(-offset, slope));
+    }
+    return end;
+  }
+
+  /// In `x ^ f(x)`, the bits above those of `f(x)` are x's own, and a swizzle reads only those.
+  bool read_above_swizzle() {
+    for (const auto& [left, right] : equations_) {
+      if (left.kind() != Kind::BitXor) continue;
+      for (const int side : {0, 1}) {
+        const Interval flipped = left.operands()[side].range();
+        if (!flipped.within(0, widest_tile)) continue;
+        const auto unit =
+            static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(flipped.high) + 1));
+        const Equation above{left.operands()[1 - side] / unit, right / unit};
+        if (is_known(substitute(above.left, known_))) continue;
+        equations_.push_back(above);
+        return true;
+      }
+    }
+    return false;
+  }
+
   bool is_known(const Expr& expr) const {
     return std::none_of(unknowns_.begin(), unknowns_.end(),
                         [&](const Binder& binder) { return contains(expr, binder.variable); });
@@ -293,7 +345,7 @@ class Solver {
     const auto is_variable = [](const Place& x) { return x.digit.kind() == Kind::Variable; };
     const Interval below = span_below(places, first);
     const Expr& weight = places[first].weight;
-    constexpr int64_t widest_tile = 1 << 16;
+
     return weight.is_constant() && weight.value() > 0 && below.within(0, widest_tile) &&
            below.high >= weight.value() &&
            std::all_of(places.begin() + static_cast<ptrdiff_t>(first) + 1, places.end(),
@@ -311,6 +363,7 @@ class Solver {
   }
 
   Binders unknowns_;
+  Exprs conditions_;
   Prefer prefer_;
   std::vector<Equation> equations_;
   Assignment solution_;
@@ -320,10 +373,22 @@ class Solver {
 }  // namespace
 
 Assignment invert(const Binders& unknowns, const Exprs& values, const Exprs& targets,
-                  Prefer prefer) {
-  Solver solver(unknowns, prefer);
+                  const Expr& guard, Prefer prefer) {
+  Solver solver(unknowns, guard, prefer);
   for (size_t i = 0; i < values.size(); ++i) solver.add(values[i], targets.at(i));
   return solver.solve();
+}
+
+std::optional<Assignment> exact_inverse(Symbols& symbols, const Binders& unknowns,
+                                        const Exprs& values, const Exprs& targets) {
+  Exprs any;
+  for (const Expr& value : values) any.push_back(symbols.fresh("target", value.range()));
+  Assignment inverse = invert(unknowns, values, any);
+  for (auto& [unknown, solution] : inverse) {
+    if (substitute(solution, assign(any, values)) != unknown) return std::nullopt;
+    solution = substitute(solution, assign(any, targets));
+  }
+  return inverse;
 }
 
 }  // namespace pavo::prover::data

@@ -15,8 +15,14 @@ namespace pavo::prover::data {
 enum class Prefer : uint8_t { First, Last };
 
 /// A value for each unknown that should make `values` equal `targets`. The unknowns are listed
-/// outermost first, and occur neither in the targets nor in the result.
+/// outermost first, and occur neither in the targets nor in the result. Where that leaves a choice,
+/// it tries to meet `guard`, such as `lane == 0`.
 Assignment invert(const Binders& unknowns, const Exprs& values, const Exprs& targets,
-                  Prefer prefer = Prefer::First);
+                  const Expr& guard = 1, Prefer prefer = Prefer::First);
+
+/// The only solution that there can be, if algebra alone shows that there is at most one. The
+/// solver is slow to see that of a swizzle, or of many digits.
+std::optional<Assignment> exact_inverse(Symbols& symbols, const Binders& unknowns,
+                                        const Exprs& values, const Exprs& targets);
 
 }  // namespace pavo::prover::data

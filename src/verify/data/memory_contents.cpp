@@ -35,7 +35,9 @@ class Hypothesis {
       compare(usable, when, actual.is(literal), true);
       if (!when.is_false()) content_.literals[literal] = when;
     }
-    for (const auto& [id, state] : actual.fields) content_.fields.try_emplace(id);
+    for (const auto& [id, state] : actual.fields) {
+      content_.fields.try_emplace(id, FieldState{.value = state.value});
+    }
     for (auto& [id, guess] : content_.fields) {
       const FieldState state = field_of(actual.fields, id);
       compare(usable, guess.present, state.present, true);
@@ -79,6 +81,7 @@ Content Contents::describe_read(Node node, const Access& read) {
   // By induction over time, starting from the guess that every execution is like the first.
   Exprs parameters = moment(read.op);
   for (const Expr& coordinate : coordinates(read.shape)) parameters.push_back(coordinate);
+  if (const Pair* pair = graph_.pair(read.op)) parameters.push_back(pair->side);
   Hypothesis hypothesis(scope(read.op), parameters, masked(Cycles::Skip));
   while (true) {
     Content actual =

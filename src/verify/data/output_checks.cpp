@@ -23,12 +23,14 @@ Image other_image(Symbols& symbols, const Access& write, Assignment& renaming) {
 void check_once(Session& session, const std::vector<const Access*>& writes,
                 const std::string& name) {
   Symbols& symbols = session.symbols();
+  std::vector<Image> images;
   for (size_t later = 0; later < writes.size(); ++later) {
     Assignment renaming;
     const Image second = other_image(symbols, *writes[later], renaming);
-    Exprs collisions;
-    for (size_t earlier = 0; earlier <= later; ++earlier) {
-      collisions.push_back(collide(image_of(symbols, *writes[earlier]), second, earlier == later));
+    images.push_back(image_of(symbols, *writes[later]));
+    Exprs collisions = {repeats(symbols, images[later], second)};
+    for (size_t earlier = 0; earlier < later; ++earlier) {
+      collisions.push_back(collide(images[earlier], second));
     }
     session.prove({.kind = FindingKind::Coverage,
                    .span = session.kernel().op(writes[later]->op).span,
@@ -56,8 +58,7 @@ void check_all_written(Contents& contents, int tensor) {
     Exprs written;
     for (const Access* write : writes) {
       Assignment renaming;
-      written.push_back(
-          collide(other_image(session.symbols(), *write, renaming), {{}, 1, index}, false));
+      written.push_back(collide(other_image(session.symbols(), *write, renaming), {{}, 1, index}));
     }
     if (session.impossible(obligation.violation && any_of(written))) {
       obligation.unwritten = {tensor, index};

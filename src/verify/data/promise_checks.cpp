@@ -1,8 +1,11 @@
 // `ensures`, in both forms.
 #include "base/text.h"
+#include "ir/tile_queries.h"
 #include "verify/data/checks.h"
 #include "verify/data/image.h"
+#include "verify/data/inverse.h"
 #include "verify/data/term_checks.h"
+#include "verify/moment.h"
 
 namespace pavo::prover::data {
 namespace {
@@ -33,14 +36,12 @@ void check_plain(const Promise& promise, const Delivery& element) {
 /// Reports a promise that can have no force, and returns whether it may have some.
 bool check_meaning(Session& session, const Promise& promise) {
   const Contract& contract = session.kernel().contract;
-  std::vector<Field> fields = promise.terms ? promise.terms->fields : std::vector<Field>{};
-  for (const TagCase& elements : promise.cases) append(fields, elements.fields);
-  for (const Field& field : fields) {
-    if (is_tagged(contract, field.id)) continue;
-    session.invalid({FindingKind::Vacuous, promise.span,
-                     text("this `ensures` names `{}`, a field that no `pv.tag` gives",
-                          contract.fields[field.id]),
-                     "check its spelling, or add it to the tag of an input"});
+  for (const FieldId field : named_fields(promise)) {
+    if (is_tagged(contract, field)) continue;
+    session.invalid(
+        {FindingKind::Vacuous, promise.span,
+         text("this `ensures` names `{}`, a field that no `pv.tag` gives", contract.fields[field]),
+         "check its spelling, or add it to the tag of an input"});
     return false;
   }
   if (!promise.terms) return true;
@@ -69,7 +70,7 @@ void require_distinct_entries(const Scope& scope, const Promise& promise) {
   const Binders element =
       any_element(scope, scope.session().kernel().contract.tensors[promise.tensor]);
   Assignment renaming;
-  const Expr twice = collide(list, renamed(scope.symbols(), list, renaming), true);
+  const Expr twice = repeats(scope.symbols(), list, renamed(scope.symbols(), list, renaming));
   if (scope.never(in_bounds(element) &&
                   substitute(twice, assign(promise.indices, variables_of(element)))))
     return;
@@ -77,11 +78,33 @@ void require_distinct_entries(const Scope& scope, const Promise& promise) {
                     "this list may have a term twice; add a field that tells the two apart"};
 }
 
+/// Holds only where the same role copy writes the element again, later in the item.
+Expr is_overwritten(Contents& contents, const Access& write) {
+  Symbols& symbols = contents.session().symbols();
+  const tile::Kernel& kernel = symbols.kernel();
+  if (kernel.contract.tensors[write.memory.index].access == pavo::Access::Out) return 0;
+  Exprs cases;
+  for (const Access* other : writes_to(contents.graph(), write.memory.index)) {
+    if (tile::role_of(kernel, other->op) != tile::role_of(kernel, write.op)) continue;
+    const Instances instances = instances_of(symbols, *other);
+    Image image{instances.trips, symbols.reached(other->op) && other->mask, other->index};
+    append(image.binders, instances.lanes);
+    Moment last{other->op};
+    image = renamed(symbols, image, last.renaming);
+    const Assignment guess =
+        invert(image.binders, image.values, write.index, image.guard, Prefer::Last);
+    for (auto& [variable, value] : last.renaming) value = substitute(value, guess);
+    cases.push_back(gives(image, guess, write.index) && precedes(symbols, {write.op}, last));
+  }
+  return any_of(cases);
+}
+
 void check_store(Contents& contents, SumTracer& tracer, const Promise& promise,
                  const Access& write) {
   const Content content = contents.of(write.value);
   // Garbage that is stored is a finding of its own, unless a plain `ensures` allows it.
-  const Delivery element{contents.scope(write.op).given(write.mask && !content.garbage),
+  const Delivery element{contents.scope(write.op).given(write.mask && !content.garbage &&
+                                                        !is_overwritten(contents, write)),
                          contents.graph().kernel().op(write.op).span, write.index, content};
   if (!promise.terms) return check_plain(promise, element);
   check_terms(promise, element, tracer.of(write.value),

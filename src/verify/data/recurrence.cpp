@@ -146,7 +146,11 @@ class Solver {
 
   Expr closed_form(const Property& property) {
     if (!contains(property.step, property.symbol)) return delayed(property);
-    if (property.is_value) return steady_value(property).value_or(unknown(property));
+    if (property.is_value) {
+      std::optional<Expr> value = steady_value(property);
+      if (!value) value = delayed_until_last(property);
+      return value ? *value : unknown(property);
+    }
     // Fields of one tensor have the same recurrence for their presence.
     const Expr key =
         Expr::apply("", {property.initial, step_from(property, Expr::variable("$state", {0, 1}))});
@@ -166,6 +170,21 @@ class Solver {
     const Property& presence = properties_[*property.presence];
     if (presence.initial.is_false()) return last;
     return loop_.between_trips().given(*presence.solution).unify(started, last, property.initial);
+  }
+
+  /// The property depends on its own past on the last trip alone, as with a prefetch that is
+  /// skipped there.
+  std::optional<Expr> delayed_until_last(const Property& property) const {
+    const Scope early = inside_.given(loop_.trip + 1 < loop_.trips);
+    Property forgetful = property;
+    forgetful.step = early.prune(step_from(property, 0));
+    const Expr differs = property.is_value ? !equal(property.step, forgetful.step)
+                                           : select(property.step, !forgetful.step, forgetful.step);
+    if (!early.never(differs)) return std::nullopt;
+    const Expr before = delayed(forgetful);
+    const Expr last = step_from(property, substitute(before, loop_.after(loop_.trip)));
+    return select(loop_.done < loop_.trips || loop_.done <= 0, before,
+                  substitute(last, loop_.on_trip(loop_.done - 1)));
   }
 
   /// The value that a field has whenever it is present.
@@ -195,6 +214,8 @@ class Solver {
     const Expr second = substitute(step_from(property, initial), loop_.on_trip(0));
     if (keeps(inside_.given(loop_.trip > 0), second))
       return select(loop_.done > 0, second, initial);
+
+    if (const auto prefetched = delayed_until_last(property)) return *prefetched;
 
     const Expr raised = step_from(property, 0);
     const Expr cleared = !step_from(property, 1);

@@ -8,6 +8,7 @@ namespace pavo::prover::data {
 namespace {
 
 constexpr std::string_view placeholder_prefix = "$carried.";
+constexpr std::string_view unknown_prefix = "$unknown.";
 
 bool is_listed(const Exprs& list, const Expr& expr) {
   return std::find(list.begin(), list.end(), expr) != list.end();
@@ -23,7 +24,17 @@ Scope Scope::given(const Expr& condition) const {
 
 bool Scope::never(const Expr& condition) const {
   const Expr whole = assumed_ && condition;
-  return whole.is_false() || session_->impossible(whole);
+  if (whole.is_false()) return true;
+  constexpr int most_unanswered = 10;
+  if (shared_->unanswered == most_unanswered) {
+    throw Unsupported{
+        session_->kernel().span,
+        "the solver ran out of steps on this kernel's indices too often to follow its "
+        "data; simplify them, or fix the dims with `--shape`"};
+  }
+  const Session::Answer answer = session_->possible(whole);
+  if (answer == Session::Answer::Unknown) ++shared_->unanswered;
+  return answer == Session::Answer::No;
 }
 
 Expr Scope::settle(const Expr& condition) const {
@@ -40,6 +51,13 @@ Expr Scope::unify(const Expr& test, const Expr& then, const Expr& otherwise) con
   const Expr differ = logical ? select(then, !otherwise, otherwise) : !equal(then, otherwise);
   if (never(!test && differ)) return then;
   return never(test && differ) ? otherwise : either;
+}
+
+Expr Scope::prune(const Expr& expr) const {
+  if (expr.kind() != Expr::Kind::Select) return expr;
+  const Exprs& parts = expr.operands();
+  if (always(parts[0])) return prune(parts[1]);
+  return never(parts[0]) ? prune(parts[2]) : expr;
 }
 
 Expr Scope::exists(const Binder& binder, const Expr& condition) const {
@@ -60,7 +78,7 @@ Expr Scope::exists(const Binder& binder, const Expr& condition) const {
   if (met.always(last)) return some && last;
   const Expr witness =
       unknown({condition, binder.start, binder.stop}, binder.variable.range(), {binder.variable});
-  witnesses_->emplace(witness.name(), Witnessed{witness, binder, condition});
+  shared_->witnesses.emplace(witness.name(), Witnessed{witness, binder, condition});
   return some && (first || last || (between(binder.start, witness, binder.stop) && at(witness)));
 }
 
@@ -71,8 +89,8 @@ Expr Scope::trying(const Exprs& values, const Expr& condition) const {
   // What is learnt of one witness may mention others, from reductions further in.
   for (size_t next = 0; next < known.size(); ++next) {
     for (const Expr& use : collect(known[next], Expr::Kind::Apply)) {
-      const auto found = witnesses_->find(use.name());
-      if (found == witnesses_->end() || is_listed(tried, use)) continue;
+      const auto found = shared_->witnesses.find(use.name());
+      if (found == shared_->witnesses.end() || is_listed(tried, use)) continue;
       if (tried.size() == most_witnesses) return all_of(known);
       tried.push_back(use);
       const Witnessed& meaning = found->second;
@@ -101,7 +119,8 @@ Expr Scope::unknown(const Exprs& expressions, Interval range, const Exprs& bound
     // Guesses are tried in a placeholder's place, and the function differs for each.
     for (const Expr& placeholder : placeholders_in(expr)) add(placeholder);
   }
-  return Expr::apply("$" + symbols().fresh("some").name(), std::move(arguments), range);
+  return Expr::apply(std::string(unknown_prefix) + symbols().fresh("some").name(),
+                     std::move(arguments), range);
 }
 
 Binder Scope::fresh_binder(const Expr& stop) const {
@@ -118,6 +137,12 @@ Exprs placeholders_in(const Expr& expr) {
   Exprs found = collect(expr, Expr::Kind::Apply);
   std::erase_if(found, [](const Expr& x) { return !x.name().starts_with(placeholder_prefix); });
   return found;
+}
+
+bool has_unknown(const Expr& expr) {
+  const Exprs uses = collect(expr, Expr::Kind::Apply);
+  return std::any_of(uses.begin(), uses.end(),
+                     [](const Expr& x) { return x.name().starts_with(unknown_prefix); });
 }
 
 Expr in_bounds(const Binders& binders, const Assignment& values) {

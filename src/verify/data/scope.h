@@ -28,22 +28,25 @@ struct Witnessed {
 
 class Scope {
  public:
-  /// Assumes only the contract. The scopes that come from this one share its witnesses.
-  explicit Scope(Session& session)
-      : session_(&session), witnesses_(std::make_shared<std::map<std::string, Witnessed>>()) {}
+  /// Assumes only the contract. The scopes that come from this one share what it learns.
+  explicit Scope(Session& session) : session_(&session), shared_(std::make_shared<Shared>()) {}
 
   Session& session() const { return *session_; }
   Symbols& symbols() const { return session_->symbols(); }
   const Expr& assumed() const { return assumed_; }
   Scope given(const Expr& condition) const;
 
-  /// Whether the condition is proved to be false here.
+  /// Whether the condition is proved to be false here. Throws Unsupported once the solver has given
+  /// up on many questions, since each of those takes long.
   bool never(const Expr& condition) const;
   bool always(const Expr& condition) const { return never(!condition); }
   /// The condition, or false if it is proved to be false here.
   Expr settle(const Expr& condition) const;
   /// `select(test, then, otherwise)`, or just one arm if it serves for both.
   Expr unify(const Expr& test, const Expr& then, const Expr& otherwise) const;
+
+  /// The expression without its outermost selections whose outcome is proved.
+  Expr prune(const Expr& expr) const;
 
   /// Whether some value of the binder meets the condition. The quantifier is eliminated exactly if
   /// it can be. Otherwise the result tries the first value, the last, and an unknown function that
@@ -62,14 +65,22 @@ class Scope {
   Binder fresh_binder(const Expr& stop) const;
 
  private:
+  struct Shared {
+    std::map<std::string, Witnessed> witnesses;
+    int unanswered = 0;
+  };
+
   Session* session_;
-  std::shared_ptr<std::map<std::string, Witnessed>> witnesses_;
+  std::shared_ptr<Shared> shared_;
   Expr assumed_ = 1;
 };
 
 /// What a loop's recurrence is solved for: some property of a carried value, before it is known.
 Expr make_placeholder(const std::string& name, const Exprs& arguments, Interval range);
 Exprs placeholders_in(const Expr& expr);
+
+/// Whether the expression applies a function made by `Scope::unknown`.
+bool has_unknown(const Expr& expr);
 
 /// Whether the variables, or what `values` gives for them, lie between the binders' bounds.
 Expr in_bounds(const Binders& binders, const Assignment& values = {});

@@ -64,17 +64,17 @@ class Solver {
   template <typename Item>
   std::vector<Item> unroll(std::vector<Item> initial, std::vector<Item> step, Hole::Part part) {
     Expr kept = 0;
-    int holes = 0;
+    Expr twice = 0;
     std::erase_if(step, [&](const Item& item) {
       if (!is_plain(item, part)) return false;
+      twice = twice || (kept && item.guard);
       kept = kept || item.guard;
-      ++holes;
       return true;
     });
     // Holding a sum twice changes nothing, but holding a term twice does.
-    solved_ = solved_ && (holes <= 1 || part != Hole::Part::Terms);
+    solved_ = solved_ && (part != Hole::Part::Terms || loop_.inside().never(twice));
     if (initial.empty() && step.empty()) return {};
-    if (holes == 0) {
+    if (kept.is_false()) {
       restrict(initial, loop_.done <= 0);
       for (Item& item : step) item = substitute(item, loop_.on_trip(loop_.done - 1));
       restrict(step, loop_.done > 0);

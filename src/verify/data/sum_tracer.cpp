@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
+#include "ir/tile_linearity.h"
 #include "ir/tile_queries.h"
-#include "verify/data/sum_recurrence.h"
 
 namespace pavo::prover::data {
 namespace {
@@ -59,16 +58,6 @@ Function function_of(Promise::Over over) {
   return over == Promise::Over::Max ? Function::Max : Function::Min;
 }
 
-FieldSet summed_fields(const Promise::Terms& terms) {
-  FieldSet summed;
-  for (const Field& field : terms.fields) {
-    for (const Binder& binder : terms.binders) {
-      if (contains(field.value, binder.variable)) summed.insert(field.id);
-    }
-  }
-  return summed;
-}
-
 bool speaks_of(const Promise::Terms& terms, const Sum& sum) {
   const FieldSet summed = summed_fields(terms);
   return sum.function == function_of(terms.over) &&
@@ -77,7 +66,10 @@ bool speaks_of(const Promise::Terms& terms, const Sum& sum) {
 }
 
 SumTracer::SumTracer(Contents& contents, int tensor)
-    : contents_(contents), graph_(contents.graph()), memo_(graph_) {
+    : contents_(contents),
+      graph_(contents.graph()),
+      memo_(graph_),
+      nonlinear_(tile::nonlinear_products(graph_.kernel())) {
   for (const Promise& promise : graph_.kernel().contract.promises) {
     if (promise.tensor != tensor || !promise.terms) continue;
     promises_.push_back(&*promise.terms);
@@ -110,6 +102,15 @@ void SumTracer::nest(Sums& sums) const {
   sums.beside.clear();
 }
 
+void SumTracer::nest_extremes(Sums& sums) const {
+  const auto extremes =
+      std::stable_partition(sums.beside.begin(), sums.beside.end(),
+                            [](const Sum& sum) { return sum.function == Function::Add; });
+  std::copy_if(extremes, sums.beside.end(), std::back_inserter(sums.nested),
+               [&](const Sum& sum) { return matters(sum, true); });
+  sums.beside.erase(extremes, sums.beside.end());
+}
+
 Sums SumTracer::close(Node node, Function function, const Expr& kept) {
   Sums sums = of(node);
   for (Sum& sum : sums.open) {
@@ -125,8 +126,8 @@ Sums SumTracer::close(Node node, Function function, const Expr& kept) {
   return sums;
 }
 
-Sums SumTracer::as_sum(Node node, Function function) {
-  Sums sums = close(node, function, 1);
+Sums SumTracer::as_sum(Node node, Function function, const Expr& kept) {
+  Sums sums = close(node, function, kept);
   if (sums.open.empty()) sums.open = {Sum{{.guard = 0}, function}};
   Sum& sum = sums.open[0];
   if (sum.guard.is_true()) return sums;
@@ -139,14 +140,17 @@ Sums SumTracer::as_sum(Node node, Function function) {
   return sums;
 }
 
+void SumTracer::require_few(Node node, const Sums& sums) const {
+  constexpr size_t most_families = 600;
+  if (sums.size() <= most_families) return;
+  throw Unsupported{graph_.op_of(node).span,
+                    "this sum is written out in too many parts; use a loop or `pv.sum`"};
+}
+
 Sums SumTracer::of(Node node) {
   return memo_.get(node, [&] {
     Sums sums = describe(node);
-    constexpr size_t most_families = 600;
-    if (sums.size() > most_families) {
-      throw Unsupported{graph_.op_of(node).span,
-                        "this sum is written out in too many parts; use a loop or `pv.sum`"};
-    }
+    require_few(node, sums);
     return sums;
   });
 }
@@ -165,7 +169,7 @@ Sums SumTracer::describe(Node node) {
 Sums SumTracer::describe_value(ValueId value) {
   const OpId id = graph_.kernel().value(value).definer;
   const tile::Op& op = graph_.kernel().op(id);
-  if (is_reduction(graph_.kernel(), op)) return describe_reduction(id);
+  if (graph_.is_reduction(id)) return describe_reduction(id);
   if (const auto* map = op.as<tile::Map>()) return describe_map(id, *map);
   if (op.as<tile::Rearrange>() != nullptr || op.as<tile::Shuffle>() != nullptr) {
     return substitute(of(tile::operands(op).at(0)), contents_.rearranged(id));
@@ -191,7 +195,9 @@ Sums SumTracer::describe_map(OpId id, const tile::Map& map) {
     case Function::Max:
     case Function::Min: return describe_merge(id, map.function, x);
     case Function::Mul:
-    case Function::Div: return describe_scaling(map);
+    case Function::Div:
+      if (nonlinear_[id]) break;
+      return describe_scaling(map);
     default: break;
   }
   Sums sums;
@@ -216,13 +222,32 @@ Sums SumTracer::describe_merge(OpId id, Function function, const tile::Values& o
   const bool hides = function == Function::Add ? !consumed.empty() : !over.empty();
   if (hides && !is_followed(function)) return {};
 
-  Sums sums = as_sum(operands[0], function);
-  merge(sums, as_sum(operands[1], function));
+  const bool centres =
+      !accumulates && graph_.kernel().op(id).as<tile::Map>()->function == Function::Sub;
+  const auto terms_of = [&](int side) {
+    const Expr finished = centres ? is_centring(operands[side], operands[1 - side]) : 0;
+    return as_sum(operands[side], function, !finished);
+  };
+  Sums sums = terms_of(0);
+  merge(sums, terms_of(1));
   sums.open[0].over.merge(over);
   if (hides) nest(sums);
+  if (function == Function::Add && sums.open[0].reduces()) nest_extremes(sums);
   if (!accumulates) restrict(sums.open, !is_folded(left, right));
   if (!is_followed(function)) sums.open.clear();
   return sums;
+}
+
+Expr SumTracer::is_centring(Node total, Node other) {
+  const Sums own = of(total);
+  const Sums others = of(other);
+  const Sum* sum = own.open_sum(Function::Add);
+  const Sum* rival = others.open_sum(Function::Add);
+  if (sum == nullptr) return 0;
+  const Content content = contents_.of(other);
+  Exprs carried;
+  for (const FieldId id : sum->over) carried.push_back(field_of(content.fields, id).present);
+  return any_of(carried) && !(rival != nullptr && rival->reduces() ? rival->guard : 0);
 }
 
 Sums SumTracer::describe_scaling(const tile::Map& map) {
@@ -301,59 +326,15 @@ Sums SumTracer::describe_product(OpId id) {
   return before;
 }
 
-Sums SumTracer::describe_carried(const Carried& carried) {
-  const Loop& loop = contents_.loop(carried.loop);
-  SumRecurrence recurrence{
-      .carried = make_placeholder(text("{}", carried.argument), contents_.parameters(carried), {}),
-      .initial = of(carried.initial)};
-  std::optional<Function> function = carried.accumulates;
-  if (!function && !recurrence.initial.open.empty()) function = recurrence.initial.open[0].function;
-  if (function && !is_followed(*function)) function.reset();
-
-  const auto hole = [&](Hole::Part part) {
-    return Repeated{.hole = Hole{part, recurrence.carried}};
-  };
-  Sums placeholder{.beside = {Sum{hole(Hole::Part::Beside)}},
-                   .nested = {Sum{hole(Hole::Part::Nested)}}};
-  if (function) placeholder.open = {Sum{{}, *function, {}, {Family{hole(Hole::Part::Terms)}}}};
-  recurrence.step = memo_.assuming(carried.argument, placeholder, [&] {
-    const Sums step = of(carried.yield);
-    const Sum* open = function ? step.open_sum(*function) : nullptr;
-    return open != nullptr && open->has_hole() ? as_sum(carried.yield, *function) : step;
-  });
-  if (function && recurrence.step.open.size() == 1 && recurrence.step.open[0].has_hole()) {
-    recurrence.initial = as_sum(carried.initial, *function);
-  }
-  const Content before = contents_.of(carried.argument);
-  recurrence.nothing_to_lose =
-      (before.is(identity_of(function.value_or(Function::Add))) && !before.garbage) ||
-      contents_.of(carried.yield).garbage;
-
-  const std::optional<Sums> solution = solve_recurrence(loop, recurrence);
-  // Without a hole for its terms, the carried value was taken never to be an open sum.
-  const bool consistent =
-      solution && std::all_of(solution->open.begin(), solution->open.end(), [&](const Sum& sum) {
-        return sum.function == function || !carried.recurs;
-      });
-  if (consistent) return *solution;
-  const std::string& name = graph_.kernel().value(carried.argument).name;
-  throw Unsupported{
-      graph_.kernel().op(carried.loop).span,
-      text("the sum that this loop carries{} is not of the form `acc * scale + terms`",
-           name.empty() ? "" : " in `" + name + "`")};
-}
-
 Sums SumTracer::describe_read(Node node, const Access& read) {
   contents_.of(node);
-  if (contents_.is_cyclic(node)) {
-    throw Unsupported{graph_.op_of(node).span,
-                      text("terms are not counted in a sum that a loop keeps in `{}`; keep it in a "
-                           "variable, or use `pv.sum`",
-                           tile::name_of(graph_.kernel(), read.memory))};
-  }
+  return contents_.is_cyclic(node) ? describe_cyclic(node, read) : describe_writers(node, read);
+}
+
+Sums SumTracer::describe_writers(Node node, const Access& read, size_t first) {
   const Writers& writers = contents_.writers(node);
   Sums sums;
-  for (size_t i = writers.list.size(); i-- > 0;) {
+  for (size_t i = writers.list.size(); i-- > first;) {
     const Writer& writer = writers.list[i];
     const Sums written = substitute(of(writer.write->value), writer.instance);
     const bool last_resort = writers.complete && i + 1 == writers.list.size();

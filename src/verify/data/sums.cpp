@@ -97,6 +97,17 @@ Sums substitute(const Sums& sums, const Assignment& values) {
           substitute_all(sums.nested, values)};
 }
 
+Sums with_fresh_binders(Symbols& symbols, const Sums& sums) {
+  Exprs variables;
+  for (const auto* list : {&sums.open, &sums.beside, &sums.nested}) {
+    for (const Sum& sum : *list) {
+      append(variables, variables_of(sum.binders));
+      for (const Family& family : sum.families) append(variables, variables_of(family.binders));
+    }
+  }
+  return substitute(sums, rename(symbols, variables));
+}
+
 Sums choose(const Expr& test, const Sums& then, const Sums& otherwise) {
   Sums result{.beside = choose_items(test, then.beside, otherwise.beside),
               .nested = choose_items(test, then.nested, otherwise.nested)};

@@ -62,6 +62,7 @@ struct Sums {
 Sums substitute(const Sums& sums, const Assignment& values);
 Family substitute(const Family& family, const Assignment& values);
 Sum substitute(const Sum& sum, const Assignment& values);
+Sums with_fresh_binders(Symbols& symbols, const Sums& sums);
 Sums choose(const Expr& test, const Sums& then, const Sums& otherwise);
 
 /// Keeps each only where the condition holds.

@@ -10,6 +10,17 @@
 namespace pavo::prover::data {
 namespace {
 
+/// Whether a plain `ensures` gives the tensor's elements one of these fields.
+bool promises_any(const Contract& contract, int tensor, const FieldSet& fields) {
+  for (const Promise& promise : contract.promises) {
+    if (promise.tensor != tensor || promise.terms) continue;
+    for (const FieldId id : named_fields(promise)) {
+      if (fields.contains(id)) return true;
+    }
+  }
+  return false;
+}
+
 class Checker {
  public:
   Checker(const Promise& promise, const Delivery& element)
@@ -18,7 +29,8 @@ class Checker {
         symbols_(element.scope.symbols()),
         summed_(summed_fields(terms_)),
         subject_(text("`{}`", symbols_.kernel().contract.tensors[promise.tensor].name)),
-        line_(promise.span.line) {
+        line_(promise.span.line),
+        has_own_summed_field_(promises_any(symbols_.kernel().contract, promise.tensor, summed_)) {
     Assignment values = rename(symbols_, variables_of(terms_.binders));
     values.merge(assign(promise.indices, element.index));
     binders_ = substitute(terms_.binders, values);
@@ -143,9 +155,18 @@ class Checker {
   void add_stand_in(std::vector<Sum>& sums, Sum own_terms) const {
     Expr none = 1;
     for (const Sum& sum : sums) none = none && !exists(sum);
-    if (element_.scope.never(with_listed_term(element_.scope.assumed() && listed_ && none))) return;
-    const Assignment other = rename(symbols_, variables_of(binders_));
-    own_terms.guard = none && substitute(listed_, other) && !element_.content.is_literal();
+    own_terms.guard = none && !element_.content.is_literal();
+    // Under an empty list, a summed field that the element is promised to have is not a term's.
+    Expr matters = listed_;
+    if (has_own_summed_field_) {
+      own_terms.guard =
+          own_terms.guard && substitute(listed_, rename(symbols_, variables_of(binders_)));
+    } else {
+      for (const Family& family : own_terms.families) {
+        matters = matters || (family.guard && has_summed_field(family));
+      }
+    }
+    if (element_.scope.never(with_listed_term(element_.scope.assumed() && matters && none))) return;
     sums.push_back(std::move(own_terms));
   }
 
@@ -229,8 +250,9 @@ class Checker {
     for (size_t later = 0; later < images.size(); ++later) {
       Assignment renaming;
       const Image second = renamed(symbols_, images[later], renaming);
-      for (size_t earlier = 0; earlier <= later; ++earlier) {
-        collisions.push_back(collide(images[earlier], second, earlier == later));
+      collisions.push_back(repeats(symbols_, images[later], second));
+      for (size_t earlier = 0; earlier < later; ++earlier) {
+        collisions.push_back(collide(images[earlier], second));
       }
     }
     return any_of(collisions);
@@ -242,6 +264,7 @@ class Checker {
   FieldSet summed_;
   std::string subject_;
   int line_;
+  bool has_own_summed_field_;
   // The list, for this element.
   Binders binders_;
   Expr listed_;

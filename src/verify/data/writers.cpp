@@ -36,17 +36,18 @@ struct Candidates {
   Binders unknowns;
   Assignment renaming;
   Exprs address;
+  Expr happens;
   Expr hits;
 };
 
 class Search {
  public:
-  Search(Session& session, const Access& read)
-      : symbols_(session.symbols()),
-        kernel_(session.kernel()),
+  Search(const Scope& anywhere, const Access& read)
+      : symbols_(anywhere.symbols()),
+        kernel_(symbols_.kernel()),
         read_(read),
         address_(address_of(read)),
-        unmet_(Scope(session).given(symbols_.reached(read.op) && read.mask)) {}
+        unmet_(anywhere.given(symbols_.reached(read.op) && read.mask)) {}
 
   Writers run(const Graph& graph) {
     Writes own;
@@ -136,7 +137,19 @@ class Search {
     return any_of(links);
   }
 
-  /// Program order says nothing of other roles and copies, so they must write elsewhere.
+  /// Whether the write has waited for a commit that follows the read.
+  Expr follows_read(const Access& write, const Assignment& instance) const {
+    if (role_of(write) == role_of(read_)) return 0;
+    Exprs links;
+    for (const int pipe : pipes_produced_by(role_of(read_))) {
+      const Expr waits = count_before(symbols_, write.op, {Event::Kind::Wait, pipe});
+      links.push_back(count_before(symbols_, read_.op, {Event::Kind::Commit, pipe}) <
+                      substitute(waits, instance));
+    }
+    return any_of(links);
+  }
+
+  /// Program order says nothing of other roles and copies, so they must write elsewhere, or later.
   void require_own(const Access& write) const {
     const OpId role = role_of(write);
     const Binders copy = instances_of(symbols_, write).copy;
@@ -145,7 +158,7 @@ class Search {
     const Candidates others = candidates(write, {.any_copy = true});
     const Expr foreign =
         same_role ? !equal(copy[0].variable, others.renaming.at(copy[0].variable)) : 1;
-    if (unmet_.never(others.hits && foreign)) return;
+    if (unmet_.never(others.hits && foreign && !follows_read(write, others.renaming))) return;
     throw Unsupported{kernel_.op(read_.op).span,
                       text("`{}` is read here, and written at line {} by another role or copy; "
                            "pass the data through a pipe",
@@ -190,8 +203,9 @@ class Search {
     result.unknowns = substitute(free, result.renaming);
     if (window.earlier_trip) result.unknowns[first_trip].stop = free[first_trip].variable;
     result.address = substitute(address_of(write), result.renaming);
-    result.hits = substitute(symbols_.reached(write.op) && write.mask, result.renaming) &&
-                  in_bounds(result.unknowns) && all_equal(result.address, address_);
+    result.happens = substitute(symbols_.reached(write.op) && write.mask, result.renaming);
+    result.hits =
+        result.happens && in_bounds(result.unknowns) && all_equal(result.address, address_);
     if (window.handed_over) result.hits = result.hits && has_arrived(write, result.renaming);
     return result;
   }
@@ -211,20 +225,6 @@ class Search {
                             {second.write->op, second.instance});
   }
 
-  /// The only candidate that can hit the read's address, if algebra alone shows that there is at
-  /// most one. The solver is slow to see that of a swizzle.
-  std::optional<Assignment> exact_inverse(const Candidates& among) const {
-    Exprs any_address;
-    for (const Expr& part : among.address)
-      any_address.push_back(symbols_.fresh("at", part.range()));
-    Assignment inverse = invert(among.unknowns, among.address, any_address);
-    for (auto& [unknown, value] : inverse) {
-      if (!(substitute(value, assign(any_address, among.address)) == unknown)) return std::nullopt;
-      value = substitute(value, assign(any_address, address_));
-    }
-    return inverse;
-  }
-
   Assignment guess_latest(const Access& write, const Window& window,
                           const Candidates& among) const {
     Exprs values = among.address;
@@ -237,14 +237,16 @@ class Search {
       targets.insert(targets.begin(),
                      count_before(symbols_, read_.op, {Event::Kind::Wait, pipe}) - 1);
     }
-    return invert(among.unknowns, values, targets, Prefer::Last);
+    const bool has_trips = enclosing_loops(kernel_, write.op).size() > window.shared_loops;
+    return invert(among.unknowns, values, targets, among.happens,
+                  has_trips ? Prefer::Last : Prefer::First);
   }
 
   /// Adds executions of `write` among which is the last in the window that hits the read's address.
   void add_latest(const Access& write, const Window& window, std::vector<Writer>& writers) const {
     const Candidates among = candidates(write, window);
     if (unmet_.never(among.hits)) return;
-    if (const auto only = exact_inverse(among)) {
+    if (const auto only = exact_inverse(symbols_, among.unknowns, among.address, address_)) {
       return writers.push_back(writer_at(write, among, *only));
     }
     const Assignment guessed = guess_latest(write, window, among);
@@ -292,11 +294,11 @@ class Search {
 
 }  // namespace
 
-Writers find_writers(Session& session, const Graph& graph, const Access& read) {
+Writers find_writers(const Scope& anywhere, const Graph& graph, const Access& read) {
   const bool writable =
       read.memory.space == tile::Space::Shared ||
-      session.kernel().contract.tensors[read.memory.index].access != pavo::Access::In;
-  return writable ? Search(session, read).run(graph) : Writers{};
+      graph.kernel().contract.tensors[read.memory.index].access != pavo::Access::In;
+  return writable ? Search(anywhere, read).run(graph) : Writers{};
 }
 
 }  // namespace pavo::prover::data

@@ -26,6 +26,6 @@ struct Writers {
   bool complete = false;
 };
 
-Writers find_writers(Session& session, const Graph& graph, const Access& read);
+Writers find_writers(const Scope& anywhere, const Graph& graph, const Access& read);
 
 }  // namespace pavo::prover::data
