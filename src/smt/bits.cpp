@@ -113,6 +113,8 @@ class Blaster {
 
 }  // namespace
 
+bool has_bit_operations(const Expr& condition) { return !bit_operations(condition).empty(); }
+
 Expr bit_lemmas(const Expr& condition) {
   const Exprs nodes = bit_operations(condition);
   Exprs lemmas;

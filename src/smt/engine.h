@@ -7,15 +7,19 @@
 
 namespace pavo::smt {
 
+enum class Theory : uint8_t {
+  Linear,      ///< Each product and bit operation is an unknown in its range.
+  Nonlinear,   ///< Products are exact.
+  BitVectors,  ///< Everything is exact. The answer is Unknown unless every value is bounded.
+};
+
 class Engine {
  public:
   Engine();
   ~Engine();
 
-  /// An opaque product is an unknown in its range, as every bit operation is.
-  enum class Products : uint8_t { Opaque, Exact };
   /// Its models are of the abstraction, and may not satisfy the condition.
-  Outcome check(const Expr& condition, Products products);
+  Outcome check(const Expr& condition, Theory theory);
 
  private:
   struct State;

@@ -23,6 +23,7 @@ Expr further_products(const Expr& condition);
 /// Gives each product a small factor, and is linear and exact for such factors.
 Expr small_factors(const Expr& condition);
 
+bool has_bit_operations(const Expr& condition);
 /// Truths about the bit operations in a purified condition, as whole numbers.
 Expr bit_lemmas(const Expr& condition);
 /// Defines those whose operands have few bits, over fresh variables for the bits.

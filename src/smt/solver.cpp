@@ -38,8 +38,8 @@ struct Solver::State {
   ExprMap<Outcome> outcomes;
 
   /// An abstraction's models may be spurious, so each is tried on the condition itself.
-  Outcome ask(const Expr& condition, const Expr& encoding, Engine::Products products) {
-    Outcome outcome = engine.check(encoding, products);
+  Outcome ask(const Expr& condition, const Expr& encoding, Theory theory) {
+    Outcome outcome = engine.check(encoding, theory);
     if (outcome.answer == Answer::Yes && !holds(condition, outcome.model)) return {};
     return outcome;
   }
@@ -54,28 +54,28 @@ struct Solver::State {
       fixed.push_back(equal(variable, size));
     }
     if (values.empty()) return {};
-    return ask(condition, purify(substitute(condition, values)) && all_of(fixed),
-               Engine::Products::Opaque);
+    return ask(condition, purify(substitute(condition, values)) && all_of(fixed), Theory::Linear);
   }
 
   /// Tries ever more exact encodings, since the cheap ones settle most questions.
   Outcome decide(const Expr& condition) {
-    using enum Engine::Products;
+    using enum Theory;
     if (condition.is_false()) return {Answer::No};
     if (holds(condition, {})) return {Answer::Yes};
 
     const Expr purified = purify(condition);
     Expr encoding = purified && bit_lemmas(purified);
-    Outcome outcome = ask(condition, encoding, Opaque);
+    Outcome outcome = ask(condition, encoding, Linear);
     const auto settles = [&](const Expr& lemmas) {
       if (lemmas.is_true()) return false;
       encoding = encoding && lemmas;
-      outcome = ask(condition, encoding, Opaque);
+      outcome = ask(condition, encoding, Linear);
       return outcome.answer != Answer::Unknown;
     };
-    if (outcome.answer != Answer::Unknown || settles(product_lemmas(purified)) ||
-        settles(exact_bits(purified))) {
-      return outcome;
+    if (outcome.answer != Answer::Unknown || settles(product_lemmas(purified))) return outcome;
+    if (has_bit_operations(purified)) {
+      outcome = ask(condition, purified, BitVectors);
+      if (outcome.answer != Answer::Unknown || settles(exact_bits(purified))) return outcome;
     }
     if (collect(purified, Expr::Kind::Product).empty()) return {};
 
@@ -84,13 +84,13 @@ struct Solver::State {
       outcome = with_small_sizes(condition, size);
       if (outcome.answer == Answer::Yes) return outcome;
     }
-    outcome = ask(condition, encoding && small_factors(purified), Opaque);
+    outcome = ask(condition, encoding && small_factors(purified), Linear);
     if (outcome.answer == Answer::Yes) return outcome;
     const Expr plain = encoding;
     const Expr further = further_products(purified);
     if (!further.is_true() && settles(further && product_lemmas(purified && further)))
       return outcome;
-    return ask(condition, plain, Exact);
+    return ask(condition, plain, Nonlinear);
   }
 };
 

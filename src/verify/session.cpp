@@ -76,8 +76,13 @@ struct Session::State {
   /// Replays the smallest launch that the search has not yet tried.
   void advance(Search& search) {
     const Obligation& obligation = search.obligation;
+    Expr violation = obligation.violation && search.untried;
+    if (search.progress == Progress::Passed) {
+      // The last model may have leant on an element that its tensor does not have.
+      const Expr surer = violation && reads_exist(kernel.contract, violation);
+      if (premises.check(surer).answer == smt::Answer::Yes) violation = surer;
+    }
     // Items may run in any order, but a fault in their usual order is easier to reproduce.
-    const Expr violation = obligation.violation && search.untried;
     const Expr usual = violation && in_rising_order(obligation);
     const bool is_usual = premises.check(usual).answer == smt::Answer::Yes;
     const std::optional<Example> example = smallest_example(premises, is_usual ? usual : violation);

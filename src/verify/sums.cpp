@@ -12,6 +12,7 @@ using Kind = Expr::Kind;
 constexpr int most_splits = 8;
 constexpr int64_t longest_period = 16;
 constexpr int64_t most_enumerated = 32;
+constexpr int64_t long_count = 1 << 16;
 constexpr size_t most_stepped_back = 2;
 
 /// The variable of every unknown sum, so that two loops with one body share a function.
@@ -141,14 +142,22 @@ std::optional<Expr> Sums::by_period(const Expr& term, const Stretch& stretch) {
 
 Expr Sums::unknown(const Expr& term, const Stretch& stretch) {
   const Expr canonical = substitute(term, {{stretch.variable, position()}});
-  auto found = std::find_if(unknowns_.begin(), unknowns_.end(),
-                            [&](const Unknown& known) { return known.term == canonical; });
+  // The length gives a sum its range. Long counts go without, so that those of two loops can match.
+  const int64_t last = stretch.variable.range().high;
+  const bool is_long_count = canonical.is_condition() && last >= long_count;
+  const int64_t longest =
+      is_long_count || last == Interval::infinity ? Interval::infinity : last + 1;
+  auto found = std::find_if(unknowns_.begin(), unknowns_.end(), [&](const Unknown& known) {
+    return known.term == canonical && known.longest == longest;
+  });
   if (found == unknowns_.end()) {
     Exprs parameters = collect(canonical, Kind::Variable);
     std::erase(parameters, position());
-    found = unknowns_.insert(found, {text("#sum{}", unknowns_.size()), canonical, parameters});
+    found =
+        unknowns_.insert(found, {text("#sum{}", unknowns_.size()), canonical, parameters, longest});
   }
-  const Interval range{canonical.range().low >= 0 ? 0 : -Interval::infinity, Interval::infinity};
+  const Interval range =
+      (Expr::variable("#terms", {0, longest}) * Expr::variable("#each", canonical.range())).range();
   const auto up_to = [&](const Expr& count) {
     Exprs arguments = found->parameters;
     arguments.push_back(count);
@@ -161,17 +170,21 @@ Exprs Sums::facts_of(const Unknown& sum, const Exprs& applications) {
   const Interval each = sum.term.range();
   Exprs variables = sum.parameters;
   variables.push_back(position());
+  const auto is_short_enough = [&](const Expr& application) {
+    return sum.longest == Interval::infinity ? 1 : application.operands().back() <= sum.longest;
+  };
   Exprs facts;
   for (const Expr& from : applications) {
     const Exprs& arguments = from.operands();
     const Expr& count = arguments.back();
-    const Expr meaningful = within_ranges(variables, arguments);
+    const Expr meaningful = within_ranges(variables, arguments) && is_short_enough(from);
     const Expr next = from + substitute(sum.term, replacing(variables, arguments));
     // Short sums are exact, so that the smallest counterexample is a true one.
     Expr total = 0;
     for (Exprs at = arguments; const int64_t terms : {0, 1, 2, 3}) {
       at.back() = terms;
-      facts.push_back(implies(equal(count, terms) && (terms == 0 ? 1 : meaningful), equal(from, total)));
+      facts.push_back(
+          implies(equal(count, terms) && (terms == 0 ? 1 : meaningful), equal(from, total)));
       total = total + substitute(sum.term, replacing(variables, at));
     }
     if (each.bounded()) {
@@ -180,7 +193,7 @@ Exprs Sums::facts_of(const Unknown& sum, const Exprs& applications) {
     for (const Expr& to : applications) {
       if (to == from) continue;
       const Expr gap = to.operands().back() - count - 1;
-      Exprs premises = {meaningful, gap >= 0};
+      Exprs premises = {meaningful, gap >= 0, is_short_enough(to)};
       for (size_t i = 0; i < sum.parameters.size(); ++i) {
         premises.push_back(equal(arguments[i], to.operands()[i]));
       }

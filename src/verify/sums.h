@@ -25,6 +25,7 @@ class Sums {
     std::string name;
     Expr term;
     Exprs parameters;
+    int64_t longest = 0;  ///< The greatest count that means anything.
   };
   struct Stretch {
     Expr variable;

@@ -154,7 +154,7 @@ int Timeline::backlog(Queue queue, const Point& point) {
   return point.after ? found->second.after : found->second.before;
 }
 
-/// Looks only at the last execution or two of the wait in each loop, since the latest retires most.
+/// Looks only at a few executions of the wait, since the latest retires most.
 Expr Timeline::is_retired_by(OpId wait, Queue queue, const Expr& group, const Point& point) {
   const std::vector<OpId> loops = enclosing_loops(kernel_, wait);
   const std::vector<OpId> ours = enclosing_loops(kernel_, point.at.op);
@@ -163,6 +163,7 @@ Expr Timeline::is_retired_by(OpId wait, Queue queue, const Expr& group, const Po
 
   // The first `kept` loops are on the point's trip, the next is `back` trips before the point's
   // trip or its own end, and the rest are on their last.
+  constexpr int to_first_trip = 0;
   const auto retires = [&](int turn, size_t kept, bool from_end, int back) {
     Point there{moment_of(wait, point.actor, turn), point.actor, turn};
     Exprs conditions;
@@ -170,7 +171,12 @@ Expr Timeline::is_retired_by(OpId wait, Queue queue, const Expr& group, const Po
       const Expr trip = symbols_.trip(loops[depth]);
       const bool is_last = depth > kept || (depth == kept && from_end);
       Expr value = is_last ? there.at(symbols_.trips(loops[depth])) : point.at(trip);
-      if (depth >= kept) value = value - (depth == kept ? back : 1);
+      if (depth == kept && back == to_first_trip) {
+        conditions.push_back(value > 0);
+        value = 0;
+      } else if (depth >= kept) {
+        value = value - (depth == kept ? back : 1);
+      }
       conditions.push_back(within_ranges({trip}, {value}));
       there.at.renaming.emplace(trip, value);
     }
@@ -182,7 +188,8 @@ Expr Timeline::is_retired_by(OpId wait, Queue queue, const Expr& group, const Po
   const bool is_behind =
       wait < point.at.op || (point.after && encloses(kernel_, point.at.op, wait));
   Exprs ways;
-  for (int back = 1; back <= (is_conditional(kernel_, wait) ? 2 : 1); ++back) {
+  const bool may_be_skipped = !loops.empty() && is_conditional(kernel_, wait);
+  for (const int back : may_be_skipped ? std::vector{1, 2, to_first_trip} : std::vector{1}) {
     if (is_behind) ways.push_back(retires(point.turn, common, true, back));
     if (point.turn > 0) ways.push_back(retires(0, 0, true, back));
     for (size_t kept = 0; kept < common; ++kept)

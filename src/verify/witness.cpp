@@ -231,6 +231,19 @@ std::optional<Example> smallest_example(Premises& premises, const Expr& conditio
   }
 }
 
+Expr reads_exist(const Contract& contract, const Expr& condition) {
+  Exprs inside;
+  for (const Expr& read : collect(condition, Kind::Apply)) {
+    for (const TensorParameter& tensor : contract.tensors) {
+      if (tensor.name != read.name() || !is_integer_input(tensor)) continue;
+      for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+        inside.push_back(between(0, read.operands().at(axis), tensor.shape[axis]));
+      }
+    }
+  }
+  return all_of(inside);
+}
+
 Expr larger_than(const Premises& premises, const Witness& launch) {
   Expr total = 0;
   for (const Expr& dim : premises.contract().dims) total = total + dim;

@@ -18,6 +18,9 @@ struct Example {
 std::optional<Example> smallest_example(Premises& premises, const Expr& condition,
                                         int64_t fill = 0);
 
+/// That every element of an input that the condition mentions is inside its tensor.
+Expr reads_exist(const Contract& contract, const Expr& condition);
+
 /// That the dims add up to a good deal more than in `launch`.
 Expr larger_than(const Premises& premises, const Witness& launch);
 

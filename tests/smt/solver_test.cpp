@@ -102,6 +102,13 @@ TEST(Solver, SwizzlesArePermutations) {
   EXPECT_EQ(ask(a < b && equal(bit_or(a, row), bit_or(b, row))), Answer::Yes);
 }
 
+TEST(Solver, AFlatSwizzleUndoesItself) {
+  const auto swizzled = [](const Expr& offset) { return bit_xor(offset, bit_and(offset / 8, 56)); };
+  const Expr offset = 256 * natural("trip", 63) + natural("thread", 255);
+  EXPECT_EQ(ask(!equal(swizzled(swizzled(offset)), offset)), Answer::No);
+  EXPECT_EQ(ask(equal(swizzled(offset), 9999)), Answer::Yes);
+}
+
 TEST(Solver, GivesUpOnFermatRatherThanAnswerYes) {
   const Expr x = dim("x");
   const Expr y = dim("y");
