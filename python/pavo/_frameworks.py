@@ -95,10 +95,15 @@ def _numpy_dtype(given: list[Any], dtype: str) -> Any:
 
 def _empty(given: list[Any], name: str, dtype: str, shape: list[int]) -> Any:
     library_name = _LIBRARY_NAMES[dtype]
-    like = given[0] if given else None
-    if like is not None and _is_instance(like, "torch", "Tensor"):
-        return like.new_empty(shape, dtype=getattr(sys.modules["torch"], library_name))
-    if like is not None and _is_instance(like, "cupy", "ndarray"):
+    like: Any = given[0] if given else None
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(like, torch.Tensor):
+        wanted = getattr(torch, library_name)
+        # PyTorch is slow to parse a keyword.
+        return (
+            like.new_empty(shape) if like.dtype is wanted else like.new_empty(shape, dtype=wanted)
+        )
+    if _is_instance(like, "cupy", "ndarray"):
         with like.device:
             return sys.modules["cupy"].empty(shape, library_name)
     if like is None or like.__dlpack_device__()[0] not in _GPU_DEVICE_TYPES:

@@ -24,11 +24,29 @@ nb::object intern(const std::string& name) {
 
 std::string spell(nb::handle name) { return nb::cast<std::string>(name); }
 
+/// Walks a call's dict of keywords, which is null if there are none.
+class Keywords {
+ public:
+  explicit Keywords(nb::handle dict) : dict_(dict) {}
+
+  bool next() {
+    return dict_.is_valid() && PyDict_Next(dict_.ptr(), &position_, &name_, &value_) != 0;
+  }
+  std::pair<nb::handle, nb::handle> current() const { return {name_, value_}; }
+
+ private:
+  nb::handle dict_;
+  Py_ssize_t position_ = 0;
+  PyObject* name_ = nullptr;
+  PyObject* value_ = nullptr;
+};
+
 /// Keywords in source code are interned, so the first pass nearly always decides.
 int find_name(const std::vector<nb::object>& names, nb::handle keyword) {
   for (int i = 0; i < names.size(); ++i) {
     if (names[i].is(keyword)) return i;
   }
+  if (PyUnicode_Check(keyword.ptr()) == 0) refuse("keywords must be strings");
   if (PyUnicode_CHECK_INTERNED(keyword.ptr()) != 0) return not_found;
   for (int i = 0; i < names.size(); ++i) {
     if (names[i].equal(keyword)) return i;
@@ -172,10 +190,11 @@ Callable::Callable(std::string path, std::string text, std::string name,
   }
 }
 
-Callable::Specialization& Callable::specialize(const nb::kwargs& keywords) {
+Callable::Specialization& Callable::specialize(nb::handle keywords) {
   if (fault_) throw UserError(*fault_);
   std::vector<std::optional<int64_t>> given(constant_names_.size());
-  for (const auto [keyword, value] : keywords) {
+  for (Keywords each(keywords); each.next();) {
+    const auto [keyword, value] = each.current();
     const int index = find_name(constant_names_, keyword);
     if (index != not_found) given[index] = to_integer(keyword, value);
   }
@@ -190,17 +209,19 @@ Callable::Specialization& Callable::specialize(const nb::kwargs& keywords) {
   return specializations_.try_emplace(std::move(given), std::move(source)).first->second;
 }
 
-std::vector<nb::handle> Callable::bind(const Specialization& chosen, const nb::args& positional,
-                                       const nb::kwargs& keywords) const {
+std::vector<nb::handle> Callable::bind(const Specialization& chosen, nb::handle positional,
+                                       nb::handle keywords) const {
   const std::vector<nb::object>& names = chosen.names;
-  if (positional.size() > names.size()) {
+  const size_t count = PyTuple_GET_SIZE(positional.ptr());
+  if (count > names.size()) {
     refuse(text("`{}` takes {} positional arguments ({}), but got {}", name_, names.size(),
-                join(names, ", ", spell), positional.size()),
+                join(names, ", ", spell), count),
            constant_names_.empty() ? "" : "a `pv.Const` is given by keyword");
   }
   std::vector<nb::handle> values(names.size());
-  for (size_t i = 0; i < positional.size(); ++i) values[i] = PyTuple_GET_ITEM(positional.ptr(), i);
-  for (const auto [keyword, value] : keywords) {
+  for (size_t i = 0; i < count; ++i) values[i] = PyTuple_GET_ITEM(positional.ptr(), i);
+  for (Keywords each(keywords); each.next();) {
+    const auto [keyword, value] = each.current();
     if (find_name(constant_names_, keyword) != not_found) continue;
     const int index = find_name(names, keyword);
     if (index == not_found) {
@@ -214,7 +235,7 @@ std::vector<nb::handle> Callable::bind(const Specialization& chosen, const nb::a
   return values;
 }
 
-nb::object Callable::call(const nb::args& positional, const nb::kwargs& keywords) {
+nb::object Callable::call(nb::handle positional, nb::handle keywords) {
   Specialization& chosen = specialize(keywords);
   const Contract& contract = chosen.kernel.contract();
   const std::vector<nb::handle> values = bind(chosen, positional, keywords);

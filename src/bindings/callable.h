@@ -23,8 +23,9 @@ class Callable {
   Callable(const Callable&) = delete;
   Callable& operator=(const Callable&) = delete;
 
-  /// Returns the outputs that it allocated: None, one tensor or a tuple.
-  nanobind::object call(const nanobind::args& positional, const nanobind::kwargs& keywords);
+  /// Takes a tuple, and a dict or null. Returns the outputs that it allocated: None, one tensor or
+  /// a tuple.
+  nanobind::object call(nanobind::handle positional, nanobind::handle keywords);
 
  private:
   /// The kernel for one set of constants.
@@ -37,9 +38,9 @@ class Callable {
     std::vector<nanobind::object> names;
   };
 
-  Specialization& specialize(const nanobind::kwargs& keywords);
-  std::vector<nanobind::handle> bind(const Specialization& chosen, const nanobind::args& positional,
-                                     const nanobind::kwargs& keywords) const;
+  Specialization& specialize(nanobind::handle keywords);
+  std::vector<nanobind::handle> bind(const Specialization& chosen, nanobind::handle positional,
+                                     nanobind::handle keywords) const;
 
   std::string name_;
   std::optional<front::Module> module_;

@@ -23,7 +23,8 @@ void raise(const char* type_name, std::string_view message, std::string_view kin
   PyErr_SetObject(type.ptr(), error.ptr());
 }
 
-void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+/// Sets the Python exception for one of Pavo's. Python's own pass through.
+void translate(const std::exception_ptr& thrown) {
   try {
     std::rethrow_exception(thrown);
   } catch (const runtime::DeviceError& error) {
@@ -32,10 +33,31 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     const FindingKind kind = error.finding().kind;
     const char* about_kernel = needs_witness(kind) ? "RefutedError" : "InvalidKernelError";
     raise(kind == FindingKind::Usage ? "ArgumentError" : about_kernel, error.what(), name(kind));
-  } catch (const InternalError& error) {
+  } catch (const nb::python_error&) {
+    throw;
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
     raise("InternalError", error.what(), "internal");
   }
 }
+
+/// nanobind's own dispatch of `__call__` would copy the arguments twice.
+PyObject* call(PyObject* self, PyObject* positional, PyObject* keywords) {
+  try {
+    try {
+      expect(nb::inst_ready(self), "a kernel was called before it was initialised");
+      return nb::inst_ptr<Callable>(self)->call(positional, keywords).release().ptr();
+    } catch (...) {
+      translate(std::current_exception());
+    }
+  } catch (nb::python_error& error) {
+    error.restore();
+  }
+  return nullptr;
+}
+
+PyType_Slot callable_slots[] = {{Py_tp_call, reinterpret_cast<void*>(call)}, {0, nullptr}};
 
 }  // namespace
 }  // namespace pavo::bindings
@@ -45,10 +67,9 @@ NB_MODULE(_native, module) {
   using bindings::Callable;
   // Kernels are module globals, which Python need not free before it exits.
   nanobind::set_leak_warnings(false);
-  nanobind::register_exception_translator(bindings::translate);
   module.attr("version") = std::string(pipeline::version());
   module.def("set_package_folders", runtime::Nvrtc::set_package_folders);
-  nanobind::class_<Callable>(module, "Callable")
-      .def(nanobind::init<std::string, std::string, std::string, const std::vector<std::string>&>())
-      .def("__call__", &Callable::call);
+  nanobind::class_<Callable>(module, "Callable", nanobind::type_slots(bindings::callable_slots))
+      .def(
+          nanobind::init<std::string, std::string, std::string, const std::vector<std::string>&>());
 }

@@ -63,8 +63,14 @@ runtime::Device device_of(const dlpack::Tensor& tensor, const TensorParameter& p
 TensorView view_of(const dlpack::Tensor& tensor, const TensorParameter& parameter) {
   const DType dtype = dtype_of(tensor.dtype, parameter);
   if (tensor.rank > runtime::max_rank) runtime::refuse_rank(parameter, tensor.rank);
-  TensorView view = TensorView::dense(dtype, std::span(tensor.shape, tensor.rank), false);
-  if (tensor.strides != nullptr) std::copy_n(tensor.strides, tensor.rank, view.strides.begin());
+  TensorView view{.dtype = dtype, .rank = tensor.rank};
+  if (tensor.strides == nullptr) {
+    view = TensorView::dense(dtype, std::span(tensor.shape, tensor.rank), false);
+  }
+  for (int axis = 0; tensor.strides != nullptr && axis < tensor.rank; ++axis) {
+    view.shape[axis] = tensor.shape[axis];
+    view.strides[axis] = tensor.strides[axis];
+  }
   view.data = static_cast<char*>(tensor.data) + tensor.byte_offset;
   view.device = device_of(tensor, parameter);
   return view;

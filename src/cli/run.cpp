@@ -1,5 +1,6 @@
 // `pavo run` and `pavo bench`.
 #include <cmath>
+#include <filesystem>
 #include <list>
 
 #include "base/text.h"
@@ -11,6 +12,8 @@
 
 namespace pavo::cli {
 namespace {
+
+namespace fs = std::filesystem;
 
 struct Destination {
   Destination(int tensor, const std::string& path) : tensor(tensor), path(path), file(path) {}
@@ -47,9 +50,12 @@ int run(const Options& options) {
   const Contract& contract = setup.kernel.contract();
   std::list<Destination> destinations;
   for (const auto& [name, path] : split_assignments(options.outputs, "--output")) {
+    if (path.empty()) runtime::refuse(text("--output names no file for `{}`", name));
     protect_sources(setup.module, path);
     for (const Destination& earlier : destinations) {
-      if (earlier.path == path) runtime::refuse(text("--output names the file `{}` twice", path));
+      if (fs::absolute(earlier.path).lexically_normal() != fs::absolute(path).lexically_normal())
+        continue;
+      runtime::refuse(text("--output names the file `{}` twice", path));
     }
     destinations.emplace_back(tensor_named(contract, name, "--output"), path);
   }

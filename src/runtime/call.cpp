@@ -8,11 +8,20 @@
 namespace pavo::runtime {
 namespace {
 
-int64_t saturated(__int128 value) {
-  return static_cast<int64_t>(std::clamp<__int128>(value, -Interval::infinity, Interval::infinity));
+constexpr int64_t infinity = Interval::infinity;
+
+int64_t saturated_product(int64_t a, int64_t b) {
+  int64_t product = 0;
+  if (!__builtin_mul_overflow(a, b, &product)) return product;
+  return (a < 0) == (b < 0) ? infinity : -infinity;
 }
 
-int64_t saturated_product(int64_t a, int64_t b) { return saturated(static_cast<__int128>(a) * b); }
+/// Of two numbers with one sign.
+int64_t saturated_sum(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  if (!__builtin_add_overflow(a, b, &sum)) return sum;
+  return a > 0 ? infinity : -infinity;
+}
 
 template <typename Integer>
 int64_t load(const char* element) {
@@ -52,14 +61,14 @@ int64_t TensorView::element_count() const {
 
 ByteRange byte_range(const TensorView& tensor) {
   if (tensor.empty()) return {};
-  __int128 least = 0;
-  __int128 most = 0;
+  ByteRange elements{0, 1};
   for (int axis = 0; axis < tensor.rank; ++axis) {
     const int64_t reach = saturated_product(tensor.strides[axis], tensor.shape[axis] - 1);
-    (reach < 0 ? least : most) += reach;
+    int64_t& bound = reach < 0 ? elements.begin : elements.end;
+    bound = saturated_sum(bound, reach);
   }
   const int size = size_in_bytes(tensor.dtype);
-  return {saturated(least * size), saturated((most + 1) * size)};
+  return {saturated_product(elements.begin, size), saturated_product(elements.end, size)};
 }
 
 int64_t load_integer(DType dtype, const char* element) {

@@ -1,6 +1,7 @@
 // The arguments of one launch, as the caller's framework describes them.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <span>
@@ -46,7 +47,9 @@ struct TensorView {
   int64_t row_length() const { return rank == 0 ? 1 : shape[rank - 1]; }
   /// Saturates at the largest 64-bit value.
   int64_t element_count() const;
-  bool empty() const { return element_count() == 0; }
+  bool empty() const {
+    return std::find(shape.begin(), shape.begin() + rank, 0) != shape.begin() + rank;
+  }
 };
 
 /// `length` elements, rounded up to `copy_alignment`.

@@ -4,32 +4,27 @@
 
 #include "base/text.h"
 #include "runtime/errors.h"
+#include "runtime/tensor_map.h"
 
 namespace pavo::runtime {
 namespace {
 
 constexpr int64_t most_blocks = (int64_t{1} << 31) - 1;
-constexpr int max_tma_rank = 5;
 
-cuda::MapType map_type(DType dtype) {
-  switch (dtype) {
-    case DType::I32: return cuda::MapType::I32;
-    case DType::I64: return cuda::MapType::I64;
-    case DType::F16: return cuda::MapType::F16;
-    case DType::BF16: return cuda::MapType::BF16;
-    case DType::F32: return cuda::MapType::F32;
-    default: return cuda::MapType::U8;
-  }
-}
+/// The driver copies a launch's arguments before it returns, so each thread reuses one set.
+struct Arguments {
+  std::vector<cuda::TensorMap> maps;
+  std::vector<uint64_t> values;
+  std::vector<void*> pointers;
+};
 
-cuda::MapSwizzle map_swizzle(int bytes) {
-  switch (bytes) {
-    case 0: return cuda::MapSwizzle::None;
-    case 32: return cuda::MapSwizzle::Bytes32;
-    case 64: return cuda::MapSwizzle::Bytes64;
-    case 128: return cuda::MapSwizzle::Bytes128;
-    default: throw InternalError("a tensor map has a swizzle that TMA lacks");
-  }
+// Not inlined, or the compiler finds the thread's storage again at every use.
+[[gnu::noinline]] Arguments& arguments_for(const Launch& launch) {
+  thread_local Arguments arguments;
+  arguments.maps.resize(launch.tensor_maps.size());
+  arguments.values.resize(launch.arguments.size());
+  arguments.pointers.resize(launch.arguments.size());
+  return arguments;
 }
 
 }  // namespace
@@ -89,35 +84,6 @@ int64_t GpuFunction::count_clusters(int64_t work) const {
   return ceil_div(work, ceil_div(work, resident_clusters_));
 }
 
-void GpuFunction::encode(cuda::TensorMap& encoded, const TensorMap& map, const Call& call) const {
-  const TensorView& tensor = *call.tensors[map.tensor];
-  expect(tensor.rank <= max_tma_rank, "a tensor map has too many axes");
-  const bool empty = tensor.empty();
-  // The driver lists axes from the innermost, whose stride it leaves out.
-  std::array<uint64_t, max_tma_rank> extents{};
-  std::array<uint64_t, max_tma_rank> strides{};
-  std::array<uint32_t, max_tma_rank> box{};
-  constexpr std::array<uint32_t, max_tma_rank> steps = {1, 1, 1, 1, 1};
-  for (int inner = 0; inner < tensor.rank; ++inner) {
-    const int axis = tensor.rank - 1 - inner;
-    extents[inner] = empty ? 1 : tensor.shape[axis];
-    box[inner] = static_cast<uint32_t>(map.box[axis]);
-    if (inner == 0) continue;
-    strides[inner - 1] =
-        empty ? copy_alignment : tensor.strides[axis] * size_in_bytes(tensor.dtype);
-  }
-  const cuda::Driver& driver = gpu_.driver();
-  const cuda::Status status = driver.encode_tensor_map(
-      &encoded, map_type(tensor.dtype), tensor.rank,
-      empty ? gpu_.stand_in(map.stores, call.stream) : tensor.data, extents.data(), strides.data(),
-      box.data(), steps.data(), cuda::MapInterleave::None, map_swizzle(map.swizzle),
-      cuda::MapPromotion::Bytes128, cuda::MapFill::Zero);
-  if (status == 0) return;
-  driver.fail(status, text("describe `{}`, of shape ({}) and strides ({}), to TMA",
-                           plan_.contract().tensors[map.tensor].name, join(tensor.extents()),
-                           join(std::span(tensor.strides).first(tensor.rank))));
-}
-
 void GpuFunction::launch(const Call& call) const {
   using Kind = LaunchArgument::Kind;
   const Launch& launch = plan_.launch();
@@ -125,13 +91,7 @@ void GpuFunction::launch(const Call& call) const {
   if (work <= 0) return;
 
   const Gpu::Scope scope(gpu_);
-  // The driver copies the arguments before it returns, so each thread reuses one set.
-  thread_local std::vector<cuda::TensorMap> maps;
-  thread_local std::vector<uint64_t> values;
-  thread_local std::vector<void*> pointers;
-  maps.resize(launch.tensor_maps.size());
-  values.resize(launch.arguments.size());
-  pointers.resize(launch.arguments.size());
+  auto& [maps, values, pointers] = arguments_for(launch);
   int64_t first_cluster = 0;
   bool splits = false;
   Gpu::WorkCounter counter;
@@ -144,10 +104,13 @@ void GpuFunction::launch(const Call& call) const {
       case Kind::Scalar:
         values[i] = bits_of(plan_.contract().scalars[index].dtype, call.scalars[index]);
         break;
-      case Kind::TensorMap:
-        encode(maps[index], launch.tensor_maps[index], call);
+      case Kind::TensorMap: {
+        const TensorMap& map = launch.tensor_maps[index];
+        encode_tensor_map(maps[index], gpu_, map, *call.tensors[map.tensor],
+                          plan_.contract().tensors[map.tensor].name, call.stream);
         pointers[i] = &maps[index];
         break;
+      }
       case Kind::FirstCluster:
         pointers[i] = &first_cluster;
         splits = true;

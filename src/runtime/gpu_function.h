@@ -23,7 +23,6 @@ class GpuFunction {
  private:
   int64_t count_resident_clusters() const;
   int64_t count_clusters(int64_t work) const;
-  void encode(cuda::TensorMap& encoded, const TensorMap& map, const Call& call) const;
 
   Gpu& gpu_;
   const Plan& plan_;

@@ -88,6 +88,26 @@ def test_tensor_maps_and_a_persistent_launch(driver: Driver) -> None:
     assert {m["number"] for m in maps} <= set(launch["arguments"])
 
 
+def test_remembered_tensor_maps_follow_the_view(driver: Driver) -> None:
+    program = """
+        from gemm_hopper import gemm_hopper
+        a, b, c = np.zeros((3, 16, 16), "H")
+        for left, device in (a[:8], 0), (a[:8], 0), (a[::2], 0), (a[::2], 1):
+            gemm_hopper(*(MockTensor(array, device) for array in (left, b, c[:8])))
+        print(a.ctypes.data)
+    """
+    address = int(driver.python(program, MOCK_CUDA_ARGUMENTS=parameter_sizes(GEMM)))
+    maps = {m["number"]: m for m in driver.calls("map") if m["address"] == address}
+    passed = [launch["arguments"][-3:] for launch in driver.calls("launch")]
+    used = [maps[number] for numbers in passed for number in numbers if number in maps]
+    assert [(m["strides"], m["context"]) for m in used] == [
+        ([32], 10),
+        ([32], 10),
+        ([64], 10),
+        ([64], 11),
+    ]
+
+
 def test_arguments_reach_the_kernel(driver: Driver, tmp_path: Path) -> None:
     path = write_kernel(tmp_path / "scale.py", SCALE)
     program = """

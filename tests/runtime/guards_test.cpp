@@ -87,6 +87,7 @@ TEST(Formula, AgreesWithTheExpression) {
   }
   const std::array<int64_t, 2> large = {int64_t{1} << 48, int64_t{1} << 31};
   EXPECT_EQ(Formula(a * b > 5, {{a, 0}, {b, 1}})(large), 1);
+  EXPECT_EQ(Formula(a * b / (a + 1), {{a, 0}, {b, 1}})(large), large[1] - 1);
   EXPECT_THROW(Formula(a * b, {{a, 0}, {b, 1}})(large), ExprOverflow);
 }
 
