@@ -82,6 +82,14 @@ Expr divide_by_constant(const Expr& a, int64_t divisor) {
   const auto [whole, rest] = split(a, divisor);
   const Interval range = quotient_range(rest.range(), {divisor, divisor});
   if (range.low == range.high) return whole + range.low;
+  if (rest.kind() == Kind::BitXor) {
+    // Flipping bits that the division drops changes nothing.
+    for (const int side : {0, 1}) {
+      if (rest.operands()[side].range().within(0, (divisor & -divisor) - 1)) {
+        return whole + rest.operands()[1 - side] / divisor;
+      }
+    }
+  }
   if (const auto digit = find_low_digit(rest, divisor)) {
     return whole + digit->parts.quotient / (divisor / digit->unit);
   }
