@@ -31,6 +31,10 @@ std::string spell(const Shape& shape) {
   return text("({}{})", join(shape), shape.size() == 1 ? "," : "");
 }
 
+bool Builder::in_loop() const {
+  return std::find(enclosing.begin(), enclosing.end(), Construct::Loop) != enclosing.end();
+}
+
 void Builder::fail(std::string message, std::string hint, FindingKind kind) const {
   throw UserError(kind, span, std::move(message), std::move(hint));
 }
@@ -113,7 +117,7 @@ void Builder::splice(const tile::Region& region) {
 }
 
 Builder::Checkpoint Builder::checkpoint() const {
-  return {kernel.ops.size(), kernel.values.size(), kernel.buffers.size(), region_->ops.size()};
+  return {kernel.ops.size(), kernel.values.size(), kernel.buffers.size(), region_->ops.size(), doubts.size()};
 }
 
 void Builder::roll_back(const Checkpoint& checkpoint) {
@@ -121,6 +125,7 @@ void Builder::roll_back(const Checkpoint& checkpoint) {
   kernel.values.resize(checkpoint.values);
   kernel.buffers.resize(checkpoint.buffers);
   region_->ops.resize(checkpoint.placed);
+  doubts.resize(checkpoint.doubts);
   narrowings.erase(narrowings.lower_bound(static_cast<tile::OpId>(checkpoint.ops)),
                    narrowings.end());
 }

@@ -51,6 +51,10 @@ class Builder {
   /// The assertion whose predicate is being read, if any.
   tile::AssertTags* assertion = nullptr;
 
+  /// Errors that stand only if the loops around them are not read again with wider types.
+  std::vector<Finding> doubts;
+
+  bool in_loop() const;
   [[noreturn]] void fail(std::string message, std::string hint,
                          FindingKind kind = FindingKind::Type) const;
 
@@ -73,6 +77,7 @@ class Builder {
     size_t values = 0;
     size_t buffers = 0;
     size_t placed = 0;
+    size_t doubts = 0;
   };
   Checkpoint checkpoint() const;
   /// Forgets everything that was made since the checkpoint, which was taken in this region.

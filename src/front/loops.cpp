@@ -133,6 +133,7 @@ void Interpreter::execute_loop(const Statement& statement, const Range& range) {
       execute(statement.body);
     });
   } while (revise(builder_, carried, variables, entry));
+  if (!builder_.in_loop() && !builder_.doubts.empty()) throw UserError(builder_.doubts.front());
 
   tile::Values results;
   const Variables exit = std::exchange(variables, entry);
