@@ -52,12 +52,12 @@ TEST(Errors, Names) {
       {"a = $later\nlater = 1", "before it is assigned"},
       {"a = pv.load(s, maks=$True)", "did you mean `mask`?"},
       {"a = []\n$a.append(1)", "items + [x]"},
-{"$pv.sync", "does not call it"},
+      {"$pv.sync", "does not call it"},
       {"a = $pv.f32(i)", "x.to(pv.f32)"},
       {"a = $C", "more than once", type, "C = 1\nC = 2"},
       {"a = $C", "more than once", type, "C = 1\nif __name__ == '__main__':\n    C = 2"},
       {"a = $C", "more than once", type, "C = 1\ndef f():\n    global C"},
-      
+
       {"a = $min(1, 2)", "host code on line 3", type, "for min in range(3): pass"},
       {"a = A", "in terms of itself", type, "A = C\nC = $A"},
       {"a = $plain()", "@pv.inline", type, "def plain(): return 1"},
@@ -123,7 +123,7 @@ TEST(Errors, Memory) {
       {"$z[i] = 0.5", "holds i32"},
       {"$y[i, 0] = i", "convert it with .to(pv.f32)"},
       {"a = 0\nfor k in range(N):\n    $y[i, k] = a\n    a += 1", "convert it with .to(pv.f32)"},
-{"$y[i, 0] = t", "(32, 16), but the elements in memory have shape ()"},
+      {"$y[i, 0] = t", "(32, 16), but the elements in memory have shape ()"},
       {"$pv.store(t, s)", "destinations come first"},
       {"a = $pv.load(x[i])", ".tile(origin, shape)"},
       {"a = $x[i, 0, 0]", "3 indices are too many"},
@@ -213,7 +213,7 @@ TEST(Errors, Contracts) {
       {"pv.ensures($x, lambda i, j: 0)" + grid, "pv.Out or pv.InOut"},
       {"pv.ensures(z, $lambda i: [pv.Tag(i=i)])" + grid, "comprehension"},
       {"pv.ensures(z, lambda i: [pv.Tag(k=k) for k in range(N)], over=$'mean')" + grid, "\"max\""},
-      {"pv.requires($scale > 0)" + grid, "floats"},
+      {"pv.requires($scale > 1)" + grid, "only with 0"},
       {"$pv.requires(ids[k] > 0 for k in range(M))" + grid, "all(...)"},
       {"pv.requires($not all(ids[k] > 0 for k in range(M)))" + grid, "negated"},
       {"if M > 4:\n    $pv.requires(N > 4)" + grid, "run-time branch"},
@@ -249,7 +249,7 @@ TEST(Errors, Signatures) {
   check(
       {
           {"@pv.kernel\ndef $kernel(): pass", "no grid loop"},
-{"C = 1\nfrom other import *\n@pv.kernel\ndef kernel(): $C", "more than once"},
+          {"C = 1\nfrom other import *\n@pv.kernel\ndef kernel(): $C", "more than once"},
           {"@pv.kernel($stages=2)\ndef kernel(): pass", "only option"},
           {"@pv.kernel($**options)\ndef kernel(): pass", "name each argument", syntax},
           {"@pv.kernel(warps=64)\ndef $kernel():\n  for i in pv.grid(1): pass", "64 warps",
