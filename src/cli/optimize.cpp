@@ -1,6 +1,8 @@
 // `pavo optimize`.
 #include "search/optimize.h"
 
+#include <filesystem>
+
 #include "base/text.h"
 #include "cli/setup.h"
 #include "runtime/files.h"
@@ -15,6 +17,15 @@ std::string label(const search::Candidate& candidate, const Contract& contract) 
     values.emplace_back(constant.name, candidate.constants.at(constant.name));
   }
   return values.empty() ? "(no constants)" : spell(values);
+}
+
+/// The one that the file starts with, if any. The front end drops it from the text.
+std::string byte_order_mark(const std::string& path) {
+  const std::string mark = "\xEF\xBB\xBF";
+  std::error_code error;
+  // A pipe cannot be read twice.
+  if (!std::filesystem::is_regular_file(path, error)) return "";
+  return runtime::read_file(path).starts_with(mark) ? mark : "";
 }
 
 }  // namespace
@@ -45,7 +56,8 @@ int optimize(const Options& options) {
       {setup.module, name, constants_of(options), chosen_target(options), setup.device,
        setup.workload, options.seed, options.budget,
        [&](const search::Candidate& candidate) { print("  " + describe(candidate) + "\n"); }});
-  file.write(search::with_defaults(setup.module, name, outcome.winner.constants));
+  file.write(byte_order_mark(options.files.front()) +
+             search::with_defaults(setup.module, name, outcome.winner.constants));
   file.commit();
 
   if (outcome.untried > 0) {

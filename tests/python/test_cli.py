@@ -259,10 +259,12 @@ def test_optimize_drops_candidates(old: str, new: str, reason: str, tmp_path: Pa
 
 def test_optimize_takes_files_and_rewrites_in_place(tmp_path: Path) -> None:
     path = write_kernel(tmp_path / "scale.py", SCALE)
+    saved = b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n")
+    path.write_bytes(saved)
     np.save(tmp_path / "x.npy", np.ones(1_000_000, "f"))
     done = pavo("optimize", path, f"--input=x={tmp_path}/x.npy", "--device=cpu", "-o", path)
     assert "N=1000000" in done.stdout
-    assert "TILE: pv.Const[32, 64] = 64," in path.read_text()
+    assert path.read_bytes() == saved.replace(b"] = 32", b"] = 64")
 
 
 def test_optimize_keeps_to_its_budget_and_clobbers_nothing(tmp_path: Path) -> None:
