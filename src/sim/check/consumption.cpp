@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/tile_linearity.h"
 #include "ir/tile_queries.h"
 
 namespace pavo::sim {
@@ -90,6 +91,30 @@ void mark_carried_chains(const Kernel& kernel, const Region& body, std::vector<C
   }
 }
 
+bool gathers(const Kernel& kernel, const Op& op) {
+  const auto* map = op.as<Map>();
+  if (map == nullptr) return op.as<Reduce>() != nullptr || op.as<Scan>() != nullptr;
+  const Op& left = kernel.definer(map->operands.front());
+  const Op& right = kernel.definer(map->operands.back());
+  if (left.as<Shuffle>() != nullptr || right.as<Shuffle>() != nullptr) return true;
+  if (left.as<Load>() == nullptr || right.as<Load>() == nullptr) return false;
+  const Memory& first = left.as<Load>()->source.memory;
+  const Memory& second = right.as<Load>()->source.memory;
+  return first.space == Space::Shared && second.space == Space::Shared &&
+         first.index == second.index;
+}
+
+/// The fields that a plain `ensures` names.
+FieldMask own_fields(const Contract& contract) {
+  FieldMask fields = 0;
+  for (const Promise& promise : contract.promises) {
+    for (const TagCase& elements : promise.cases) {
+      for (const Field& field : elements.fields) fields |= field_bit(field.id);
+    }
+  }
+  return fields;
+}
+
 }  // namespace
 
 std::vector<Consumption> find_consumption(const Kernel& kernel, const ConsumedFields& consumed) {
@@ -99,6 +124,13 @@ std::vector<Consumption> find_consumption(const Kernel& kernel, const ConsumedFi
     entry.accumulates = true;
     for (const FieldId field : fields) entry.consumed |= field_bit(field);
     if (kernel.op(id).as<Map>() == nullptr) entry.inside = {entry.consumed, entry.consumed};
+    entry.gathers = gathers(kernel, kernel.op(id));
+  }
+  const std::vector<bool> nonlinear = nonlinear_products(kernel);
+  const FieldMask own = own_fields(kernel.contract);
+  for (size_t id = 0; id < all.size(); ++id) {
+    all[id].nonlinear = nonlinear[id];
+    if (!all[id].accumulates) all[id].centres = own;
   }
   for (const Op& op : kernel.ops) {
     if (op.as<For>() != nullptr && !op.results.empty()) {

@@ -17,6 +17,12 @@ struct Consumption {
   /// For each operand of a merge, the fields of the sums that its terms are added inside of. It is
   /// 0 for a loop's own accumulator and for a bias.
   std::array<FieldMask, 2> inside = {};
+  /// It gathers partial sums across a tile, a warp or a tree, so none of its operands is a bias.
+  bool gathers = false;
+  /// A product that keeps neither factor's terms (see ir/tile_linearity.h).
+  bool nonlinear = false;
+  /// Of a subtraction: a sum over one of these fields does not merge with an element that has it.
+  FieldMask centres = 0;
 };
 
 /// One for each operation of the kernel.

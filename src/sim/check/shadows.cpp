@@ -156,7 +156,8 @@ Shadow Shadows::multiply(Shadow a, Shadow b, OpId op) {
     if (!node.is_open()) return 0;
     return (node.spans != 0 ? 2 : 1) + (node.over == Over::Sum ? 2 : 0);
   };
-  if (rank(x) == rank(y)) return derive(a, b, op, x.positive && y.positive);
+  if (rank(x) == rank(y) || consumption(op).nonlinear)
+    return derive(a, b, op, x.positive && y.positive);
   return rank(x) > rank(y) ? scale(a, b, op) : scale(b, a, op);
 }
 
@@ -186,7 +187,18 @@ Shadow Shadows::apply(Function function, Shadow a, Shadow b, DType operand_type,
   if (nodes_[b].is_garbage()) return b;
   switch (function) {
     case Add: return merge(Over::Sum, a, b, op);
-    case Sub: return merge(Over::Sum, a, unary(Neg, b, op), op);
+    case Sub: {
+      const auto beside = [&](Shadow total, Shadow other) {
+        const auto spans = [&](Shadow x) {
+          return nodes_[x].is_open(Over::Sum) ? spanned(nodes_[x]) : 0;
+        };
+        const FieldMask shared =
+            spans(total) & tags.present(nodes_[other].tag) & consumption(op).centres;
+        return shared != 0 && spans(other) == 0 ? derive(total, zero, op, false) : total;
+      };
+      const Shadow left = beside(a, b);
+      return merge(Over::Sum, left, unary(Neg, beside(b, a), op), op);
+    }
     case Max: return merge(Over::Max, a, b, op);
     case Min: return merge(Over::Min, a, b, op);
     case Mul: return multiply(a, b, op);

@@ -55,8 +55,9 @@ void SumFinder::walk(Shadow sum, std::vector<Position>* factors, const OnTerm& o
         on_products(node, part);
         open.push_back({node.a, part.gained, part.inside, nested});
       } else {
-        open.push_back({node.b, part.gained, part.inside | rule.inside[1], nested});
-        open.push_back({node.a, part.gained, part.inside | rule.inside[0], nested});
+        const FieldMask inside = part.inside | (rule.gathers ? shadows_.spanned(node) : 0);
+        open.push_back({node.b, part.gained, inside | rule.inside[1], nested});
+        open.push_back({node.a, part.gained, inside | rule.inside[0], nested});
       }
     }
   }

@@ -231,6 +231,10 @@ Sums SumTracer::describe_merge(OpId id, Function function, const tile::Values& o
   Sums sums = terms_of(0);
   merge(sums, terms_of(1));
   sums.open[0].over.merge(over);
+  if (accumulates && graph_.accumulations(id).empty()) {
+    const FieldSet& all = sums.open[0].over;
+    for (Family& family : sums.open[0].families) family.through.insert(all.begin(), all.end());
+  }
   if (hides) nest(sums);
   if (function == Function::Add && sums.open[0].reduces()) nest_extremes(sums);
   if (!accumulates) restrict(sums.open, !is_folded(left, right));
@@ -246,7 +250,12 @@ Expr SumTracer::is_centring(Node total, Node other) {
   if (sum == nullptr) return 0;
   const Content content = contents_.of(other);
   Exprs carried;
-  for (const FieldId id : sum->over) carried.push_back(field_of(content.fields, id).present);
+  for (const Promise& promise : graph_.kernel().contract.promises) {
+    // Unless the element is promised the field as its own, it is just one more term.
+    for (const FieldId id : promise.terms ? FieldSet{} : named_fields(promise)) {
+      if (sum->over.contains(id)) carried.push_back(field_of(content.fields, id).present);
+    }
+  }
   return any_of(carried) && !(rival != nullptr && rival->reduces() ? rival->guard : 0);
 }
 
@@ -294,7 +303,7 @@ Sums SumTracer::describe_reduction(OpId id) {
   Sum& sum = sums.open.at(0);
   repeat(sum.families, axis.k);
   sum.over.insert(consumed.begin(), consumed.end());
-  for (Family& family : sum.families) family.through.insert(consumed.begin(), consumed.end());
+  for (Family& family : sum.families) family.through.insert(sum.over.begin(), sum.over.end());
   if (!is_followed(axis.function)) sums.open.clear();
   return sums;
 }
