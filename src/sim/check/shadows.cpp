@@ -188,16 +188,12 @@ Shadow Shadows::apply(Function function, Shadow a, Shadow b, DType operand_type,
   switch (function) {
     case Add: return merge(Over::Sum, a, b, op);
     case Sub: {
-      const auto beside = [&](Shadow total, Shadow other) {
-        const auto spans = [&](Shadow x) {
-          return nodes_[x].is_open(Over::Sum) ? spanned(nodes_[x]) : 0;
-        };
-        const FieldMask shared =
-            spans(total) & tags.present(nodes_[other].tag) & consumption(op).centres;
-        return shared != 0 && spans(other) == 0 ? derive(total, zero, op, false) : total;
+      const auto spans = [&](Shadow x) {
+        return nodes_[x].is_open(Over::Sum) ? spanned(nodes_[x]) : 0;
       };
-      const Shadow left = beside(a, b);
-      return merge(Over::Sum, left, unary(Neg, beside(b, a), op), op);
+      const FieldMask shared = spans(b) & tags.present(nodes_[a].tag) & consumption(op).centres;
+      const Shadow taken = shared != 0 && spans(a) == 0 ? derive(b, zero, op, false) : b;
+      return merge(Over::Sum, a, unary(Neg, taken, op), op);
     }
     case Max: return merge(Over::Max, a, b, op);
     case Min: return merge(Over::Min, a, b, op);

@@ -224,12 +224,9 @@ Sums SumTracer::describe_merge(OpId id, Function function, const tile::Values& o
 
   const bool centres =
       !accumulates && graph_.kernel().op(id).as<tile::Map>()->function == Function::Sub;
-  const auto terms_of = [&](int side) {
-    const Expr finished = centres ? is_centring(operands[side], operands[1 - side]) : 0;
-    return as_sum(operands[side], function, !finished);
-  };
-  Sums sums = terms_of(0);
-  merge(sums, terms_of(1));
+  Sums sums = as_sum(operands[0], function);
+  const bool finished = centres && is_centring(operands[1], operands[0]);
+  merge(sums, as_sum(operands[1], function, Expr::truth(!finished)));
   sums.open[0].over.merge(over);
   if (accumulates && graph_.accumulations(id).empty()) {
     const FieldSet& all = sums.open[0].over;
@@ -242,21 +239,20 @@ Sums SumTracer::describe_merge(OpId id, Function function, const tile::Values& o
   return sums;
 }
 
-Expr SumTracer::is_centring(Node total, Node other) {
+bool SumTracer::is_centring(Node total, Node other) {
   const Sums own = of(total);
   const Sums others = of(other);
   const Sum* sum = own.open_sum(Function::Add);
   const Sum* rival = others.open_sum(Function::Add);
-  if (sum == nullptr) return 0;
-  const Content content = contents_.of(other);
-  Exprs carried;
+  if (sum == nullptr || (rival != nullptr && rival->reduces())) return false;
+  const Fields fields = contents_.of(other).fields;
   for (const Promise& promise : graph_.kernel().contract.promises) {
     // Unless the element is promised the field as its own, it is just one more term.
     for (const FieldId id : promise.terms ? FieldSet{} : named_fields(promise)) {
-      if (sum->over.contains(id)) carried.push_back(field_of(content.fields, id).present);
+      if (sum->over.contains(id) && fields.contains(id)) return true;
     }
   }
-  return any_of(carried) && !(rival != nullptr && rival->reduces() ? rival->guard : 0);
+  return false;
 }
 
 Sums SumTracer::describe_scaling(const tile::Map& map) {

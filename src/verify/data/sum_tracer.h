@@ -57,8 +57,8 @@ class SumTracer {
   void nest(Sums& sums) const;
   /// The same for maxima and minima alone, which are not outermost under any sum that reduces.
   void nest_extremes(Sums& sums) const;
-  /// Where `other - total` takes a sum from an element that has a field it is over: `x - mean`.
-  Expr is_centring(Node total, Node other);
+  /// Whether `other - total` takes a sum from an element that has a field it is over: `x - mean`.
+  bool is_centring(Node total, Node other);
   bool is_followed(Function function) const;
   bool matters(const Sum& sum, bool inner) const;
   Fields listed(const Fields& fields) const;
