@@ -38,6 +38,10 @@ class Precedence {
   Expr is_unfinished_at(const Point& point) {
     if (cannot_be_awaited_) return 1;
     if (!queue_) return !timeline_.precedes(touch_.point, point);
+    if (point.turn == touch_.point.turn) {
+      if (is_settled_at(point)) return 0;
+      if (point.at.op < outermost_statement()) return 1;
+    }
     return !timeline_.is_retired(*queue_, timeline_.count(touch_.point, group_event(*queue_)),
                                  point);
   }
@@ -47,8 +51,9 @@ class Precedence {
     Exprs conditions;
     if (point.actor.role == actor_.role) {
       constexpr Event sync{Event::Kind::Sync};
-      const Expr unsynchronised =
-          is_past_a_barrier(point) ? 0 : misses(sync, timeline_.count(point, sync) - 1);
+      const Expr unsynchronised = is_settled_at(point) || is_past_a_barrier(point)
+                                      ? 0
+                                      : misses(sync, timeline_.count(point, sync) - 1);
       conditions.push_back(!equal(point.actor.copy, actor_.copy) || unsynchronised);
     }
     for (const PipeEnd end : pipe_ends(kernel_)) {
@@ -63,6 +68,16 @@ class Precedence {
   }
 
  private:
+  bool is_settled_at(const Point& point) const {
+    return touch_.settled_by != absent && touch_.settled_by < point.at.op;
+  }
+
+  /// The access's outermost loop, or else the access: what is before this runs before it.
+  OpId outermost_statement() const {
+    const std::vector<OpId> loops = enclosing_loops(kernel_, touch_.access->op);
+    return loops.empty() ? touch_.access->op : loops.front();
+  }
+
   /// Whether the program's text alone shows a barrier after the access's end and before the point.
   bool is_past_a_barrier(const Point& point) const {
     const OpId op = touch_.access->op;

@@ -18,6 +18,8 @@ struct Touch {
   /// Whether `point.actor.thread` is the thread that makes it. Any thread may handle any element
   /// of a tile.
   bool has_thread = false;
+  /// A barrier outside all loops that follows it, and by which it is known to have finished.
+  tile::OpId settled_by = tile::absent;
 };
 
 /// The number of a slot that is in scope at the point.

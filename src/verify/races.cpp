@@ -106,9 +106,29 @@ class RaceChecker {
     return all_equal(a.point.at(variables), b.point.at(variables));
   }
 
+  /// The first barrier after an asynchronous access's loops, if the access has always finished by
+  /// then. One proof of that spares a long kernel one for each later access.
+  OpId barrier_that_settles(const MemoryAccess& access) {
+    const auto [entry, is_new] = settled_by_.try_emplace(&access, absent);
+    const std::optional<Queue> queue = queue_of(access.unit);
+    if (!is_new || !queue || access.memory.space == Space::Global || access.memory.slot != absent) {
+      return entry->second;
+    }
+    const std::vector<OpId> loops = enclosing_loops(kernel_, access.op);
+    const OpId barrier = timeline_.next_sync(loops.empty() ? access.op : loops.front());
+    if (barrier == absent) return absent;
+    const Point issue = any_touch(timeline_, access).point;
+    const Expr retired = timeline_.is_retired(*queue, timeline_.count(issue, group_event(*queue)),
+                                              timeline_.any_point(barrier, issue.actor));
+    if (session_.impossible(issue.at(access.happens) && !retired)) entry->second = barrier;
+    return entry->second;
+  }
+
   void check_within_item(const MemoryAccess& a, const MemoryAccess& b) {
-    const Touch first = any_touch(timeline_, a);
-    const Touch second = any_touch(timeline_, b);
+    Touch first = any_touch(timeline_, a);
+    Touch second = any_touch(timeline_, b);
+    first.settled_by = barrier_that_settles(a);
+    second.settled_by = barrier_that_settles(b);
     Expr together = meet(first, second);
     if (&a == &b) together = together && !coincide(first, second);
     if (a.memory.slot != absent) {
@@ -116,6 +136,7 @@ class RaceChecker {
                                    slot_number(timeline_, second.point, b.memory.slot));
     }
     const Actor& ours = first.point.actor;
+
     if (ours.role == second.point.actor.role && team_of(kernel_, ours.role).alternate) {
       together = together && equal(ours.copy, second.point.actor.copy);
     }
@@ -155,6 +176,7 @@ class RaceChecker {
   Symbols& symbols_;
   Timeline timeline_;
   std::map<std::pair<OpId, Event>, bool> copies_differ_;
+  std::map<const MemoryAccess*, OpId> settled_by_;
 };
 
 }  // namespace

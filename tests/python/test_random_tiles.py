@@ -1,4 +1,4 @@
-"""Seeded random tile programs against NumPy: odd shapes, any number of warps, every rearrangement."""
+"""Seeded random tile programs against NumPy: odd shapes, odd warps, every rearrangement."""
 
 import os
 import random
@@ -101,12 +101,13 @@ def test_random_program(device, seed, tmp_path):
     for _ in range(6):
         program.step()
     name, expected = program.tiles[-1]
+    rows, columns = expected.shape
     body = "\n        ".join(program.lines)
     source = f"""
 M, N = pv.dims("M", "N")
 
 @pv.kernel(warps={program.random.choice([1, 2, 3, 4, 6, 8])})
-def kernel(x: pv.In[pv.f32, M, N], h: pv.In[pv.f16, M, N], y: pv.Out[pv.f32, {", ".join(map(str, expected.shape))}]):
+def kernel(x: pv.In[pv.f32, M, N], h: pv.In[pv.f16, M, N], y: pv.Out[pv.f32, {rows}, {columns}]):
     for _ in pv.grid(1):
         {body}
         pv.store(y.tile((0, 0), {expected.shape}), {name})

@@ -1,4 +1,4 @@
-"""Hopper kernels that between them use every descriptor, box and barrier that the lowering makes."""
+"""Hopper kernels that between them use every descriptor, box and barrier of the lowering."""
 
 import pavo as pv
 
