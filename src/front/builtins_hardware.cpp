@@ -16,20 +16,23 @@ void require_kernel(const Builder& builder) {
   builder.fail("this belongs in a kernel's body", "move it there, and pass it to helpers");
 }
 
+Expr known_at_launch(Builder& builder, const Object& number, const std::string& subject) {
+  require_integer_scalar(builder, number, subject);
+  if (number.as<Integer>() == nullptr) {
+    builder.fail(subject + " must be known at launch",
+                 "compute it from dims, constants and integer parameters");
+  }
+  builder.check_dims(number.as<Integer>()->value);
+  return number.as<Integer>()->value;
+}
+
 Object grid(const Call& call) {
   Builder& builder = call.builder;
   require_kernel(builder);
   if (call.rest.empty()) builder.fail("a grid needs an extent", "write pv.grid(1) for one item");
   tile::Grid result;
-  for (const Object& extent : call.rest) {
-    require_integer_scalar(builder, extent, "a grid's extent");
-    if (extent.as<Integer>() == nullptr) {
-      builder.fail("a grid's extent must be known at launch",
-                   "compute it from dims, constants and integer parameters");
-    }
-    builder.check_dims(extent.as<Integer>()->value);
-    result.extents.push_back(extent.as<Integer>()->value);
-  }
+  for (const Object& extent : call.rest)
+    result.extents.push_back(known_at_launch(builder, extent, "a grid's extent"));
   result.cluster = call.has("cluster") ? call.shape("cluster") : Shape(call.rest.size(), 1);
   if (result.cluster.size() != call.rest.size()) {
     call.fail("cluster",
@@ -44,7 +47,7 @@ Object grid(const Call& call) {
     }
     result.schedule = tile::Grid::Schedule::Dynamic;
   }
-  result.group = call.constant("group", 1, 1);
+  if (call.has("group")) result.group = known_at_launch(builder, call["group"], "`group`");
   return GridItems{result};
 }
 

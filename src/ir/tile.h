@@ -260,7 +260,7 @@ struct Grid {
   Exprs extents;  ///< Over the dims and scalar parameters.
   Shape cluster;  ///< One entry an axis. Extents are padded to whole clusters.
   Schedule schedule = Schedule::OneItemPerBlock;
-  int64_t group = 1;
+  Expr group = 1;  ///< Like an extent. It decides only the order of the items.
 };
 /// One region, whose argument is the copy's number. Roles take the block's warps in their order.
 struct Role {

@@ -192,8 +192,8 @@ struct Speller {
   std::string operator()(const If& x) const { return "if " + use(x.condition); }
   std::string operator()(const Grid& x) const {
     constexpr std::array schedule = {"", " persistent", " dynamic"};
-    return text("grid ({}) cluster ({}) group {}{}", spell(x.extents), join(x.cluster), x.group,
-                schedule.at(static_cast<size_t>(x.schedule)));
+    return text("grid ({}) cluster ({}) group {}{}", spell(x.extents), join(x.cluster),
+                to_string(x.group), schedule.at(static_cast<size_t>(x.schedule)));
   }
   std::string operator()(const Role& x) const {
     return text("role {} warps {} copies {} registers {}{}", x.name, x.warps, x.copies, x.registers,

@@ -29,22 +29,26 @@ Work declare_work(Context& context) {
   Launch& launch = context.program.launch;
   const bool moderate = context.variant == Variant::Aligned;
   const int64_t most = moderate ? moderate_size : Interval::infinity / 4;
-  WorkOrder on_host{.group = grid.group};
-  Work work{.order = on_host};
+  Exprs extents;
   Exprs item;
   for (int axis = 0; axis < static_cast<int>(grid.extents.size()); ++axis) {
-    const Expr extent = ceil_div(max(grid.extents[axis], 0), grid.cluster[axis]);
-    on_host.extents.push_back(extent);
+    extents.push_back(ceil_div(max(grid.extents[axis], 0), grid.cluster[axis]));
     item.push_back(item_variable(axis) / grid.cluster[axis]);
-    // Nothing is launched unless every extent is at least 1.
-    const int64_t high = substitute(extent, context.parameters).range().high;
-    work.order.extents.push_back(pass_integer(context, extent, {1, std::min(high, most)}));
   }
+  const WorkOrder on_host(extents, grid.group);
   launch.work = on_host.count();
   launch.work_of_item = on_host.number(item);
   launch.persistent = grid.schedule != tile::Grid::Schedule::OneItemPerBlock;
-  work.count =
-      pass_integer(context, launch.work, {1, std::min(work.order.count().range().high, most)});
+
+  // Nothing is launched unless every extent is at least 1, and then none of these exceeds the work.
+  const auto pass = [&](const Expr& size) {
+    const int64_t high = substitute(size, context.parameters).range().high;
+    return pass_integer(context, size, {1, std::min(high, most)});
+  };
+  Work work{.order = on_host, .count = pass(launch.work)};
+  WorkOrder& order = work.order;
+  for (Expr& extent : order.extents) extent = pass(extent);
+  for (Expr* size : {&order.rows, &order.group, &order.band}) *size = pass(*size);
   if (moderate) {
     launch.guard = launch.guard && launch.work <= moderate_size / launch.cluster;
   } else if (!launch.persistent) {

@@ -2,46 +2,34 @@
 
 namespace pavo::lowering {
 
-Expr WorkOrder::count() const {
-  Expr total = 1;
-  for (const Expr& extent : extents) total = total * extent;
-  return total;
+WorkOrder::WorkOrder(Exprs extents, const Expr& group) : extents(std::move(extents)) {
+  for (size_t axis = 0; axis + 1 < this->extents.size(); ++axis) rows = rows * this->extents[axis];
+  this->group = max(min(group, max(rows, 1)), 1);
+  band = this->group * this->extents.back();
 }
 
 Exprs WorkOrder::position(const Expr& number) const {
-  const auto rank = static_cast<int>(extents.size());
-  Exprs position(rank);
-  Expr rest = number;
-  int axis = rank - 1;
-  if (group > 1 && rank >= 2) {
-    const Expr& rows = extents[rank - 2];
-    const Expr& columns = extents[rank - 1];
-    const Expr in_plane = rank == 2 ? number : number % (rows * columns);
-    const Expr top = in_plane / (group * columns) * group;
-    const Expr in_band = in_plane % (group * columns);
-    const Expr height = max(min(rows - top, group), 1);
-    position[rank - 2] = top + in_band % height;
-    position[rank - 1] = in_band / height;
-    rest = number / (rows * columns);
-    axis = rank - 3;
+  if (extents.size() == 1) return {number};
+  const Expr top = number / band * group;
+  const Expr in_band = number % band;
+  const Expr height = max(min(rows - top, group), 1);
+  Exprs position(extents.size());
+  position.back() = in_band / height;
+  Expr row = min(top + in_band % height, rows.range().high);
+  for (size_t axis = extents.size() - 2; axis > 0; --axis) {
+    position[axis] = row % extents[axis];
+    row = row / extents[axis];
   }
-  for (; axis >= 0; --axis) {
-    position[axis] = axis == 0 ? rest : rest % extents[axis];
-    rest = rest / extents[axis];
-  }
+  position[0] = row;
   return position;
 }
 
 Expr WorkOrder::number(const Exprs& position) const {
-  const size_t rank = extents.size();
-  const size_t plain_axes = group > 1 && rank >= 2 ? rank - 2 : rank;
-  Expr number = 0;
-  for (size_t axis = 0; axis < plain_axes; ++axis) number = number * extents[axis] + position[axis];
-  if (plain_axes == rank) return number;
-  const Expr& rows = extents[rank - 2];
-  const Expr top = position[rank - 2] / group * group;
-  return (number * rows + top) * extents[rank - 1] + position[rank - 1] * min(rows - top, group) +
-         position[rank - 2] - top;
+  Expr row = 0;
+  for (size_t axis = 0; axis + 1 < extents.size(); ++axis)
+    row = row * extents[axis] + position[axis];
+  const Expr top = row / group * group;
+  return top * extents.back() + position.back() * min(rows - top, group) + row - top;
 }
 
 }  // namespace pavo::lowering

@@ -37,7 +37,7 @@ TEST(BlockedLayout, Coalesces) {
 }
 
 TEST(WorkOrder, IsABijectionWithRaggedGroups) {
-  for (const int64_t group : {1, 3, 8}) {
+  for (const int64_t group : {-2, 1, 3, 8, 100}) {
     for (const Exprs& extents : {Exprs{9}, Exprs{7, 5}, Exprs{2, 10, 3}}) {
       const WorkOrder order{extents, group};
       for (int64_t number = 0; number < order.count().value(); ++number) {
@@ -55,6 +55,12 @@ TEST(WorkOrder, WalksDownAGroupFirst) {
   const WorkOrder order{{7, 5}, 4};
   EXPECT_EQ(order.position(5), (Exprs{1, 1}));
   EXPECT_EQ(order.position(23), (Exprs{4, 1}));
+}
+
+TEST(WorkOrder, BandsRunAcrossLeadingAxes) {
+  const WorkOrder order{{3, 2, 5}, 4};
+  EXPECT_EQ(order.position(3), (Exprs{1, 1, 0}));
+  EXPECT_EQ(order.position(4), (Exprs{0, 0, 1}));
 }
 
 }  // namespace
