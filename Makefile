@@ -1,6 +1,6 @@
 # make build   leaves .venv/bin/pavo and .venv/bin/python
 # make demo    a broken GEMM's counterexample, then the right one checked, optimised and run
-# make test    the C++ and Python tests
+# make test    the C++ and Python tests, for which it installs PyTorch
 # make lint    clang-format, ruff, mypy and clang-tidy
 # make mutate  random edits of the samples, each judged by the prover and the simulator
 # make wheel   a wheel in dist/
@@ -18,7 +18,7 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 PIP := "$(VENV)/bin/python" -m pip
 CPP_FILES = $(shell find src tests tools -name '*.h' -o -name '*.cpp')
 
-.PHONY: build demo test mutate lint wheel tools clean
+.PHONY: build demo test mutate lint wheel tools test-tools clean
 
 build: wheel
 	$(PIP) install -q --force-reinstall --no-deps dist/pavo_gpu-*.whl
@@ -27,6 +27,10 @@ tools:
 	tools/install-packages g++ cmake ninja-build libfmt-dev nlohmann-json3-dev libcli11-dev \
 	  libgtest-dev libgmock-dev
 	tools/make-venv "$(VENV)" $(PYTHON)
+
+test-tools: tools
+	cmp -s tools/requirements-test.txt "$(VENV)/requirements-test.txt" || \
+	  { $(PIP) install -q -r tools/requirements-test.txt && cp tools/requirements-test.txt "$(VENV)"; }
 
 wheel: tools
 	rm -f dist/pavo_gpu-*.whl
@@ -37,7 +41,7 @@ wheel: tools
 demo: build
 	"$(VENV)/bin/python" examples/demo.py
 
-test: build
+test: build test-tools
 	cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
 	"$(VENV)/bin/python" -m pytest
