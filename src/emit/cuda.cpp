@@ -3,25 +3,28 @@
 
 #include <algorithm>
 #include <cctype>
+#include <span>
 
 #include "base/overloaded.h"
 #include "base/text.h"
 #include "emit/spelling.h"
+#include "target/dependent_launch.h"
 
 namespace pavo {
 namespace {
 
 using cuda::Output;
+using Instructions = std::span<const thread::Instruction>;
 
 template <typename... Kinds>
-bool mentions(const thread::Block& block) {
+bool mentions(Instructions block) {
   return std::any_of(block.begin(), block.end(), [](const thread::Instruction& instruction) {
     if (const auto* branch = instruction.as<thread::If>()) {
       return mentions<Kinds...>(branch->then) || mentions<Kinds...>(branch->otherwise);
     }
     if (const auto* loop = instruction.as<thread::Loop>()) return mentions<Kinds...>(loop->body);
-    if (const auto* loop = instruction.as<thread::WorkLoop>())
-      return mentions<Kinds...>(loop->body);
+    const auto* loop = instruction.as<thread::WorkLoop>();
+    if (loop != nullptr && mentions<Kinds...>(loop->body)) return true;
     return (std::holds_alternative<Kinds>(instruction.action) || ...);
   });
 }
@@ -44,7 +47,7 @@ class FunctionWriter {
     const Launch& launch = program_.launch;
     std::vector<std::string> parameters;
     for (size_t i = 0; i < launch.arguments.size(); ++i) parameters.push_back(receive(i));
-    write_block(program_.body);
+    write_body();
 
     // Asking for one block a processor lets each thread have all the registers there are.
     const bool owns_processor = mentions<thread::SetRegisters, thread::Wgmma>(program_.body);
@@ -84,7 +87,27 @@ class FunctionWriter {
                 i);
   }
 
-  void write_block(const thread::Block& block) {
+  /// All that comes before the loops over items is arithmetic and the setting up of barriers.
+  void write_body() {
+    const std::span body(program_.body);
+    const auto work = std::find_if(body.begin(), body.end(), [](const auto& instruction) {
+      return mentions<thread::WorkLoop>({&instruction, 1});
+    });
+    for (size_t map = 0; map < program_.launch.tensor_maps.size(); ++map) {
+      cuda::Assembly assembly;
+      const std::string code =
+          text("prefetch.tensormap [{}];", assembly.input('l', text("&map{}", map)));
+      out_.writer.line("if (threadIdx.x == blockDim.x - 1) " + assembly.statement(code));
+    }
+    write_block({body.begin(), work});
+    if (starts_early(out_.target)) {
+      out_.writer.line(
+          cuda::Assembly().statement("griddepcontrol.wait; griddepcontrol.launch_dependents;"));
+    }
+    write_block({work, body.end()});
+  }
+
+  void write_block(Instructions block) {
     for (const thread::Instruction& instruction : block) {
       if (instruction.as<thread::Ghost>() != nullptr) continue;
       if (options_.line_info) {

@@ -1,6 +1,7 @@
 // Instructions that access memory.
 #include "base/text.h"
 #include "emit/spelling.h"
+#include "target/dependent_launch.h"
 
 namespace pavo::cuda {
 namespace {
@@ -94,8 +95,9 @@ std::string Output::predicated(Assembly& assembly, Reg predicate, const std::str
 
 void write(Output& out, const thread::Load& load) {
   const thread::Address& address = load.address;
-  // The launch checks that no output overlaps an input, so inputs do not change.
-  const bool constant = address.space == Space::Global &&
+  // The launch checks that no output overlaps an input, so inputs do not change, unless the kernel
+  // that writes them may still be running when this one starts.
+  const bool constant = address.space == Space::Global && !starts_early(out.target) &&
                         out.kernel.contract.tensors[address.tensor].access == Access::In;
   write_with_results(
       out, load.results, load.predicate != absent, [&](Assembly& assembly, const Strings& results) {

@@ -25,7 +25,7 @@ void bind_all(Driver& driver, const Library& library) {
   library.bind(driver.resident_blocks, "cuOccupancyMaxActiveBlocksPerMultiprocessor");
   library.bind(driver.resident_clusters, "cuOccupancyMaxActiveClusters");
   library.bind(driver.encode_tensor_map, "cuTensorMapEncodeTiled");
-  library.bind(driver.launch, "cuLaunchKernel");
+  library.bind(driver.launch, "cuLaunchKernelEx");
   library.bind(driver.allocate, "cuMemAlloc_v2");
   library.bind(driver.free, "cuMemFree_v2");
   library.bind(driver.upload, "cuMemcpyHtoD_v2");

@@ -28,6 +28,7 @@ enum class CaptureStatus : int { None = 0 };
 
 struct LaunchAttribute {
   static constexpr int cluster_dimension = 4;
+  static constexpr int early_start = 6;
   int id = 0;
   alignas(8) std::array<unsigned, 16> value{};
 };
@@ -83,9 +84,7 @@ struct Driver {
                               const uint64_t* extents, const uint64_t* strides, const uint32_t* box,
                               const uint32_t* steps, MapInterleave, MapSwizzle, MapPromotion,
                               MapFill);
-  Status (*launch)(Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                   Handle stream, void** parameters, void** extra);
+  Status (*launch)(const LaunchConfig*, Handle function, void** parameters, void** extra);
 
   Status (*allocate)(Pointer* memory, size_t bytes);
   Status (*free)(Pointer memory);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "runtime/errors.h"
 #include "runtime/tensor_map.h"
+#include "target/dependent_launch.h"
 
 namespace pavo::runtime {
 namespace {
@@ -43,6 +44,8 @@ GpuFunction::GpuFunction(Gpu& gpu, const Target& target, const Plan& plan, const
   }
   // A cubin serves one generation of chips. For a later one the driver assembles the PTX.
   const bool native = chip.compute_capability / 10 == target.compute_capability / 10;
+  // Older drivers cannot capture an early start in a graph.
+  starts_early_ = starts_early(target) && driver.version >= 12030;
   const Gpu::Setup setup(gpu);
   cuda::Handle module = nullptr;
   driver.check(driver.load_module(&module, (native ? code.cubin : code.ptx).c_str()),
@@ -128,9 +131,14 @@ void GpuFunction::launch(const Call& call) const {
   }
   for (; first_cluster < clusters; first_cluster += most) {
     const int64_t blocks = std::min(most, clusters - first_cluster) * launch.cluster;
-    driver.check(driver.launch(function_, blocks, 1, 1, launch.threads, 1, 1, launch.shared_bytes,
-                               call.stream, pointers.data(), nullptr),
-                 "launch the kernel");
+    cuda::LaunchAttribute early{cuda::LaunchAttribute::early_start, {1}};
+    const cuda::LaunchConfig config{.grid = {static_cast<unsigned>(blocks), 1, 1},
+                                    .block = {static_cast<unsigned>(launch.threads), 1, 1},
+                                    .shared_bytes = static_cast<unsigned>(launch.shared_bytes),
+                                    .stream = call.stream,
+                                    .attributes = &early,
+                                    .attribute_count = starts_early_ ? 1U : 0U};
+    driver.check(driver.launch(&config, function_, pointers.data(), nullptr), "launch the kernel");
   }
 }
 

@@ -28,6 +28,7 @@ class GpuFunction {
   const Plan& plan_;
   cuda::Handle function_ = nullptr;
   int64_t resident_clusters_ = 0;
+  bool starts_early_ = false;
 };
 
 }  // namespace pavo::runtime

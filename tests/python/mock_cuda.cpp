@@ -156,9 +156,10 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
   return valid ? in_context() : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuLaunchKernel(CUfunction, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
-                        CUstream stream, void** parameters, void**) {
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction, void** parameters, void**) {
+  const bool early = config->numAttrs == 1 &&
+                     config->attrs[0].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
+                     config->attrs[0].value.programmaticStreamSerializationAllowed == 1;
   std::vector<long long> arguments;
   std::istringstream sizes(setting("MOCK_CUDA_ARGUMENTS", ""));
   for (size_t size = 0; sizes >> size;) {
@@ -166,12 +167,13 @@ CUresult cuLaunchKernel(CUfunction, unsigned grid_x, unsigned grid_y, unsigned g
     std::memcpy(&value, parameters[arguments.size()], std::min(size, sizeof value));
     arguments.push_back(value);
   }
-  clock_milliseconds += 1e-3F * static_cast<float>(grid_x);
+  clock_milliseconds += 1e-3F * static_cast<float>(config->gridDimX);
   Record("launch")
-      .add("blocks", 1LL * grid_x * grid_y * grid_z)
-      .add("threads", 1LL * block_x * block_y * block_z)
-      .add("shared", shared)
-      .add("stream", reinterpret_cast<long long>(stream))
+      .add("blocks", 1LL * config->gridDimX * config->gridDimY * config->gridDimZ)
+      .add("threads", 1LL * config->blockDimX * config->blockDimY * config->blockDimZ)
+      .add("shared", config->sharedMemBytes)
+      .add("stream", reinterpret_cast<long long>(config->hStream))
+      .add("early", early)
       .add("arguments", arguments.data(), arguments.size());
   return in_context();
 }

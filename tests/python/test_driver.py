@@ -84,6 +84,7 @@ def test_tensor_maps_and_a_persistent_launch(driver: Driver) -> None:
     assert (load["cubin"], load["relaxed"]) == (1, 1)
     # 256 clusters take four waves of 66, and so do 64.
     assert (launch["blocks"], launch["threads"], launch["context"]) == (128, 384, 11)
+    assert launch["early"]
     assert launch["shared"] == reserve["shared"] == driver.calls("occupancy")[0]["shared"]
     assert {m["number"] for m in maps} <= set(launch["arguments"])
 
@@ -258,3 +259,12 @@ def test_doctor_notices_a_gpu_that_computes_nothing(driver: Driver) -> None:
     done = driver.pavo("doctor")
     assert done.returncode == 1
     assert re.search(r"cuda:1 +a sample kernel gave a wrong element", done.stdout)
+
+
+def test_a_kernel_that_starts_early_waits_before_it_touches_a_tensor() -> None:
+    softmax = KERNELS / "softmax.py"
+    for kernel, access in (GEMM, "cp.async.bulk.tensor"), (softmax, ".global"):
+        body = pavo("compile", kernel, "--emit", "cuda").stdout
+        assert body.index("griddepcontrol.wait") < body.index(access)
+        assert ".global.nc" not in body
+    assert "griddepcontrol" not in pavo("compile", softmax, "--target", "sm_80").stdout
