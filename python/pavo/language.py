@@ -1,7 +1,7 @@
 """The names of the kernel language, for editors and so that a kernel file can be imported.
 
-Kernels are compiled from their text. Only `dims`, `cdiv`, `inline` and the types do anything in
-Python; docs/language.md says what the rest mean.
+Kernels are compiled from their text. Only `dims`, `dtypes`, `cdiv`, `inline` and the types do
+anything in Python; docs/language.md says what the rest mean.
 """
 
 import builtins
@@ -21,7 +21,7 @@ __all__ = [
     "tanh", "erf", "sigmoid", "floor", "ceil", "print", "shared", "sync", "role", "pipe",
     "copy_async", "copy_commit", "copy_wait", "tma_load", "tma_store", "tma_store_wait",
     "wgmma", "wgmma_wait", "mbarrier", "named_barrier", "thread_id", "shuffle_xor",
-    "with_layout",
+    "with_layout", "dtypes",
 ]  # fmt: skip
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -99,10 +99,18 @@ class Const(int):
 # The top level of a file.
 
 
-def dims(*names: str, min: int = 1) -> Any:
-    """Declares symbolic sizes: one for one name, else a tuple."""
-    declared = tuple(Dim(name) for name in names)
+def dims(*names: str, min: int = 1, values: Sequence[int] | None = None) -> Any:
+    """Declares symbolic sizes: one for one name, else a tuple.
+
+    With `values`, each is a constant that a call's tensors choose. Python sees the first value.
+    """
+    declared = tuple(values[0] if values else Dim(name) for name in names)
     return declared[0] if len(declared) == 1 else declared
+
+
+def dtypes(name: str, *dtypes: DType) -> Any:
+    """Declares a dtype that a call's tensors choose. Python sees the first."""
+    return dtypes[0] if dtypes else None
 
 
 def cdiv(a: Any, b: Any) -> Any:

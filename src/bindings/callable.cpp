@@ -83,26 +83,37 @@ sim::Scalar to_scalar(const ScalarParameter& parameter, nb::handle name, nb::han
   return {.real = real};
 }
 
+/// NumPy lacks some types, and an array of their bits stands in wherever an instance takes one.
+std::optional<TensorParameter> reading_of(const front::Interface& interface, size_t parameter) {
+  std::optional<TensorParameter> reading = interface.instances[0].tensors[parameter];
+  for (const front::Instance& instance : interface.instances) {
+    const std::optional<TensorParameter>& tensor = instance.tensors[parameter];
+    if (!tensor) continue;
+    if (tensor->dtype == DType::U8) return tensor;
+    const auto lacked = [](DType type) { return type == DType::BF16 || type >= DType::F8E4M3; };
+    if (lacked(tensor->dtype) && !lacked(reading.value().dtype)) reading = tensor;
+  }
+  return reading;
+}
+
 /// One call's arguments, and its services. A Host is called without the GIL.
 class Invocation : public pipeline::Host {
  public:
-  explicit Invocation(const Contract& contract)
-      : contract_(contract), objects_(contract.tensors.size()) {
-    call_.tensors.resize(contract.tensors.size());
-    call_.scalars.resize(contract.scalars.size());
+  Invocation(const Contract& contract, TensorReader& reader) : contract_(contract), reader_(reader) {
+    objects_.reserve(contract.tensors.size());
+    call_.tensors.reserve(contract.tensors.size());
+    call_.scalars.reserve(contract.scalars.size());
   }
 
-  void set_scalar(int index, sim::Scalar value) { call_.scalars[index] = value; }
-  void set_tensor(int index, nb::handle object) { objects_[index] = object; }
+  void add_scalar(nb::handle name, nb::handle value) {
+    call_.scalars.push_back(to_scalar(contract_.scalars[call_.scalars.size()], name, value));
+  }
+  void add_tensor(nb::handle object, const std::optional<TensorView>& view) {
+    objects_.push_back(view ? object : nb::handle());
+    call_.tensors.push_back(view);
+  }
 
   nb::object run(pipeline::Kernel& kernel) {
-    for (const bool quick : {true, false}) {
-      for (size_t i = 0; i < objects_.size(); ++i) {
-        if (!objects_[i].is_valid() || call_.tensors[i]) continue;
-        if (quick && !TensorReader::has_exchange_table(objects_[i])) continue;
-        call_.tensors[i] = reader_.read(objects_[i], contract_.tensors[i]);
-      }
-    }
     call_.stream = reader_.stream();
     {
       const nb::gil_scoped_release released;
@@ -157,105 +168,113 @@ class Invocation : public pipeline::Host {
   }
 
   const Contract& contract_;
+  TensorReader& reader_;
   std::vector<nb::handle> objects_;  ///< Null for an output that is left out.
-  TensorReader reader_;
   runtime::Call call_;
   std::vector<nb::object> results_;
 };
 
 }  // namespace
 
-Callable::Specialization::Specialization(std::shared_ptr<const pipeline::Source> source)
-    : kernel(std::move(source), pipeline::target_from_environment()) {
-  const Contract& contract = kernel.contract();
-  for (const Parameter& parameter : contract.parameters) {
-    if (parameter.kind == Parameter::Kind::Constant) continue;
-    parameters.push_back(parameter);
-    names.push_back(intern(parameter.kind == Parameter::Kind::Tensor
-                               ? contract.tensors[parameter.index].name
-                               : contract.scalars[parameter.index].name));
-  }
-}
-
 Callable::Callable(std::string path, std::string text, std::string name,
                    const std::vector<std::string>& search_path)
     : name_(std::move(name)) {
   try {
     module_ = front::Module::from_text(std::move(path), std::move(text), search_path);
-    for (const std::string& constant : module_->constant_names(name_)) {
+    interface_ = module_->interface(name_);
+    dispatcher_.emplace(interface_);
+    for (const std::string& constant : interface_.constants) {
       constant_names_.push_back(intern(constant));
+    }
+    for (const front::Interface::Formal& formal : interface_.parameters) {
+      readings_.push_back(reading_of(interface_, names_.size()));
+      names_.push_back(intern(formal.name));
     }
   } catch (const UserError& error) {
     fault_ = error.finding();
   }
 }
 
-Callable::Specialization& Callable::specialize(nb::handle keywords) {
-  if (fault_) throw UserError(*fault_);
-  std::vector<std::optional<int64_t>> given(constant_names_.size());
-  for (Keywords each(keywords); each.next();) {
-    const auto [keyword, value] = each.current();
-    const int index = find_name(constant_names_, keyword);
-    if (index != not_found) given[index] = to_integer(keyword, value);
-  }
-  if (const auto found = specializations_.find(given); found != specializations_.end()) {
-    return found->second;
-  }
-  front::Constants constants;
+pipeline::Kernel& Callable::specialize(const Key& key) {
+  if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
+  const auto& [instance, given] = key;
+  front::Constants constants = interface_.instances[instance].values;
   for (size_t i = 0; i < given.size(); ++i) {
-    if (given[i]) constants[spell(constant_names_[i])] = *given[i];
+    if (given[i]) constants[interface_.constants[i]] = *given[i];
   }
   auto source = std::make_shared<pipeline::Source>(*module_, name_, constants);
-  return specializations_.try_emplace(std::move(given), std::move(source)).first->second;
+  return kernels_.try_emplace(key, std::move(source), pipeline::target_from_environment())
+      .first->second;
 }
 
-std::vector<nb::handle> Callable::bind(const Specialization& chosen, nb::handle positional,
-                                       nb::handle keywords) const {
-  const std::vector<nb::object>& names = chosen.names;
+std::vector<nb::handle> Callable::bind(nb::handle positional, nb::handle keywords, Key& key) const {
   const size_t count = PyTuple_GET_SIZE(positional.ptr());
-  if (count > names.size()) {
-    refuse(text("`{}` takes {} positional arguments ({}), but got {}", name_, names.size(),
-                join(names, ", ", spell), count),
+  if (count > names_.size()) {
+    refuse(text("`{}` takes {} positional arguments ({}), but got {}", name_, names_.size(),
+                join(names_, ", ", spell), count),
            constant_names_.empty() ? "" : "a `pv.Const` is given by keyword");
   }
-  std::vector<nb::handle> values(names.size());
+  std::vector<nb::handle> values(names_.size());
   for (size_t i = 0; i < count; ++i) values[i] = PyTuple_GET_ITEM(positional.ptr(), i);
+  key.second.resize(constant_names_.size());
   for (Keywords each(keywords); each.next();) {
     const auto [keyword, value] = each.current();
-    if (find_name(constant_names_, keyword) != not_found) continue;
-    const int index = find_name(names, keyword);
+    if (const int constant = find_name(constant_names_, keyword); constant != not_found) {
+      key.second[constant] = to_integer(keyword, value);
+      continue;
+    }
+    const int index = find_name(names_, keyword);
     if (index == not_found) {
       refuse(text("`{}` has no parameter `{}`", name_, spell(keyword)),
-             text("it has {}{}{}", join(names, ", ", spell), constant_names_.empty() ? "" : ", ",
+             text("it has {}{}{}", join(names_, ", ", spell), constant_names_.empty() ? "" : ", ",
                   join(constant_names_, ", ", spell)));
     }
     if (values[index].is_valid()) refuse(text("`{}` got `{}` twice", name_, spell(keyword)));
     values[index] = value;
   }
+  for (size_t i = 0; i < values.size(); ++i) {
+    const front::Interface::Formal& formal = interface_.parameters[i];
+    if (values[i].is_valid() || formal.has_default || formal.access == Access::Out) continue;
+    refuse(text("`{}` needs the argument `{}`", name_, formal.name), {}, formal.span);
+  }
   return values;
 }
 
-nb::object Callable::call(nb::handle positional, nb::handle keywords) {
-  Specialization& chosen = specialize(keywords);
-  const Contract& contract = chosen.kernel.contract();
-  const std::vector<nb::handle> values = bind(chosen, positional, keywords);
-  Invocation invocation(contract);
-  for (size_t i = 0; i < values.size(); ++i) {
-    const auto [kind, index] = chosen.parameters[i];
-    const bool is_tensor = kind == Parameter::Kind::Tensor;
-    const bool optional = is_tensor ? contract.tensors[index].access == Access::Out
-                                    : contract.scalars[index].default_value.has_value();
-    if (!values[i].is_valid() && !optional) {
-      refuse(text("`{}` needs the argument `{}`", name_, spell(chosen.names[i])), {},
-             is_tensor ? contract.tensors[index].span : contract.scalars[index].span);
-    }
-    if (!is_tensor) {
-      invocation.set_scalar(index, to_scalar(contract.scalars[index], chosen.names[i], values[i]));
-    } else if (!optional || !values[i].is_none()) {
-      invocation.set_tensor(index, values[i]);
+std::vector<pipeline::Actual> Callable::read_tensors(const std::vector<nb::handle>& values,
+                                                     TensorReader& reader) const {
+  std::vector<pipeline::Actual> actuals(values.size());
+  for (const bool quick : {true, false}) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      const front::Interface::Formal& formal = interface_.parameters[i];
+      if (!formal.access || actuals[i].tensor) continue;
+      const bool is_none = values[i].is_valid() ? values[i].is_none() : formal.has_default;
+      actuals[i].absent = formal.optional && is_none;
+      if (actuals[i].absent || !values[i].is_valid()) continue;
+      if (is_none && formal.access == Access::Out) continue;
+      if (quick && !TensorReader::has_exchange_table(values[i])) continue;
+      actuals[i].tensor = reader.read(values[i], *readings_[i]);
     }
   }
-  return invocation.run(chosen.kernel);
+  return actuals;
+}
+
+nb::object Callable::call(nb::handle positional, nb::handle keywords) {
+  if (fault_) throw UserError(*fault_);
+  Key key;
+  const std::vector<nb::handle> values = bind(positional, keywords, key);
+  TensorReader reader;
+  const std::vector<pipeline::Actual> actuals = read_tensors(values, reader);
+  key.first = dispatcher_->choose(actuals);
+  pipeline::Kernel& kernel = specialize(key);
+  Invocation invocation(kernel.contract(), reader);
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!interface_.parameters[i].access) {
+      invocation.add_scalar(names_[i], values[i]);
+    } else if (!actuals[i].absent) {
+      invocation.add_tensor(values[i], actuals[i].tensor);
+    }
+  }
+  return invocation.run(kernel);
 }
 
 }  // namespace pavo::bindings

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "bindings/tensors.h"
+#include "pipeline/dispatch.h"
 #include "pipeline/kernel.h"
 
 namespace pavo::bindings {
@@ -28,26 +30,27 @@ class Callable {
   nanobind::object call(nanobind::handle positional, nanobind::handle keywords);
 
  private:
-  /// The kernel for one set of constants.
-  struct Specialization {
-    explicit Specialization(std::shared_ptr<const pipeline::Source> source);
+  /// An instance, and the value given for each constant, if any.
+  using Key = std::pair<size_t, std::vector<std::optional<int64_t>>>;
 
-    pipeline::Kernel kernel;
-    /// The tensors and scalars in the order of the source, and their interned names.
-    std::vector<Parameter> parameters;
-    std::vector<nanobind::object> names;
-  };
-
-  Specialization& specialize(nanobind::handle keywords);
-  std::vector<nanobind::handle> bind(const Specialization& chosen, nanobind::handle positional,
-                                     nanobind::handle keywords) const;
+  /// One value for each tensor and scalar, null if it is left out. Fills in the key's constants.
+  std::vector<nanobind::handle> bind(nanobind::handle positional, nanobind::handle keywords,
+                                     Key& key) const;
+  std::vector<pipeline::Actual> read_tensors(const std::vector<nanobind::handle>& values,
+ TensorReader& reader) const;
+  pipeline::Kernel& specialize(const Key& key);
 
   std::string name_;
   std::optional<front::Module> module_;
   std::optional<Finding> fault_;
+  front::Interface interface_;
+  std::optional<pipeline::Dispatcher> dispatcher_;
+  /// Interned: the tensors and scalars in the order of the source, and the constants.
+  std::vector<nanobind::object> names_;
   std::vector<nanobind::object> constant_names_;
-  /// By the value given for each constant, if any.
-  std::map<std::vector<std::optional<int64_t>>, Specialization> specializations_;
+  /// How each tensor is read before its instance is known.
+  std::vector<std::optional<TensorParameter>> readings_;
+  std::map<Key, pipeline::Kernel> kernels_;
 };
 
 }  // namespace pavo::bindings

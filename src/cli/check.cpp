@@ -17,8 +17,9 @@ std::string render_all(const std::vector<Finding>& findings, std::string_view se
   return join(findings, "", [&](const Finding& each) { return render(each, severity) + "\n"; });
 }
 
-std::string summary(const std::string& file, const Report& report) {
-  std::string line = text("{}: {}: {}", file, report.kernel, name(report.verdict()));
+std::string summary(const pipeline::CheckResult::Entry& checked) {
+  const Report& report = checked.report;
+  std::string line = text("{}: {}: {}", checked.file, checked.title(), name(report.verdict()));
   if (report.obligations.empty()) return line + "\n";
   const Tally total = report.total();
   line += text(" ({} obligations proved, {} refuted, {} undecided)\n  ", total.proved,
@@ -33,11 +34,12 @@ std::string summary(const std::string& file, const Report& report) {
 
 std::string to_text(const pipeline::CheckResult& result) {
   std::string output;
-  for (const auto& [file, report, pictures] : result.kernels) {
+  for (const pipeline::CheckResult::Entry& entry : result.kernels) {
+    const Report& report = entry.report;
     output += render_all(report.findings, "error");
     output += render_all(report.undecided, "undecided");
     output += render_all(report.advice, "advice");
-    output += summary(file, report);
+    output += summary(entry);
   }
   return output;
 }

@@ -135,11 +135,12 @@ std::string to_html(const pipeline::CheckResult& result) {
   std::string out(head);
   out += text("<h1>pavo check: <span class=\"{0}\">{0}</span></h1>\n", name(result.verdict()));
   out += articles(result.findings, "error");
-  for (const auto& [file, report, pictures] : result.kernels) {
+  for (const pipeline::CheckResult::Entry& entry : result.kernels) {
+    const auto& [file, report, pictures, instance] = entry;
     const Tally total = report.total();
     out += text("<h2>{0}: <span class=\"{1}\">{1}</span></h2>\n"
                 "<p class=\"path\">{2}: {3} obligations proved, {4} refuted, {5} undecided</p>\n",
-                escape_html(report.kernel), name(report.verdict()), escape_html(file), total.proved,
+                escape_html(entry.title()), name(report.verdict()), escape_html(file), total.proved,
                 total.refuted, total.undecided);
     out += articles(report.findings, "error", pictures) + articles(report.undecided, "undecided") +
            articles(report.advice, "advice");

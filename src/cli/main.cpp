@@ -62,7 +62,7 @@ class Parser {
     CLI::Option* files = command.add_option("FILE", options_.files, "Kernel file")->required();
     if (one_file) files->expected(1)->allow_extra_args(false);
     command.add_option("--kernel", options_.kernel, "Which of the file's kernels");
-    add_assignments(command, "-D", options_.defines, "The value of a pv.Const")->delimiter(',');
+    add_assignments(command, "-D", options_.defines, "The value of a pv.Const or a generic")->delimiter(',');
     command.add_option("--target", options_.target, "sm_90a or sm_80");
   }
 

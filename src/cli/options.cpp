@@ -19,14 +19,6 @@ std::string trimmed(const std::string& word) {
   return word.substr(first, word.find_last_not_of(' ') + 1 - first);
 }
 
-NamedIntegers integers(const std::vector<std::string>& assignments, std::string_view flag) {
-  NamedIntegers result;
-  for (const auto& [name, value] : split_assignments(assignments, flag)) {
-    result.emplace_back(name, parse_integer(trimmed(value), flag, name));
-  }
-  return result;
-}
-
 }  // namespace
 
 std::vector<std::pair<std::string, std::string>> split_assignments(
@@ -59,11 +51,21 @@ int64_t parse_integer(const std::string& value, std::string_view flag, const std
 }
 
 front::Constants constants_of(const Options& options) {
-  const NamedIntegers values = integers(options.defines, "-D");
-  return {values.begin(), values.end()};
+  front::Constants constants;
+  for (const auto& [name, value] : split_assignments(options.defines, "-D")) {
+    const std::optional<int64_t> named = front::value_named(trimmed(value));
+    constants[name] = named ? *named : parse_integer(trimmed(value), "-D", name);
+  }
+  return constants;
 }
 
-NamedIntegers shape_of(const Options& options) { return integers(options.shape, "--shape"); }
+NamedIntegers shape_of(const Options& options) {
+  NamedIntegers shape;
+  for (const auto& [name, value] : split_assignments(options.shape, "--shape")) {
+    shape.emplace_back(name, parse_integer(trimmed(value), "--shape", name));
+  }
+  return shape;
+}
 
 const Target* chosen_target(const Options& options) {
   if (options.target.empty()) return pipeline::target_from_environment();

@@ -57,11 +57,11 @@ sim::Scalar missing_scalar(const ScalarParameter& parameter, const Options& opti
 }
 
 /// --shape may name integer scalars too, as it may for `pavo check`.
-runtime::Workload dims_and_scalars(const Contract& contract, const Options& options) {
+runtime::Workload dims_and_scalars(const Contract& contract, const NamedIntegers& shape, const Options& options) {
   const auto assignments = split_assignments(options.scalars, "--scalar");
   std::map<std::string, std::string> given(assignments.begin(), assignments.end());
   runtime::Workload workload;
-  for (const auto& [name, value] : shape_of(options)) {
+  for (const auto& [name, value] : shape) {
     const bool scalar = std::any_of(contract.scalars.begin(), contract.scalars.end(),
                                     [&name = name](const auto& each) { return each.name == name; });
     if (!scalar) {
@@ -80,15 +80,22 @@ runtime::Workload dims_and_scalars(const Contract& contract, const Options& opti
   return workload;
 }
 
+std::shared_ptr<pipeline::Source> source_of(const front::Module& module, const Options& options,
+                                            NamedIntegers& shape, front::Constants& constants) {
+  const std::string name = pipeline::select_kernel(module, options.kernel);
+  pipeline::pin_sizes(module.interface(name), shape, constants);
+  return std::make_shared<pipeline::Source>(module, name, constants);
+}
+
 }  // namespace
 
 Setup::Setup(const Options& options)
     : module(front::Module::from_file(options.files.front())),
-      kernel(std::make_shared<pipeline::Source>(
-                 module, pipeline::select_kernel(module, options.kernel), constants_of(options)),
-             chosen_target(options)),
+      shape(shape_of(options)),
+      constants(constants_of(options)),
+      kernel(source_of(module, options, shape, constants), chosen_target(options)),
       device(device_of(options.device)),
-      workload(dims_and_scalars(kernel.contract(), options)) {
+      workload(dims_and_scalars(kernel.contract(), shape, options)) {
   for (const auto& [name, path] : split_assignments(options.inputs, "--input")) {
     const int index = tensor_named(kernel.contract(), name, "--input");
     const TensorParameter& parameter = kernel.contract().tensors[index];
@@ -113,7 +120,8 @@ std::string Setup::title() {
     if (!is_float(contract.scalars[i].dtype)) continue;
     values += text(" {}={}", contract.scalars[i].name, workload.scalars[i].real);
   }
-  return text("{}{}{} on {} ({}, {})", kernel.definition().name, values.empty() ? "" : " at ",
+  const std::string instance = kernel.instance().empty() ? "" : text("[{}]", kernel.instance());
+  return text("{}{}{}{} on {} ({}, {})", kernel.definition().name, instance, values.empty() ? "" : " at ",
               values, to_string(device),
               device.is_gpu() ? runtime::Gpu::get(device.index).properties().name : "simulator",
               kernel.target(device).name);

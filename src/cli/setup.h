@@ -17,6 +17,8 @@ struct Setup {
   std::string title();
 
   front::Module module;
+  NamedIntegers shape;         ///< --shape, less the dims with `values`.
+  front::Constants constants;  ///< Those dims, and -D.
   pipeline::Kernel kernel;
   runtime::Device device;
   runtime::Workload workload;

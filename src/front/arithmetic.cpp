@@ -221,6 +221,15 @@ std::optional<Object> joined_tuples(const Builder& builder, Operator op, const O
   return result;
 }
 
+Object optional_tensor(const Builder& builder, const Object& type) {
+  const auto* annotation = type.as<Annotation>();
+  if (annotation == nullptr || !annotation->access) {
+    builder.fail(text("`| None` makes a tensor optional, but this is {}", builder.describe(type)),
+                 "write `bias: pv.In[pv.f32, N] | None`; a scalar or a pv.Const can have a default");
+  }
+  return Annotation{annotation->access, annotation->items, true};
+}
+
 }  // namespace
 
 Object elementwise(Builder& builder, Function function, const Objects& operands) {
@@ -262,6 +271,9 @@ Object unary(Builder& builder, Operator op, const Object& operand) {
 
 Object binary(Builder& builder, Operator op, const Object& left, const Object& right) {
   if (std::optional<Object> tuple = joined_tuples(builder, op, left, right)) return *tuple;
+  if (op == Operator::BitOr && (left.is_none() || right.is_none())) {
+    return optional_tensor(builder, left.is_none() ? right : left);
+  }
   const auto f = [&](Function function) { return elementwise(builder, function, {left, right}); };
   const auto negated = [&](const Object& x) { return elementwise(builder, Function::Not, {x}); };
   switch (op) {

@@ -12,6 +12,7 @@
 
 #include "base/finding.h"
 #include "base/text.h"
+#include "front/interface.h"
 #include "front/object.h"
 
 namespace pavo::front {
@@ -44,6 +45,11 @@ class Builder {
   std::optional<Shape> cluster;
   /// Every dim that has been declared, and where.
   std::vector<std::pair<Expr, Span>> declared_dims;
+  /// Every generic that has been declared, and the values that this instance gives them.
+  std::vector<Generic> generics;
+  Constants generic_values;
+  /// Only the parameter list is read, and a generic without a value takes its first.
+  bool probing = false;
   /// The value of each integer or bool parameter.
   ExprMap<ValueId> scalars;
   /// The Requires that guard a narrowing, and go if their value turns out to be data.

@@ -1,9 +1,10 @@
-// Dims, and the clauses that state invariants.
+// Dims, generic dtypes, and the clauses that state invariants.
 #include <algorithm>
 #include <cctype>
 
 #include "front/builtins.h"
 #include "front/claims.h"
+#include "front/generics.h"
 #include "front/views.h"
 
 namespace pavo::front {
@@ -17,12 +18,16 @@ bool is_identifier(const std::string& name) {
          std::all_of(name.begin(), name.end(), allowed);
 }
 
-Object declare_dim(Builder& builder, const Object& name, int least) {
+const std::string& dim_name(const Builder& builder, const Object& name) {
   if (name.as<String>() == nullptr || !is_identifier(name.as<String>()->value)) {
     builder.fail("a dim's name must be a string that holds one identifier",
                  "write pv.dims(\"M\", \"N\")");
   }
-  const Expr dim = Expr::variable(name.as<String>()->value, {least, largest_dim});
+  return name.as<String>()->value;
+}
+
+Object declare_dim(Builder& builder, const std::string& name, int least) {
+  const Expr dim = Expr::variable(name, {least, largest_dim});
   for (const auto& [earlier, span] : builder.declared_dims) {
     if (earlier.name() != dim.name()) continue;
     if (earlier.range() == dim.range()) return Integer{earlier};
@@ -42,11 +47,29 @@ Object dims(const Call& call) {
     call.builder.fail("dims are declared by name, at the top level of a file",
                       "write M, N = pv.dims(\"M\", \"N\") above the kernel");
   }
+  if (call.has("values") && call.has("min")) {
+    call.fail("min", "a dim has either `values` or a `min`", "delete one of them");
+  }
   Tuple result;
   for (const Object& name : call.rest) {
-    result.items.push_back(declare_dim(call.builder, name, call.constant("min", 0, 1)));
+    const std::string& word = dim_name(call.builder, name);
+    result.items.push_back(call.has("values") ? declare_generic(call.builder, word, call.shape("values"))
+                                              : declare_dim(call.builder, word, call.constant("min", 0, 1)));
   }
   return result.items.size() == 1 ? result.items[0] : result;
+}
+
+Object dtypes(const Call& call) {
+  const Object name = call["name"];
+  const bool named = name.as<String>() != nullptr && is_identifier(name.as<String>()->value);
+  const auto is_dtype = [](const Object& each) { return each.as<ElementType>() != nullptr; };
+  if (call.builder.mode != Mode::Module || !named || !std::ranges::all_of(call.rest, is_dtype)) {
+    call.builder.fail("pv.dtypes takes a name and then dtypes, at the top level of a file",
+                      R"(write F = pv.dtypes("F", pv.f16, pv.bf16) above the kernel)");
+  }
+  std::vector<int64_t> values;
+  for (const Object& each : call.rest) values.push_back(dtype_value(each.as<ElementType>()->dtype));
+  return declare_generic(call.builder, name.as<String>()->value, std::move(values));
 }
 
 Object make_tag(const Call& call) {
@@ -215,7 +238,8 @@ Object assert_tags(const Call& call) {
 }
 
 constexpr Builtin table[] = {
-    {Owner::Pavo, "dims", "*names, min=", dims},
+    {Owner::Pavo, "dims", "*names, min=, values=", dims},
+    {Owner::Pavo, "dtypes", "name, *dtypes", dtypes},
     {Owner::Pavo, "Tag", "**fields", make_tag},
     {Owner::Pavo, "requires", "?condition", add_requirement},
     {Owner::Pavo, "tag", "tensor, function", add_tag},

@@ -29,12 +29,25 @@ std::string real_path(const fs::path& path) {
   return error ? path : real;
 }
 
+/// Where Python finds `module` if it starts with the name of a package that `folder` is part of.
+std::optional<fs::path> package_root(const std::string& module, const fs::path& folder) {
+  const std::string package = module.substr(0, module.find('.'));
+  std::error_code error;
+  for (fs::path at = real_path(folder / "."); at.has_relative_path(); at = at.parent_path()) {
+    if (at.filename() == package && fs::exists(at / "__init__.py", error)) return at.parent_path();
+  }
+  return std::nullopt;
+}
+
 std::optional<fs::path> locate(const std::string& module, fs::path beside,
                                const std::vector<std::string>& search_path) {
   const size_t dots = std::min(module.find_first_not_of('.'), module.size());
   for (size_t up = 1; up < dots; ++up) beside /= "..";
   std::vector<fs::path> folders = {beside};
-  if (dots == 0) folders.insert(folders.end(), search_path.begin(), search_path.end());
+  if (dots == 0) {
+    if (const auto root = package_root(module, beside)) folders.push_back(*root);
+    folders.insert(folders.end(), search_path.begin(), search_path.end());
+  }
   std::string stem = module.substr(dots);
   std::replace(stem.begin(), stem.end(), '.', '/');
   for (const fs::path& folder : folders) {

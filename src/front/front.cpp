@@ -1,5 +1,6 @@
 #include "front/front.h"
 
+#include "front/generics.h"
 #include "front/passes.h"
 #include "front/signature.h"
 #include "front/suggest.h"
@@ -40,6 +41,17 @@ void check_dim_names(const Builder& builder, const syntax::Statement& kernel) {
   }
 }
 
+void check_constant_names(const Interface& interface, const Constants& constants, const Span& span) {
+  std::vector<std::string> known = interface.constants;
+  for (const Generic& generic : interface.generics) known.push_back(generic.name);
+  for (const auto& [name, value] : constants) {
+    if (std::find(known.begin(), known.end(), name) != known.end()) continue;
+    throw UserError(FindingKind::Usage, span,
+                    text("this kernel has no pv.Const parameter `{}`", name),
+                    suggest(name, known, known.empty() ? "it has none" : "it has " + join(known)));
+  }
+}
+
 template <typename Read>
 auto reporting_overflow(const Builder& builder, const Read& read) {
   try {
@@ -71,13 +83,9 @@ std::vector<std::string> Module::kernel_names() const {
   return names;
 }
 
-std::vector<std::string> Module::constant_names(const std::string& kernel) const {
+Interface Module::interface(const std::string& kernel) const {
   const KernelFile& file = state_->main();
-  Builder builder;
-  Interpreter interpreter(builder);
-  return reporting_overflow(builder, [&] {
-    return constant_parameters(interpreter, file, *kernel_named(file, kernel).statement);
-  });
+  return read_interface(file, *kernel_named(file, kernel).statement);
 }
 
 std::vector<std::shared_ptr<const SourceFile>> Module::sources() const {
@@ -90,7 +98,10 @@ tile::Kernel Module::build(const std::string& kernel, const Constants& constants
   const KernelFile& file = state_->main();
   const syntax::Binding& binding = kernel_named(file, kernel);
   const syntax::Statement& definition = *binding.statement;
+  const Interface interface = read_interface(file, definition);
+  check_constant_names(interface, constants, definition.span);
   Builder builder;
+  builder.generic_values = interface.matching(constants).front()->values;
   builder.kernel.name = kernel;
   builder.kernel.span = binding.span;
   Interpreter interpreter(builder);

@@ -3,22 +3,19 @@
 // Everything here throws UserError, with a span and a hint, for a fault in the source.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "front/interface.h"
 #include "ir/tile.h"
 
 namespace pavo::front {
 
-/// Values for `pv.Const` parameters; the others keep their defaults.
-using Constants = std::map<std::string, int64_t>;
-
 /// A kernel file, with the kernel files that it takes helpers and constants from.
 class Module {
  public:
-  /// Imports are looked for beside `path`, then in `search_path`.
+  /// Imports are looked for beside `path`, then in the packages around it, then in `search_path`.
   static Module from_file(const std::string& path,
                           const std::vector<std::string>& search_path = {});
   static Module from_text(std::string path, std::string text,
@@ -26,11 +23,12 @@ class Module {
 
   /// The `@pv.kernel` functions, in order.
   std::vector<std::string> kernel_names() const;
-  /// The names of a kernel's `pv.Const` parameters.
-  std::vector<std::string> constant_names(const std::string& kernel) const;
+  Interface interface(const std::string& kernel) const;
   /// This file, then every file that its kernels can read from.
   std::vector<std::shared_ptr<const SourceFile>> sources() const;
 
+  /// Of the first instance that agrees with `constants`. A `pv.Const` that is not among them keeps
+  /// its default.
   tile::Kernel build(const std::string& kernel, const Constants& constants = {}) const;
 
  private:

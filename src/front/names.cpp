@@ -114,6 +114,7 @@ std::optional<Object> Interpreter::global(const KernelFile& file, const std::str
   if (!entry->second) {
     builder_.fail(text("`{}` is defined in terms of itself", name), "give it a value of its own");
   }
+  if (const auto* why = entry->second->as<Unusable>()) builder_.fail(why->message, why->hint);
   return entry->second;
 }
 

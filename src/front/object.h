@@ -155,6 +155,7 @@ struct Annotation {
   static constexpr const char* noun = "a parameter's type";
   std::optional<Access> access;
   Objects items;
+  bool optional = false;  ///< `| None` follows.
 };
 
 /// A rectangular part of a memory.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "front/suggest.h"
 #include "front/views.h"
 
 namespace pavo::front {
@@ -53,6 +52,7 @@ class SignatureReader {
     if (!parameter.annotation || parameter.variadic) {
       builder_.fail(text("the parameter `{}` needs a type", parameter.name), annotation_hint);
     }
+    if (is_absent(parameter)) return {};
     const Object given = parameter.default_value ? evaluate(*parameter.default_value) : Object();
     const Object type = evaluate(*parameter.annotation);
     if (const auto* element = type.as<ElementType>())
@@ -61,8 +61,26 @@ class SignatureReader {
     if (annotation == nullptr) {
       builder_.fail(text("{} is not a parameter's type", builder_.describe(type)), annotation_hint);
     }
-    return annotation->access ? tensor(parameter, *annotation)
+    return annotation->access ? tensor(parameter, *annotation, given)
                               : constant(parameter, *annotation, given, constants);
+  }
+
+  void describe(const syntax::Parameter& parameter, Interface& interface) {
+    const Object type = parameter.annotation ? evaluate(*parameter.annotation) : Object();
+    const auto* annotation = type.as<Annotation>();
+    if (annotation != nullptr && !annotation->access) {
+      return interface.constants.push_back(parameter.name);
+    }
+    Interface::Formal& formal = interface.parameters.emplace_back(Interface::Formal{
+        .name = parameter.name, .span = parameter.span, .has_default = parameter.default_value.has_value()});
+    const bool is_tensor = declare(parameter, {}).as<View>() != nullptr;
+    std::optional<TensorParameter>& tensor = interface.instances[0].tensors.emplace_back();
+    if (is_tensor) tensor = contract_.tensors.back();
+    if (annotation == nullptr) return;
+    formal.access = annotation->access;
+    formal.optional = annotation->optional;
+    if (!formal.optional) return;
+    builder_.generics.push_back({parameter.name, parameter.span, {tensor_present, tensor_absent}});
   }
 
   void list_dims() {
@@ -91,6 +109,11 @@ class SignatureReader {
     return interpreter_.evaluate_constant(file_, expression);
   }
 
+  bool is_absent(const syntax::Parameter& parameter) const {
+    const auto found = builder_.generic_values.find(parameter.name);
+    return found != builder_.generic_values.end() && found->second == tensor_absent;
+  }
+
   template <typename List>
   int add(Parameter::Kind kind, List& list, typename List::value_type entry) {
     contract_.parameters.push_back({kind, static_cast<int>(list.size())});
@@ -98,9 +121,13 @@ class SignatureReader {
     return contract_.parameters.back().index;
   }
 
-  Object tensor(const syntax::Parameter& parameter, const Annotation& annotation) {
+  Object tensor(const syntax::Parameter& parameter, const Annotation& annotation, const Object& given) {
     const Objects& items = annotation.items;
-    if (items.size() < 2 || items[0].as<ElementType>() == nullptr || parameter.default_value) {
+    if (parameter.default_value && given.is_none() && !annotation.optional) {
+      builder_.fail("only an optional tensor can default to None",
+                    text("write `{}: pv.In[pv.f32, M, N] | None = None`", parameter.name));
+    }
+    if (items.size() < 2 || items[0].as<ElementType>() == nullptr || !given.is_none()) {
       builder_.fail("a tensor has a dtype, then at least one dim, and no default",
                     text("write `{}: pv.In[pv.f32, M, N]`", parameter.name));
     }
@@ -162,6 +189,10 @@ class SignatureReader {
                     text("give it a default, or pass -D {}=VALUE", parameter.name));
     }
     if (constants.contains(parameter.name)) constant.value = constants.at(parameter.name);
+    if (!is_integer_value(constant.value)) {
+      builder_.fail(text("`{}` is a pv.Const, but is given {}", parameter.name, spell_value(constant.value)),
+                    "pass an integer or a bool", FindingKind::Usage);
+    }
     const bool is_bool = parameter.default_value && given.as<Integer>()->is_bool;
     if (is_bool && constant.value != 0 && constant.value != 1) {
       builder_.fail(text("`{}` is a bool, but is given {}", parameter.name, constant.value),
@@ -179,28 +210,17 @@ class SignatureReader {
 
 }  // namespace
 
-std::vector<std::string> constant_parameters(Interpreter& interpreter, const KernelFile& file,
-                                             const syntax::Statement& kernel) {
-  std::vector<std::string> names;
-  for (const syntax::Parameter& parameter : kernel.parameters) {
-    if (!parameter.annotation) continue;
-    const Object type = interpreter.evaluate_constant(file, *parameter.annotation);
-    if (type.as<Annotation>() != nullptr && !type.as<Annotation>()->access) {
-      names.push_back(parameter.name);
-    }
-  }
-  return names;
+Interface read_parameters(Interpreter& interpreter, Builder& builder, const KernelFile& file,
+                          const syntax::Statement& kernel) {
+  SignatureReader reader(interpreter, builder, file);
+  Interface interface{.instances = {Instance{}}};
+  for (const syntax::Parameter& parameter : kernel.parameters) reader.describe(parameter, interface);
+  interface.generics = builder.generics;
+  return interface;
 }
 
 Variables declare_parameters(Interpreter& interpreter, Builder& builder, const KernelFile& file,
                              const syntax::Statement& kernel, const Constants& constants) {
-  const std::vector<std::string> known = constant_parameters(interpreter, file, kernel);
-  for (const auto& [name, value] : constants) {
-    if (std::find(known.begin(), known.end(), name) != known.end()) continue;
-    throw UserError(FindingKind::Usage, kernel.span,
-                    text("this kernel has no pv.Const parameter `{}`", name),
-                    suggest(name, known, known.empty() ? "it has none" : "it has " + join(known)));
-  }
   SignatureReader reader(interpreter, builder, file);
   Variables variables;
   for (const syntax::Parameter& parameter : kernel.parameters) {

@@ -10,8 +10,9 @@ namespace pavo::front {
 Variables declare_parameters(Interpreter& interpreter, Builder& builder, const KernelFile& file,
                              const syntax::Statement& kernel, const Constants& constants);
 
-std::vector<std::string> constant_parameters(Interpreter& interpreter, const KernelFile& file,
-                                             const syntax::Statement& kernel);
+/// Declares only the tensors and scalars. The result has the one instance that the builder is for.
+Interface read_parameters(Interpreter& interpreter, Builder& builder, const KernelFile& file,
+                          const syntax::Statement& kernel);
 
 /// The `warps=` of `@pv.kernel(...)`.
 std::optional<int> declared_warps(Interpreter& interpreter, Builder& builder,

@@ -54,9 +54,26 @@ class Checker {
     for (const std::string& name : kernels_of(module)) {
       kernels_.insert(name);
       if (!request_.kernel.empty() && name != request_.kernel) continue;
-      CheckResult::Entry& entry = result_.kernels.emplace_back(CheckResult::Entry{file});
       try {
-        check_kernel(module, name, entry);
+        check_kernel(file, module, name);
+      } catch (const UserError& error) {
+        Report& report = result_.kernels.emplace_back(CheckResult::Entry{file}).report;
+        report.kernel = name;
+        report.findings.push_back(error.finding());
+      }
+    }
+  }
+
+  void check_kernel(const std::string& file, const front::Module& module, const std::string& name) {
+    const front::Interface interface = module.interface(name);
+    const front::Constants given = constants_for(interface);
+    for (const front::Instance* instance : interface.matching(given)) {
+      front::Constants constants = instance->values;
+      constants.insert(given.begin(), given.end());
+      CheckResult::Entry& entry = result_.kernels.emplace_back(CheckResult::Entry{file});
+      entry.instance = interface.label(*instance);
+      try {
+        check_instance(module, name, constants, entry);
       } catch (const UserError& error) {
         entry.report.findings.push_back(error.finding());
       }
@@ -64,13 +81,25 @@ class Checker {
     }
   }
 
-  void check_kernel(const front::Module& module, const std::string& name, CheckResult::Entry& entry) {
+  front::Constants constants_for(const front::Interface& interface) {
+    std::vector<std::string> names = interface.constants;
+    for (const front::Generic& generic : interface.generics) {
+      names.push_back(generic.name);
+      unknowns_.insert(generic.name);
+    }
     front::Constants constants;
-    for (const std::string& constant : module.constant_names(name)) {
-      constants_.insert(constant);
-      const auto given = request_.constants.find(constant);
+    for (const std::string& name : names) {
+      constants_.insert(name);
+      const auto given = request_.constants.find(name);
       if (given != request_.constants.end()) constants.insert(*given);
     }
+    NamedIntegers shape = request_.shape;
+    pin_sizes(interface, shape, constants);
+    return constants;
+  }
+
+  void check_instance(const front::Module& module, const std::string& name,
+                      const front::Constants& constants, CheckResult::Entry& entry) {
     const tile::Kernel kernel = module.build(name, constants);
     const VerifyOptions options{shape_for(kernel.contract)};
     const Target& target = *request_.target;
@@ -126,6 +155,10 @@ class Checker {
 
 }  // namespace
 
+std::string CheckResult::Entry::title() const {
+  return instance.empty() ? report.kernel : text("{}[{}]", report.kernel, instance);
+}
+
 Verdict CheckResult::verdict() const {
   Verdict worst = findings.empty() ? Verdict::Proved : Verdict::Invalid;
   for (const Entry& entry : kernels) worst = std::max(worst, entry.report.verdict());
@@ -133,6 +166,15 @@ Verdict CheckResult::verdict() const {
 }
 
 CheckResult check(const CheckRequest& request) { return Checker(request).run(); }
+
+void pin_sizes(const front::Interface& interface, NamedIntegers& shape, front::Constants& constants) {
+  std::erase_if(shape, [&](const auto& entry) {
+    const auto& [name, value] = entry;
+    if (interface.generic(name) == nullptr) return false;
+    if (constants.emplace(name, value).first->second == value) return true;
+    refuse(text("-D and --shape give `{}` different values", name));
+  });
+}
 
 std::string select_kernel(const front::Module& module, const std::string& wanted) {
   const std::vector<std::string> names = kernels_of(module);

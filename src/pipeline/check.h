@@ -15,7 +15,7 @@ namespace pavo::pipeline {
 struct CheckRequest {
   std::vector<std::string> files;
   std::string kernel;  ///< If empty, every kernel.
-  /// Each constant and dim applies to the kernels that have it, and some kernel must.
+  /// Each constant, generic and dim applies to the kernels that have it, and some kernel must.
   front::Constants constants;
   NamedIntegers shape;
   const Target* target = &default_target();
@@ -28,6 +28,10 @@ struct CheckResult {
     Report report;
     /// By the position of the finding, if they were asked for.
     std::map<size_t, sim::Picture> pictures;
+    std::string instance;  ///< Such as "F=bf16 D=64". A generic kernel has an entry for each.
+
+    /// Such as "gemm[F=bf16]".
+    std::string title() const;
   };
   std::vector<Entry> kernels;
   /// The errors that belong to no kernel.
@@ -38,6 +42,9 @@ struct CheckResult {
 
 /// Never uses the cache. A fault in the input is a finding, and is not thrown.
 CheckResult check(const CheckRequest& request);
+
+/// Moves the dims with `values` from `shape` to `constants`.
+void pin_sizes(const front::Interface& interface, NamedIntegers& shape, front::Constants& constants);
 
 /// The kernel called `wanted` or, if that is empty, the module's only one. Throws a UserError.
 std::string select_kernel(const front::Module& module, const std::string& wanted);

@@ -46,8 +46,10 @@ std::string place_and_reason(const Finding& finding) {
 Source::Source(const front::Module& module, const std::string& name,
                const front::Constants& constants)
     : kernel(module.build(name, constants)) {
+  const front::Interface interface = module.interface(name);
+  instance = interface.label(*interface.matching(constants).front());
   RecordWriter record;
-  record.string(build_identity()).string(name);
+  record.string(build_identity()).string(name).string(instance);
   for (const ConstantParameter& constant : kernel.contract.constants) {
     record.string(constant.name).integer(constant.value);
   }

@@ -20,12 +20,13 @@ namespace pavo::pipeline {
 /// In the order in which a launch tries them.
 constexpr std::array<Variant, 2> variants = {Variant::Aligned, Variant::General};
 
-/// A kernel with its constants fixed.
+/// One instance of a kernel, with its constants fixed.
 struct Source {
   Source(const front::Module& module, const std::string& name, const front::Constants& constants);
 
   tile::Kernel kernel;
-  /// A digest of the build of Pavo, the files' text, the kernel's name and its constants.
+  std::string instance;  ///< The generics' values, as `front::Interface::label` spells them.
+  /// A digest of the build of Pavo, the files' text, the kernel's name, instance and constants.
   std::string key;
   std::vector<std::string> paths;
 };

@@ -37,6 +37,7 @@ class Kernel {
   ~Kernel();
 
   const tile::Kernel& definition() const { return source_->kernel; }
+  const std::string& instance() const { return source_->instance; }
   const Contract& contract() const { return source_->kernel.contract; }
   const runtime::Signature& signature() const { return signature_; }
 

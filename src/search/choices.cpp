@@ -67,7 +67,7 @@ void replace_default(std::string& source, const Span& span, int64_t value) {
 
 std::vector<front::Constants> enumerate_choices(const Contract& contract,
                                                 const front::Constants& fixed) {
-  front::Constants original;
+  front::Constants original = fixed;
   for (const ConstantParameter& each : contract.constants) original[each.name] = each.value;
   std::vector<std::pair<int, front::Constants>> found = {{0, original}};
   for (const ConstantParameter& constant : contract.constants) {

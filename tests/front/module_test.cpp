@@ -104,7 +104,7 @@ def host(): yield {1}
 
 TEST(Module, Constants) {
   const std::string source = kernel_file(in_grid("pv.print(B + 1 if FAST else B)"));
-  EXPECT_EQ(Module::from_text("k.py", source).constant_names("kernel"), (Names{"B", "FAST"}));
+  EXPECT_EQ(Module::from_text("k.py", source).interface("kernel").constants, (Names{"B", "FAST"}));
   EXPECT_EQ(printed_integer(build(source)), 32);
   EXPECT_EQ(printed_integer(build(source, {{"B", 7}, {"FAST", 1}})), 8);
   EXPECT_THROW(build(source, {{"C", 1}}), UserError);
