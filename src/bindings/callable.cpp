@@ -99,7 +99,8 @@ std::optional<TensorParameter> reading_of(const front::Interface& interface, siz
 /// One call's arguments, and its services. A Host is called without the GIL.
 class Invocation : public pipeline::Host {
  public:
-  Invocation(const Contract& contract, TensorReader& reader) : contract_(contract), reader_(reader) {
+  Invocation(const Contract& contract, TensorReader& reader)
+      : contract_(contract), reader_(reader) {
     objects_.reserve(contract.tensors.size());
     call_.tensors.reserve(contract.tensors.size());
     call_.scalars.reserve(contract.scalars.size());

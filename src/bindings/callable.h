@@ -37,7 +37,7 @@ class Callable {
   std::vector<nanobind::handle> bind(nanobind::handle positional, nanobind::handle keywords,
                                      Key& key) const;
   std::vector<pipeline::Actual> read_tensors(const std::vector<nanobind::handle>& values,
- TensorReader& reader) const;
+                                             TensorReader& reader) const;
   pipeline::Kernel& specialize(const Key& key);
 
   std::string name_;

@@ -1,8 +1,8 @@
 // `pavo check`.
 #include "pipeline/check.h"
 
-#include <cstdio>
 #include <algorithm>
+#include <cstdio>
 
 #include "base/text.h"
 #include "cli/html.h"
@@ -45,9 +45,13 @@ std::string to_text(const pipeline::CheckResult& result) {
 }
 
 const std::string& html_path(const Options& options) {
-  const auto is_input = [&](const std::string& file) { return runtime::same_file(file, options.html); };
-  if (options.html.ends_with(".py") || std::any_of(options.files.begin(), options.files.end(), is_input)) {
-    throw UserError(FindingKind::Usage, {}, text("--html would replace the source file `{}`", options.html),
+  const auto is_input = [&](const std::string& file) {
+    return runtime::same_file(file, options.html);
+  };
+  if (options.html.ends_with(".py") ||
+      std::any_of(options.files.begin(), options.files.end(), is_input)) {
+    throw UserError(FindingKind::Usage, {},
+                    text("--html would replace the source file `{}`", options.html),
                     "name the page to write, as in --html report.html");
   }
   return options.html;

@@ -64,19 +64,25 @@ std::string marked(std::string_view line, const Span& span) {
 
 /// The lines of one file that a finding points to, with some on either side.
 std::string excerpt(const SourceFile& file, const std::vector<Span>& spans, const Span& culprit) {
-  const auto is_culprit = [&](int line) { return culprit.file.get() == &file && culprit.line == line; };
-  const auto last_line = 1 + std::count(file.text.begin(), file.text.end() - (file.text.ends_with('\n') ? 1 : 0), '\n');
+  const auto is_culprit = [&](int line) {
+    return culprit.file.get() == &file && culprit.line == line;
+  };
+  const auto last_line =
+      1 +
+      std::count(file.text.begin(), file.text.end() - (file.text.ends_with('\n') ? 1 : 0), '\n');
   std::map<int, std::string_view> styles;
   for (const Span& span : spans) {
     const int reach = is_culprit(span.line) ? lines_round_culprit : lines_round_trail;
-    for (int line = std::max(1, span.line - reach); line <= std::min<int64_t>(span.line + reach, last_line); ++line) {
+    for (int line = std::max(1, span.line - reach);
+         line <= std::min<int64_t>(span.line + reach, last_line); ++line) {
       styles.emplace(line, "");
     }
     styles[span.line] = is_culprit(span.line) ? "culprit" : "trail";
   }
   std::string out = text("<p class=\"path\">{}</p><pre class=\"source\">", escape_html(file.path));
   for (const auto& [line, style] : styles) {
-    if (line != styles.begin()->first && !styles.contains(line - 1)) out += "<span><i>&vellip;</i></span>";
+    if (line != styles.begin()->first && !styles.contains(line - 1))
+      out += "<span><i>&vellip;</i></span>";
     out += text("<span class=\"{}\"><i>{}</i>{}\n</span>", style, line,
                 is_culprit(line) ? marked(file.line(line), culprit) : escape_html(file.line(line)));
   }
@@ -85,14 +91,15 @@ std::string excerpt(const SourceFile& file, const std::vector<Span>& spans, cons
 
 std::string excerpts(const Finding& finding) {
   std::vector<Span> spans;
-  for (const Span* span = &finding.span; span != nullptr; span = span->caller.get()) spans.push_back(*span);
+  for (const Span* span = &finding.span; span != nullptr; span = span->caller.get())
+    spans.push_back(*span);
   for (const Note& note : finding.trail) spans.push_back(note.span);
   std::erase_if(spans, [](const Span& span) { return !span.file || span.line == 0; });
   std::string out;
   while (!spans.empty()) {
-    const auto elsewhere = std::stable_partition(spans.begin(), spans.end(), [file = spans[0].file](const Span& span) {
-      return span.file == file;
-    });
+    const auto elsewhere = std::stable_partition(
+        spans.begin(), spans.end(),
+        [file = spans[0].file](const Span& span) { return span.file == file; });
     out += excerpt(*spans[0].file, {spans.begin(), elsewhere}, finding.span);
     spans.erase(spans.begin(), elsewhere);
   }
@@ -112,10 +119,11 @@ std::string articles(const std::vector<Finding>& findings, std::string_view seve
   std::string out;
   for (size_t i = 0; i < findings.size(); ++i) {
     const Finding& finding = findings[i];
-    out += text("<article><h3><span class=\"{0}\">{0}[{1}]</span>: {2}</h3>\n"
-                "<div class=\"panes\"><div><pre class=\"notes\">{3}</pre>{4}</div>{5}</div></article>\n",
-                severity, name(finding.kind), escape_html(finding.message), notes(finding),
-                excerpts(finding), pictures.contains(i) ? draw_tile(pictures.at(i), *finding.witness) : "");
+    out += text(
+        "<article><h3><span class=\"{0}\">{0}[{1}]</span>: {2}</h3>\n"
+        "<div class=\"panes\"><div><pre class=\"notes\">{3}</pre>{4}</div>{5}</div></article>\n",
+        severity, name(finding.kind), escape_html(finding.message), notes(finding),
+        excerpts(finding), pictures.contains(i) ? draw_tile(pictures.at(i), *finding.witness) : "");
   }
   return out;
 }
@@ -138,10 +146,11 @@ std::string to_html(const pipeline::CheckResult& result) {
   for (const pipeline::CheckResult::Entry& entry : result.kernels) {
     const auto& [file, report, pictures, instance] = entry;
     const Tally total = report.total();
-    out += text("<h2>{0}: <span class=\"{1}\">{1}</span></h2>\n"
-                "<p class=\"path\">{2}: {3} obligations proved, {4} refuted, {5} undecided</p>\n",
-                escape_html(entry.title()), name(report.verdict()), escape_html(file), total.proved,
-                total.refuted, total.undecided);
+    out += text(
+        "<h2>{0}: <span class=\"{1}\">{1}</span></h2>\n"
+        "<p class=\"path\">{2}: {3} obligations proved, {4} refuted, {5} undecided</p>\n",
+        escape_html(entry.title()), name(report.verdict()), escape_html(file), total.proved,
+        total.refuted, total.undecided);
     out += articles(report.findings, "error", pictures) + articles(report.undecided, "undecided") +
            articles(report.advice, "advice");
   }

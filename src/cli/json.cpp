@@ -85,7 +85,7 @@ std::string to_json(const pipeline::CheckResult& result) {
     }
     kernels.push_back({{"name", report.kernel},
                        {"instance", instance},
-{"file", file},
+                       {"file", file},
                        {"verdict", name(report.verdict())},
                        {"obligations", describe(report.total())},
                        {"obligations_by_kind", by_kind},

@@ -21,7 +21,8 @@ class Parser {
     add_compile();
     add_run();
     add_optimize();
-    add_command("explain", "Describe a kind of finding, with a wrong and a right kernel", explain).add_option("KIND", options_.kind, "Such as race; leave it out for a list");
+    add_command("explain", "Describe a kind of finding, with a wrong and a right kernel", explain)
+        .add_option("KIND", options_.kind, "Such as race; leave it out for a list");
     add_command("doctor", "Show what this machine has, and try each device", doctor);
   }
 
@@ -62,7 +63,8 @@ class Parser {
     CLI::Option* files = command.add_option("FILE", options_.files, "Kernel file")->required();
     if (one_file) files->expected(1)->allow_extra_args(false);
     command.add_option("--kernel", options_.kernel, "Which of the file's kernels");
-    add_assignments(command, "-D", options_.defines, "The value of a pv.Const or a generic")->delimiter(',');
+    add_assignments(command, "-D", options_.defines, "The value of a pv.Const or a generic")
+        ->delimiter(',');
     command.add_option("--target", options_.target, "sm_90a or sm_80");
   }
 

@@ -53,8 +53,8 @@ int optimize(const Options& options) {
   const pipeline::Admission& admission = setup.kernel.admit(setup.device);
   if (admission.verdict == Verdict::Undecided) warn(undecided_warning(name, admission));
   const search::Outcome outcome = search::optimize(
-      {setup.module, name, setup.constants, chosen_target(options), setup.device,
-       setup.workload, options.seed, options.budget,
+      {setup.module, name, setup.constants, chosen_target(options), setup.device, setup.workload,
+       options.seed, options.budget,
        [&](const search::Candidate& candidate) { print("  " + describe(candidate) + "\n"); }});
   file.write(byte_order_mark(options.files.front()) +
              search::with_defaults(setup.module, name, outcome.winner.constants));

@@ -57,7 +57,8 @@ sim::Scalar missing_scalar(const ScalarParameter& parameter, const Options& opti
 }
 
 /// --shape may name integer scalars too, as it may for `pavo check`.
-runtime::Workload dims_and_scalars(const Contract& contract, const NamedIntegers& shape, const Options& options) {
+runtime::Workload dims_and_scalars(const Contract& contract, const NamedIntegers& shape,
+                                   const Options& options) {
   const auto assignments = split_assignments(options.scalars, "--scalar");
   std::map<std::string, std::string> given(assignments.begin(), assignments.end());
   runtime::Workload workload;
@@ -121,8 +122,8 @@ std::string Setup::title() {
     values += text(" {}={}", contract.scalars[i].name, workload.scalars[i].real);
   }
   const std::string instance = kernel.instance().empty() ? "" : text("[{}]", kernel.instance());
-  return text("{}{}{}{} on {} ({}, {})", kernel.definition().name, instance, values.empty() ? "" : " at ",
-              values, to_string(device),
+  return text("{}{}{}{} on {} ({}, {})", kernel.definition().name, instance,
+              values.empty() ? "" : " at ", values, to_string(device),
               device.is_gpu() ? runtime::Gpu::get(device.index).properties().name : "simulator",
               kernel.target(device).name);
 }

@@ -224,8 +224,9 @@ std::optional<Object> joined_tuples(const Builder& builder, Operator op, const O
 Object optional_tensor(const Builder& builder, const Object& type) {
   const auto* annotation = type.as<Annotation>();
   if (annotation == nullptr || !annotation->access) {
-    builder.fail(text("`| None` makes a tensor optional, but this is {}", builder.describe(type)),
-                 "write `bias: pv.In[pv.f32, N] | None`; a scalar or a pv.Const can have a default");
+    builder.fail(
+        text("`| None` makes a tensor optional, but this is {}", builder.describe(type)),
+        "write `bias: pv.In[pv.f32, N] | None`; a scalar or a pv.Const can have a default");
   }
   return Annotation{annotation->access, annotation->items, true};
 }

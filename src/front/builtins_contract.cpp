@@ -53,8 +53,9 @@ Object dims(const Call& call) {
   Tuple result;
   for (const Object& name : call.rest) {
     const std::string& word = dim_name(call.builder, name);
-    result.items.push_back(call.has("values") ? declare_generic(call.builder, word, call.shape("values"))
-                                              : declare_dim(call.builder, word, call.constant("min", 0, 1)));
+    result.items.push_back(call.has("values")
+                               ? declare_generic(call.builder, word, call.shape("values"))
+                               : declare_dim(call.builder, word, call.constant("min", 0, 1)));
   }
   return result.items.size() == 1 ? result.items[0] : result;
 }

@@ -41,7 +41,8 @@ void check_dim_names(const Builder& builder, const syntax::Statement& kernel) {
   }
 }
 
-void check_constant_names(const Interface& interface, const Constants& constants, const Span& span) {
+void check_constant_names(const Interface& interface, const Constants& constants,
+                          const Span& span) {
   std::vector<std::string> known = interface.constants;
   for (const Generic& generic : interface.generics) known.push_back(generic.name);
   for (const auto& [name, value] : constants) {

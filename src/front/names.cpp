@@ -61,9 +61,10 @@ Owner owner_of_methods(const Builder& builder, const Object& object, const std::
     return kind == tile::BarrierArray::Kind::Named ? Owner::NamedBarrier : Owner::Mbarrier;
   }
   builder.fail(text("{} has no attribute `{}`", builder.describe(object), name),
-               object.as<Gather>() != nullptr     ? "read it with pv.load(...) first"
-               : object.as<Tuple>() != nullptr ? "a list cannot change; write `items = items + [x]`, or a comprehension"
- : object.as<Barriers>() != nullptr ? "choose one barrier first, as in bars[0]"
+               object.as<Gather>() != nullptr ? "read it with pv.load(...) first"
+               : object.as<Tuple>() != nullptr
+                   ? "a list cannot change; write `items = items + [x]`, or a comprehension"
+               : object.as<Barriers>() != nullptr ? "choose one barrier first, as in bars[0]"
                                                   : "check what this expression gives");
 }
 

@@ -71,8 +71,10 @@ class SignatureReader {
     if (annotation != nullptr && !annotation->access) {
       return interface.constants.push_back(parameter.name);
     }
-    Interface::Formal& formal = interface.parameters.emplace_back(Interface::Formal{
-        .name = parameter.name, .span = parameter.span, .has_default = parameter.default_value.has_value()});
+    Interface::Formal& formal = interface.parameters.emplace_back(
+        Interface::Formal{.name = parameter.name,
+                          .span = parameter.span,
+                          .has_default = parameter.default_value.has_value()});
     const bool is_tensor = declare(parameter, {}).as<View>() != nullptr;
     std::optional<TensorParameter>& tensor = interface.instances[0].tensors.emplace_back();
     if (is_tensor) tensor = contract_.tensors.back();
@@ -121,7 +123,8 @@ class SignatureReader {
     return contract_.parameters.back().index;
   }
 
-  Object tensor(const syntax::Parameter& parameter, const Annotation& annotation, const Object& given) {
+  Object tensor(const syntax::Parameter& parameter, const Annotation& annotation,
+                const Object& given) {
     const Objects& items = annotation.items;
     if (parameter.default_value && given.is_none() && !annotation.optional) {
       builder_.fail("only an optional tensor can default to None",
@@ -190,8 +193,9 @@ class SignatureReader {
     }
     if (constants.contains(parameter.name)) constant.value = constants.at(parameter.name);
     if (!is_integer_value(constant.value)) {
-      builder_.fail(text("`{}` is a pv.Const, but is given {}", parameter.name, spell_value(constant.value)),
-                    "pass an integer or a bool", FindingKind::Usage);
+      builder_.fail(
+          text("`{}` is a pv.Const, but is given {}", parameter.name, spell_value(constant.value)),
+          "pass an integer or a bool", FindingKind::Usage);
     }
     const bool is_bool = parameter.default_value && given.as<Integer>()->is_bool;
     if (is_bool && constant.value != 0 && constant.value != 1) {
@@ -214,7 +218,8 @@ Interface read_parameters(Interpreter& interpreter, Builder& builder, const Kern
                           const syntax::Statement& kernel) {
   SignatureReader reader(interpreter, builder, file);
   Interface interface{.instances = {Instance{}}};
-  for (const syntax::Parameter& parameter : kernel.parameters) reader.describe(parameter, interface);
+  for (const syntax::Parameter& parameter : kernel.parameters)
+    reader.describe(parameter, interface);
   interface.generics = builder.generics;
   return interface;
 }

@@ -167,7 +167,8 @@ Verdict CheckResult::verdict() const {
 
 CheckResult check(const CheckRequest& request) { return Checker(request).run(); }
 
-void pin_sizes(const front::Interface& interface, NamedIntegers& shape, front::Constants& constants) {
+void pin_sizes(const front::Interface& interface, NamedIntegers& shape,
+               front::Constants& constants) {
   std::erase_if(shape, [&](const auto& entry) {
     const auto& [name, value] = entry;
     if (interface.generic(name) == nullptr) return false;

@@ -44,7 +44,8 @@ struct CheckResult {
 CheckResult check(const CheckRequest& request);
 
 /// Moves the dims with `values` from `shape` to `constants`.
-void pin_sizes(const front::Interface& interface, NamedIntegers& shape, front::Constants& constants);
+void pin_sizes(const front::Interface& interface, NamedIntegers& shape,
+               front::Constants& constants);
 
 /// The kernel called `wanted` or, if that is empty, the module's only one. Throws a UserError.
 std::string select_kernel(const front::Module& module, const std::string& wanted);

@@ -86,9 +86,10 @@ void Dispatcher::refuse_mismatch(std::span<const Actual> actuals) const {
     });
     if (!left.empty()) continue;
     const front::Interface::Formal& formal = interface_.parameters[feature.parameter];
-    const std::string subject = feature.kind == Feature::Kind::Extent
-                                    ? text("axis {} of `{}` must have extent", feature.axis, formal.name)
-                                    : text("`{}` must have dtype", formal.name);
+    const std::string subject =
+        feature.kind == Feature::Kind::Extent
+            ? text("axis {} of `{}` must have extent", feature.axis, formal.name)
+            : text("`{}` must have dtype", formal.name);
     const bool narrowed = std::ranges::any_of(feature.wanted, [&](const auto& wanted) {
       return wanted && std::ranges::count(allowed, *wanted) == 0;
     });
