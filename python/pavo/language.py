@@ -381,9 +381,12 @@ def copy_wait(n: int = 0) -> None:
 
 
 def tma_load(
-    target: View, source: View, multicast: int | None = None, barrier: Mbarrier | None = None
+    target: View, source: View, multicast: int | None = None, barrier: Mbarrier | None = None, streaming: bool = False
 ) -> None:
-    """Starts a TMA copy of a box into a pipe's slot, or one that completes on `barrier`."""
+    """Starts a TMA copy of a box into a pipe's slot, or one that completes on `barrier`.
+
+    `streaming` tells L2 that nothing will read the box again.
+    """
     raise _outside("tma_load")
 
 

@@ -174,12 +174,14 @@ void write(Output& out, const thread::TmaLoad& load) {
   const std::string target = out.address(assembly, load.target);
   const std::string source = tensor_operand(out, assembly, load.map, load.coordinates);
   std::string code = text(
-      "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes{} {}, {}, {}",
-      load.coordinates.size(), load.ranks != absent ? ".multicast::cluster" : "", target, source,
+      "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes{}{} {}, {}, {}",
+      load.coordinates.size(), load.ranks != absent ? ".multicast::cluster" : "", load.streaming ? ".L2::cache_hint" : "", target, source,
       out.address(assembly, load.barrier));
   if (load.ranks != absent)
     code += ", " + assembly.input('h', "(unsigned short)" + out.writer.element(load.ranks));
-  out.writer.line(assembly.statement(code + ";"));
+  constexpr const char* with_policy =
+      "{{.reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy; {}, policy;}}";
+  out.writer.line(assembly.statement(load.streaming ? text(with_policy, code) : code + ";"));
 }
 
 void write(Output& out, const thread::TmaStore& store) {

@@ -210,7 +210,7 @@ Object tma_load(const Call& call) {
   transfer_shape(call, Space::Shared);
   call.builder.emit(tile::TmaLoad{hardware_box(call.builder, call["target"]),
                                   hardware_box(call.builder, call["source"]), multicast_axis(call),
-                                  completion_barrier(call)});
+                                  completion_barrier(call), call.flag("streaming")});
   return {};
 }
 
@@ -273,7 +273,7 @@ constexpr Builtin table[] = {
     {Owner::Pavo, "copy_async", "&target, &source, mask=", copy_async},
     {Owner::Pavo, "copy_commit", "", bare<tile::CopyCommit>},
     {Owner::Pavo, "copy_wait", "n=", wait<tile::CopyWait>},
-    {Owner::Pavo, "tma_load", "&target, &source, multicast=, barrier=", tma_load},
+    {Owner::Pavo, "tma_load", "&target, &source, multicast=, barrier=, streaming=", tma_load},
     {Owner::Pavo, "tma_store", "&target, &source", tma_store},
     {Owner::Pavo, "tma_store_wait", "n=", wait<tile::TmaStoreWait>},
     {Owner::Pavo, "wgmma", "x, y, acc=", wgmma},

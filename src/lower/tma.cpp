@@ -180,7 +180,7 @@ void lower_action(Context& context, const tile::TmaLoad& load) {
         }
         builder.emit(
             thread::TmaLoad{pieces.map, coordinates, builder.shared(piece.address), barrier,
-                            partners.count > 1 ? builder.compute(ranks, DType::I32) : absent});
+                            partners.count > 1 ? builder.compute(ranks, DType::I32) : absent, load.streaming});
       }
     });
   });
