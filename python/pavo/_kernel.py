@@ -59,10 +59,11 @@ class Kernel(_native.Callable):
 @overload
 def kernel(function: Callable[..., Any], /) -> Kernel: ...
 @overload
-def kernel(*, warps: int = ...) -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(*, warps: int | str = ...) -> Callable[[Callable[..., Any]], Kernel]: ...
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Marks a kernel. `warps` is the size of its blocks, unless it has roles.
 
+    It may be the name of a `pv.Const` parameter.
     The compiler reads the options from the source, along with the rest.
     """
     return Kernel if function is None else Kernel(function)

@@ -108,8 +108,8 @@ tile::Kernel Module::build(const std::string& kernel, const Constants& constants
   Interpreter interpreter(builder);
   std::optional<int> warps;
   reporting_overflow(builder, [&] {
-    warps = declared_warps(interpreter, builder, file, *file.decorator(binding, "kernel"));
     Variables parameters = declare_parameters(interpreter, builder, file, definition, constants);
+    warps = declared_warps(interpreter, builder, file, *file.decorator(binding, "kernel"));
     check_dim_names(builder, definition);
     builder.mode = Mode::Device;
     interpreter.run_kernel(file, definition, std::move(parameters));

@@ -245,8 +245,17 @@ std::optional<int> declared_warps(Interpreter& interpreter, Builder& builder,
     if (option.kind != syntax::Expression::Kind::Keyword || option.text != "warps" || warps) {
       builder.fail("the only option of a kernel is `warps`", "write @pv.kernel(warps=4)");
     }
-    const Object value = interpreter.evaluate_constant(file, option.children[0]);
+    Object value = interpreter.evaluate_constant(file, option.children[0]);
     if (value.is_none()) continue;
+    if (const auto* name = value.as<String>()) {
+      const auto& constants = builder.kernel.contract.constants;
+      const auto named = std::find_if(constants.begin(), constants.end(),
+                                      [&](const auto& each) { return each.name == name->value; });
+      if (named == constants.end()) {
+        builder.fail(text("`warps` names `{}`, which is not a pv.Const parameter", name->value), text("add the parameter `{}: pv.Const = 4`", name->value));
+      }
+      value = Integer{named->value};
+    }
     if (literal(value).value_or(0) < 1) {
       builder.fail(text("`warps` must be a positive constant, but is {}", builder.describe(value)),
                    "write @pv.kernel(warps=4)");

@@ -59,7 +59,9 @@ void declare_dims(Context& context, const std::vector<TensorUse>& uses, Exprs& g
       range.high = std::max(range.low, std::min(range.high, moderate_size));
       for (size_t i = 0; i < uses.size(); ++i) {
         const TensorParameter& tensor = contract.tensors[i];
-        if (!uses[i].masked || tensor.shape.back() != dim) continue;
+        // A row of two halves has a mask that ends in its middle.
+        const bool sets_length = tensor.shape.back() == dim || tensor.shape.back() == 2 * dim;
+        if (!uses[i].masked || !sets_length) continue;
         unit = std::max<int64_t>(unit, vector_bytes / size_in_bytes(tensor.dtype));
       }
       guard.push_back(dim <= range.high && equal(dim % unit, 0));

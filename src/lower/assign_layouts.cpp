@@ -45,9 +45,10 @@ bool lanes_run_along(const Layout& layout, int axis) {
 
 class Inference {
  public:
-  Inference(const tile::Kernel& kernel, const Target& target, const Forms& forms)
+  Inference(const tile::Kernel& kernel, const Target& target, Variant variant, const Forms& forms)
       : kernel_(kernel),
         target_(target),
+        variant_(variant),
         forms_(forms),
         layouts_(kernel.values.size() + kernel.ops.size()),
         edges_(layouts_.size()) {}
@@ -232,6 +233,11 @@ class Inference {
   Layout coalesced(const tile::Elements& elements, const Shape& whole) const {
     const auto axis = forms_.contiguous_axis(elements, static_cast<int>(whole.size()));
     if (!axis) return plain_layout(whole, threads_);
+    // Where rows may start anywhere there are no vectors, so neighbours go to neighbouring lanes.
+    if (variant_ == Variant::General && elements.memory.space == tile::Space::Global &&
+        kernel_.op(id_).as<tile::CopyAsync>() == nullptr) {
+      return blocked_layout(whole, threads_, *axis, 1);
+    }
     const int64_t vector = vector_bytes / size_in_bytes(tile::dtype_of(kernel_, elements.memory));
     return blocked_layout(whole, threads_, *axis, vector);
   }
@@ -261,6 +267,7 @@ class Inference {
 
   const tile::Kernel& kernel_;
   const Target& target_;
+  Variant variant_;
   const Forms& forms_;
   std::vector<std::optional<Layout>> layouts_;
   std::vector<std::vector<std::pair<Node, Derive>>> edges_;
@@ -271,9 +278,9 @@ class Inference {
 
 }  // namespace
 
-Layouts assign_layouts(const tile::Kernel& kernel, const Target& target, const Forms& forms,
-                       const Needs& needs) {
-  Inference inference(kernel, target, forms);
+Layouts assign_layouts(const tile::Kernel& kernel, const Target& target, Variant variant,
+                       const Forms& forms, const Needs& needs) {
+  Inference inference(kernel, target, variant, forms);
   // What only assertions use comes second, so that it cannot change the device's code.
   for (const bool real : {true, false}) {
     for (OpId id = 0; id < static_cast<OpId>(kernel.ops.size()); ++id) {

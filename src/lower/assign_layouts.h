@@ -7,6 +7,7 @@
 #pragma once
 
 #include "algebra/layout.h"
+#include "ir/launch.h"
 #include "lower/needs.h"
 #include "target/target.h"
 
@@ -18,7 +19,7 @@ struct Layouts {
   std::vector<Layout> of_op;
 };
 
-Layouts assign_layouts(const tile::Kernel& kernel, const Target& target, const Forms& forms,
-                       const Needs& needs);
+Layouts assign_layouts(const tile::Kernel& kernel, const Target& target, Variant variant,
+                       const Forms& forms, const Needs& needs);
 
 }  // namespace pavo::lowering

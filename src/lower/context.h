@@ -67,7 +67,7 @@ struct Context {
         program(program),
         forms(kernel),
         needs(find_needs(kernel, forms)),
-        layouts(assign_layouts(kernel, target, forms, needs)),
+        layouts(assign_layouts(kernel, target, variant, forms, needs)),
         memory(kernel),
         builder(program) {}
 

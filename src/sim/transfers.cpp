@@ -26,6 +26,20 @@ MatrixSlot matrix_slot(int row, int column, int word, bool transposed) {
   return {4 * row + column / word, first + column % word};
 }
 
+/// What is read from an input gains the fields of its indices that it lacks.
+void gain_fields_of_indices(Checks& checks, const Warp& warp, int lane,
+                            const thread::Address& address, std::span<Shadow> elements) {
+  Shadows& shadows = checks.shadows;
+  const TagId gained = shadows[checks.registers.of(warp, address.base)[lane]].tag;
+  if (gained == no_fields) return;
+  for (Shadow& shadow : elements) {
+    const Node node = shadows[shadow];
+    if (node.kind != Node::Kind::Element) continue;
+    shadow = shadows.element(node.kind, shadows.tags.complete(node.tag, gained), node.op,
+                             Shadows::source(node));
+  }
+}
+
 }  // namespace
 
 Machine::Chunk::Chunk(DType type, size_t elements)
@@ -164,6 +178,9 @@ void Machine::execute(Warp& warp, const thread::Load& load) {
     } else {
       const int64_t offset = tensor_offset(warp, lane, load.address, chunk.count, chunk.bytes());
       read_tensor(lane, load.address.tensor, offset, chunk.count, absent, chunk);
+if (checks_ != nullptr && run_.tensors[load.address.tensor].access() == Access::In) {
+ gain_fields_of_indices(*checks_, warp, lane, load.address, std::span(chunk.shadows).first(chunk.count));
+}
     }
     to_registers(warp, lane, load.results.data(), chunk);
   });
@@ -271,6 +288,9 @@ void Machine::execute(Warp& warp, const thread::CopyAsync& copy) {
     const int64_t offset =
         count > 0 ? tensor_offset(warp, lane, copy.source, count, copy.bytes) : 0;
     read_tensor(lane, copy.source.tensor, offset, count, run_.allocation_at(target), chunk);
+if (checks_ != nullptr && run_.tensors[copy.source.tensor].access() == Access::In) {
+ gain_fields_of_indices(*checks_, warp, lane, copy.source, std::span(chunk.shadows).first(chunk.count));
+}
     write_shared(warp, lane, warp.rank, target, chunk);
   });
 }

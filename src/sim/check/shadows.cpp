@@ -192,8 +192,8 @@ Shadow Shadows::apply(Function function, Shadow a, Shadow b, DType operand_type,
         return nodes_[x].is_open(Over::Sum) ? spanned(nodes_[x]) : 0;
       };
       const FieldMask shared = spans(b) & tags.present(nodes_[a].tag) & consumption(op).centres;
-      const Shadow taken = shared != 0 && spans(a) == 0 ? derive(b, zero, op, false) : b;
-      return merge(Over::Sum, a, unary(Neg, taken, op), op);
+      if (shared != 0 && spans(a) == 0) return derive(a, b, op, false);
+      return merge(Over::Sum, a, unary(Neg, b, op), op);
     }
     case Max: return merge(Over::Max, a, b, op);
     case Min: return merge(Over::Min, a, b, op);

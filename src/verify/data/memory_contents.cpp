@@ -1,4 +1,5 @@
 // The part of `Contents` that describes what is read from memory.
+#include <algorithm>
 #include <memory>
 
 #include "base/text.h"
@@ -63,6 +64,36 @@ class Hypothesis {
   bool confirmed_ = false;
 };
 
+/// What is read from an input gains the fields of its indices that it lacks. So a page's elements
+/// can tell which entry of a table led to them.
+Content with_fields_of_indices(Contents& contents, const Access& read, Content content) {
+  const tile::Kernel& kernel = contents.graph().kernel();
+  const Contract& contract = kernel.contract;
+  const auto* load = kernel.op(read.op).as<tile::Load>();
+  const auto* copy = kernel.op(read.op).as<tile::CopyAsync>();
+  const bool tags_integers =
+      std::any_of(contract.tags.begin(), contract.tags.end(), [&](const TensorTag& tag) {
+        return is_integer(contract.tensors[tag.tensor].dtype);
+      });
+  if (!tags_integers || (load == nullptr && copy == nullptr) ||
+      contract.tensors[read.memory.index].access != pavo::Access::In) {
+    return content;
+  }
+  const Scope scope = contents.scope(read.op).given(read.mask);
+  Content address;
+  for (const tile::ValueId index : (load != nullptr ? load->source : copy->source).indices) {
+    if (!contents.graph().is_data(index)) continue;
+    address = combine(scope, Function::Add, DType::I64, address, contents.of(index));
+  }
+  for (const auto& [id, theirs] : address.fields) {
+    const FieldState own = field_of(content.fields, id);
+    content.fields[id] = {own.present || (scope.settle(theirs.present) && !content.is_literal()),
+                          select(own.present, own.mixed, theirs.mixed),
+                          select(own.present, own.value, scope.prune(theirs.value))};
+  }
+  return content;
+}
+
 }  // namespace
 
 Content Contents::describe_read(Node node, const Access& read) {
@@ -97,7 +128,7 @@ Content Contents::describe_memory(Node node, const Access& read, Cycles cycles) 
   const std::unique_ptr<const void, decltype(leave)> guard(this, leave);
 
   const bool shared = read.memory.space == tile::Space::Shared;
-  const Content untouched = shared ? Content::of_garbage() : input(read.memory.index, read.index);
+  const Content untouched = shared ? Content::of_garbage() : with_fields_of_indices(*this, read, input(read.memory.index, read.index));
   std::optional<Content> content;
   if (!found.complete) content = untouched;
   for (size_t i = found.list.size(); i-- > 0;) {

@@ -235,6 +235,10 @@ Sums SumTracer::describe_merge(OpId id, Function function, const tile::Values& o
   if (hides) nest(sums);
   if (function == Function::Add && sums.open[0].reduces()) nest_extremes(sums);
   if (!accumulates) restrict(sums.open, !is_folded(left, right));
+  // `x - mean` is one term, unless its operands disagree on a field that a promise may sum.
+  if (finished && !sums.open.empty() && !matters(sums.open[0], false)) {
+    restrict(sums.open, !of(operands[1]).open_sum(Function::Add)->guard);
+  }
   if (!is_followed(function)) sums.open.clear();
   return sums;
 }
