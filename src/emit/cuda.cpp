@@ -23,10 +23,25 @@ bool mentions(Instructions block) {
       return mentions<Kinds...>(branch->then) || mentions<Kinds...>(branch->otherwise);
     }
     if (const auto* loop = instruction.as<thread::Loop>()) return mentions<Kinds...>(loop->body);
-    const auto* loop = instruction.as<thread::WorkLoop>();
-    if (loop != nullptr && mentions<Kinds...>(loop->body)) return true;
+    if (const auto* loop = instruction.as<thread::WorkLoop>())
+      return mentions<Kinds...>(loop->body);
     return (std::holds_alternative<Kinds>(instruction.action) || ...);
   });
+}
+
+template <typename... Kinds>
+bool is_any(const thread::Instruction& instruction) {
+  return (std::holds_alternative<Kinds>(instruction.action) || ...);
+}
+
+/// Whether the instruction concerns only the block's own registers and barriers.
+bool is_setup(const thread::Instruction& instruction) {
+  using namespace thread;
+  if (const auto* branch = instruction.as<If>()) {
+    return std::ranges::all_of(branch->then, is_setup) &&
+           std::ranges::all_of(branch->otherwise, is_setup);
+  }
+  return is_any<Special, Move, Map, MbarrierInit, Fence, Barrier, Ghost>(instruction);
 }
 
 std::string line_directive(const Span& span) {
@@ -87,12 +102,10 @@ class FunctionWriter {
                 i);
   }
 
-  /// All that comes before the loops over items is arithmetic and the setting up of barriers.
+  /// Every thread waits for the kernel ahead, so this kernel's end implies that one's too.
   void write_body() {
     const std::span body(program_.body);
-    const auto work = std::find_if(body.begin(), body.end(), [](const auto& instruction) {
-      return mentions<thread::WorkLoop>({&instruction, 1});
-    });
+    const auto work = std::ranges::find_if_not(body, is_setup);
     for (size_t map = 0; map < program_.launch.tensor_maps.size(); ++map) {
       cuda::Assembly assembly;
       const std::string code =
@@ -173,8 +186,8 @@ class FunctionWriter {
       draws_work_ = true;
       const std::string draws =
           queue->draws == tile::absent ? "false" : writer.element(queue->draws);
-      advance = text("{} = next_work<{}>(work_counter, shared + {}, shared + {}, {}++, {})", number,
-                     queue->whole_warps, queue->barriers, queue->numbers,
+      advance = text("{} = next_work<{}>(work_counter, {}, shared + {}, shared + {}, {}++, {})", number,
+                     queue->whole_warps, writer.element(loop.count), queue->barriers, queue->numbers,
                      writer.temporary(DType::U8, "0"), draws);
     }
     writer.line("#pragma unroll 1");

@@ -28,13 +28,17 @@ DEVICE void queue_send(unsigned slot, unsigned barrier, unsigned, long long numb
   asm volatile("st.shared.b64 [%0], %1;" :: "r"(slot), "l"(number) : "memory"); queue_release(barrier); }
 )";
 
+// One draw follows each unit, so the last draw knows itself, and zeroes the counter for the next
+// launch.
 constexpr const char* next_work = R"(template <bool whole_warps>
-DEVICE long long next_work(unsigned long long* counter, unsigned barriers, unsigned numbers, unsigned turn, bool draws) {
+DEVICE long long next_work(unsigned long long* counter, long long units, unsigned barriers, unsigned numbers, unsigned turn, bool draws) {
   const unsigned stage = turn % queue_stages, parity = turn / queue_stages % 2;
   const unsigned full = barriers + 16 * stage, empty = full + 8, slot = numbers + 8 * stage;
   long long number;
   if (draws) {
-    number = gridDim.x / cluster_size + atomicAdd(counter, 1ull);
+    const long long drawn = atomicAdd(counter, 1ull);
+    if (drawn == units - 1) *counter = 0;
+    number = gridDim.x / cluster_size + drawn;
     queue_wait(empty, parity ^ 1);
     for (unsigned rank = 0; rank < cluster_size; ++rank) queue_send(slot, full, rank, number);
   }

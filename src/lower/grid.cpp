@@ -201,11 +201,13 @@ void lower_body(Context& context) {
   context.crew = {
       .team = tile::team_of(kernel, absent), .thread = context.block_thread, .warp = block_warp};
 
+  // The barriers come first, since only what precedes every load can overlap the kernel ahead.
+  builder.origin = kernel.grid;
+  initialise_barriers(context);
   for (const OpId op : kernel.body.ops) {
     if (op != kernel.grid) lower_op(context, op);
   }
   builder.origin = kernel.grid;
-  initialise_barriers(context);
   const std::vector<OpId> roles = tile::roles(kernel);
   roles.empty() ? lower_crew(context, work) : lower_roles(context, work, roles, block_warp, 1);
 

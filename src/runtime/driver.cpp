@@ -31,6 +31,7 @@ void bind_all(Driver& driver, const Library& library) {
   library.bind(driver.upload, "cuMemcpyHtoD_v2");
   library.bind(driver.download, "cuMemcpyDtoH_v2");
   library.bind(driver.fill, "cuMemsetD8Async");
+  library.bind(driver.create_stream, "cuStreamCreate");
   library.bind(driver.synchronize, "cuStreamSynchronize");
   library.bind(driver.stream_id, "cuStreamGetId");
   library.bind(driver.capture_status, "cuStreamIsCapturing");

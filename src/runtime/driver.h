@@ -23,6 +23,7 @@ enum class DeviceAttribute : int {
   MaxSharedBytes = 97,
 };
 enum class FunctionAttribute : int { MaxDynamicSharedBytes = 8 };
+enum class StreamKind : unsigned { NonBlocking = 1 };
 enum class CaptureMode : int { Relaxed = 2 };
 enum class CaptureStatus : int { None = 0 };
 
@@ -92,6 +93,7 @@ struct Driver {
   Status (*download)(void* target, Pointer source, size_t bytes);
   Status (*fill)(Pointer target, unsigned char value, size_t bytes, Handle stream);
 
+  Status (*create_stream)(Handle* stream, StreamKind);
   Status (*synchronize)(Handle stream);
   Status (*stream_id)(Handle stream, unsigned long long* id);
   Status (*capture_status)(Handle stream, CaptureStatus*);

@@ -129,6 +129,11 @@ char* Gpu::take_cell() {
   if (cells_left_ == 0) {
     const Setup setup(*this);
     driver_.check(driver_.allocate(&next_cell_, cells_in_block * cell_bytes), "allocate memory");
+    if (own_stream_ == nullptr) {
+      driver_.check(driver_.create_stream(&own_stream_, cuda::StreamKind::NonBlocking), "make a stream");
+    }
+    fill(reinterpret_cast<char*>(next_cell_), 0, cells_in_block * cell_bytes, own_stream_);
+    synchronize(own_stream_);
     cells_left_ = cells_in_block;
   }
   --cells_left_;
@@ -143,21 +148,16 @@ char* Gpu::stand_in(bool for_stores, void* stream) {
   return cell;
 }
 
-Gpu::WorkCounter Gpu::work_counter(void* stream) {
-  WorkCounter counter{.turn = std::unique_lock(mutex_)};
-  if (is_capturing(stream)) {
-    // A graph may be replayed on any stream, so each launch in it keeps a counter of its own.
-    counter.address = take_cell();
-  } else {
-    const Scope scope(*this);
-    unsigned long long id = 0;
-    driver_.check(driver_.stream_id(stream, &id), "identify the stream");
-    char*& cell = counters_[id];
-    if (cell == nullptr) cell = take_cell();
-    counter.address = cell;
-  }
-  fill(counter.address, 0, sizeof(int64_t), stream);
-  return counter;
+char* Gpu::work_counter(void* stream) {
+  const std::lock_guard lock(mutex_);
+  // A graph may be replayed on any stream, so each launch in it keeps a counter of its own.
+  if (is_capturing(stream)) return take_cell();
+  const Scope scope(*this);
+  unsigned long long id = 0;
+  driver_.check(driver_.stream_id(stream, &id), "identify the stream");
+  char*& cell = counters_[id];
+  if (cell == nullptr) cell = take_cell();
+  return cell;
 }
 
 std::shared_ptr<char> allocate(const Gpu& gpu, size_t bytes) {

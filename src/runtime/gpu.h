@@ -71,18 +71,13 @@ class Gpu {
   /// for loads are zero by the time that the stream's next launch runs.
   char* stand_in(bool for_stores, void* stream);
 
-  struct WorkCounter {
-    char* address = nullptr;
-    /// Held until the launch is queued, so that no other thread's launch comes in between.
-    std::unique_lock<std::mutex> turn;
-  };
   /// Eight bytes that are zero when the stream's next launch starts, and that no launch running at
-  /// the same time shares.
-  WorkCounter work_counter(void* stream);
+  /// the same time shares. That launch must leave them zero.
+  char* work_counter(void* stream);
 
  private:
   explicit Gpu(int index);
-  /// A few aligned bytes that are never freed. The caller holds `mutex_`.
+  /// A few aligned bytes of zeros that are never freed. The caller holds `mutex_`.
   char* take_cell();
 
   const cuda::Driver& driver_;
@@ -90,6 +85,7 @@ class Gpu {
   cuda::Handle context_ = nullptr;
 
   std::mutex mutex_;
+  cuda::Handle own_stream_ = nullptr;  ///< No graph captures it, and it waits for no other.
   cuda::Pointer next_cell_ = 0;
   int cells_left_ = 0;
   std::array<char*, 2> stand_ins_{};

@@ -97,7 +97,6 @@ void GpuFunction::launch(const Call& call) const {
   auto& [maps, values, pointers] = arguments_for(launch);
   int64_t first_cluster = 0;
   bool splits = false;
-  Gpu::WorkCounter counter;
   for (size_t i = 0; i < launch.arguments.size(); ++i) {
     const int index = launch.arguments[i].index;
     pointers[i] = &values[i];
@@ -118,7 +117,7 @@ void GpuFunction::launch(const Call& call) const {
         pointers[i] = &first_cluster;
         splits = true;
         break;
-      case Kind::WorkCounter: pointers[i] = &counter.address; break;
+      case Kind::WorkCounter: values[i] = reinterpret_cast<uint64_t>(gpu_.work_counter(call.stream)); break;
     }
   }
 
@@ -126,9 +125,6 @@ void GpuFunction::launch(const Call& call) const {
   const int64_t clusters = count_clusters(work);
   const int64_t most = most_blocks / launch.cluster;
   expect(splits || clusters <= most, "a grid needs several launches, and the kernel allows one");
-  if (std::count(pointers.begin(), pointers.end(), &counter.address) > 0) {
-    counter = gpu_.work_counter(call.stream);
-  }
   for (; first_cluster < clusters; first_cluster += most) {
     const int64_t blocks = std::min(most, clusters - first_cluster) * launch.cluster;
     cuda::LaunchAttribute early{cuda::LaunchAttribute::early_start, {1}};

@@ -200,6 +200,10 @@ CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, size_t bytes, 
   return in_context();
 }
 
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  *stream = reinterpret_cast<CUstream>(77);
+  return flags == CU_STREAM_NON_BLOCKING ? in_context() : CUDA_ERROR_INVALID_VALUE;
+}
 CUresult cuStreamSynchronize(CUstream stream) {
   Record("synchronize").add("stream", reinterpret_cast<long long>(stream));
   return in_context();

@@ -125,7 +125,7 @@ def test_arguments_reach_the_kernel(driver: Driver, tmp_path: Path) -> None:
     assert driver.calls("synchronize") == []
 
 
-def test_dynamic_schedule_gets_a_zeroed_counter(driver: Driver, tmp_path: Path) -> None:
+def test_dynamic_schedule_gets_a_counter_that_is_zeroed_once(driver: Driver, tmp_path: Path) -> None:
     source = SCALE.replace("pv.cdiv(N, TILE))", 'pv.cdiv(N, TILE), schedule="dynamic")')
     path = write_kernel(tmp_path / "scale.py", source)
     program = """
@@ -134,8 +134,8 @@ def test_dynamic_schedule_gets_a_zeroed_counter(driver: Driver, tmp_path: Path) 
             scale(MockTensor(np.zeros(72, "f")), MockTensor(np.zeros(72, "f")))
     """
     driver.python(program, MOCK_CUDA_ARGUMENTS=parameter_sizes(path))
-    first, second = driver.calls("fill")
-    assert first == second and first["value"] == 0
+    (first,) = driver.calls("fill")
+    assert first["value"] == 0 and [each["stream"] for each in driver.calls("synchronize")] == [77]
     assert [first["address"] in each["arguments"] for each in driver.calls("launch")] == [True] * 2
 
 
@@ -261,9 +261,12 @@ def test_doctor_notices_a_gpu_that_computes_nothing(driver: Driver) -> None:
     assert re.search(r"cuda:1 +a sample kernel gave a wrong element", done.stdout)
 
 
-def test_a_kernel_that_starts_early_waits_before_it_touches_a_tensor() -> None:
+def test_a_kernel_that_starts_early_waits_before_it_touches_a_tensor(tmp_path: Path) -> None:
+    loop = "        for i in pv.grid"
+    source = SCALE.replace(loop, "        factor = x[0]\n" + loop)
+    loads_first = write_kernel(tmp_path / "scale.py", source)
     softmax = KERNELS / "softmax.py"
-    for kernel, access in (GEMM, "cp.async.bulk.tensor"), (softmax, ".global"):
+    for kernel, access in (GEMM, "cp.async.bulk.tensor"), (softmax, ".global"), (loads_first, ".global"):
         body = pavo("compile", kernel, "--emit", "cuda").stdout
         assert body.index("griddepcontrol.wait") < body.index(access)
         assert ".global.nc" not in body
