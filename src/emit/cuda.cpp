@@ -44,6 +44,11 @@ bool is_setup(const thread::Instruction& instruction) {
   return is_any<Special, Move, Map, MbarrierInit, Fence, Barrier, Ghost>(instruction);
 }
 
+bool waits_for_wgmma(const thread::Instruction& instruction) {
+  const auto* wait = instruction.as<thread::WaitGroups>();
+  return wait != nullptr && wait->queue == thread::Queue::Wgmma;
+}
+
 std::string line_directive(const Span& span) {
   std::string path = span.file ? span.file->path : "";
   std::replace_if(
@@ -121,8 +126,17 @@ class FunctionWriter {
   }
 
   void write_block(Instructions block) {
+    bool overlaps = false;
     for (const thread::Instruction& instruction : block) {
       if (instruction.as<thread::Ghost>() != nullptr) continue;
+      // ptxas would lift the wait above the arithmetic that is meant to overlap the wgmma, but it
+      // moves nothing across this otherwise idle instruction.
+      if (overlaps && waits_for_wgmma(instruction) && !getenv("PAVO_X"))
+        out_.writer.line(cuda::Assembly().statement("pmevent 0;"));
+      if (const auto* map = instruction.as<thread::Map>())
+        overlaps |= is_float(out_.writer.dtype(map->results[0]));
+      if (instruction.as<thread::CommitGroup>() != nullptr || waits_for_wgmma(instruction))
+        overlaps = false;
       if (options_.line_info) {
         const bool known = instruction.origin != tile::absent;
         out_.writer.set_directive(

@@ -5,14 +5,16 @@
 namespace pavo::cuda {
 namespace {
 
-// The helpers take an address in this block and act on its twin in block `rank`.
+// The helpers take an address in this block and act on its twin in block `rank`. The number is sent
+// as bytes that the barrier expects, since a release to the cluster would stall the producer.
 constexpr const char* with_clusters = R"(DEVICE unsigned in_block(unsigned address, unsigned rank) {
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank)); return address; }
 DEVICE void queue_wait(unsigned barrier, unsigned parity) {
-  asm volatile("{.reg .pred p; again: mbarrier.try_wait.parity.acquire.cluster.shared.b64 p, [%0], %1; @!p bra again;}"
+  asm volatile("{.reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again;}"
                :: "r"(barrier), "r"(parity) : "memory"); }
 DEVICE void queue_send(unsigned slot, unsigned barrier, unsigned rank, long long number) {
-  asm volatile("st.shared::cluster.b64 [%0], %2; mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%1];"
+  asm volatile("mbarrier.arrive.expect_tx.shared::cluster.b64 _, [%1], 8;"
+               "st.async.shared::cluster.mbarrier::complete_tx::bytes.b64 [%0], %2, [%1];"
                :: "r"(in_block(slot, rank)), "r"(in_block(barrier, rank)), "l"(number) : "memory"); }
 DEVICE void queue_release(unsigned barrier) {
   asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" :: "r"(in_block(barrier, 0)) : "memory"); }

@@ -168,9 +168,28 @@ Builder::Placed Builder::place_division(const Expr& expr) {
     const Expr shift = min(max(divisor.operands()[0], 0), width == DType::I32 ? 31 : 62);
     return apply(Function::ShiftRight, width, {place(dividend, width), place(shift, width)});
   }
-  return apply(quotient ? Function::FloorDiv : Function::Mod, width,
-               {place(dividend, width), place(divisor, width)},
-               dividend.range().low >= 0 && divisor.range().low >= 0);
+  const Placed top = place(dividend, width);
+  const Placed bottom = place(divisor, width);
+  const bool non_negative = dividend.range().low >= 0 && divisor.range().low >= 0;
+  // The body of a work loop that is not persistent runs only once.
+  const int repeats_from =
+      std::max(bottom.depth, scopes_.back().floor) + (program_.launch.persistent ? 1 : 2);
+  if (!non_negative || width != DType::I32 || divisor.is_constant() || top.depth < repeats_from)
+    return apply(quotient ? Function::FloorDiv : Function::Mod, width, {top, bottom}, non_negative);
+
+  // A divisor that is used again and again is inverted once. For a dividend below 2^31, the product
+  // with the inverse falls short of the quotient by at most 1.
+  const auto left_over = [&](Placed times) {
+    return apply(Function::Sub, width, {top, apply(Function::Mul, width, {times, bottom})});
+  };
+  if (!quotient) return left_over(place(dividend / divisor, width));
+  const Placed inverse = place(range_of(width).high / divisor, DType::I64);
+  const Placed product = apply(Function::Mul, DType::I64, {place(dividend, DType::I64), inverse});
+  const Placed estimate =
+      apply(Function::Convert, width,
+            {apply(Function::ShiftRight, DType::I64, {product, place(31, DType::I64)})});
+  const Placed is_short = apply(Function::LessEqual, DType::Bool, {bottom, left_over(estimate)});
+  return apply(Function::Add, width, {estimate, apply(Function::Convert, width, {is_short})});
 }
 
 }  // namespace pavo::lowering

@@ -1,5 +1,6 @@
 // Operations in which no two elements meet.
 #include "lower/operations.h"
+#include "lower/rare_factors.h"
 #include "lower/values.h"
 
 namespace pavo::lowering {
@@ -59,8 +60,12 @@ void lower_action(Context& context, const tile::Map& map) {
     for (size_t i = map.function == Function::Select ? 1 : 0; i < operands.size(); ++i) {
       operands[i] = builder.convert(operands[i], working);
     }
-    operands = {
-        builder.map(map.function, is_comparison(map.function) ? DType::Bool : working, operands)};
+    std::optional<Regs> results;
+    if (map.function == Function::Mul && working == DType::F32)
+      results = multiply_rarely(context, map, points, operands);
+    if (!results)
+      results = builder.map(map.function, is_comparison(map.function) ? DType::Bool : working, operands);
+    operands = {*results};
   }
   bind(context, result, layout, builder.convert(operands[0], storage), range);
 }
