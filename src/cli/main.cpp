@@ -5,6 +5,7 @@
 
 #include "cli/json.h"
 #include "cli/options.h"
+#include "cli/suites.h"
 #include "pipeline/identity.h"
 
 namespace pavo::cli {
@@ -104,7 +105,9 @@ class Parser {
     CLI::App& once = add_command("run", "Run a kernel on .npy files or random data", run);
     add_launch_flags(once);
     add_assignments(once, "--output", options_.outputs, "Write a tensor to a .npy file");
-    add_launch_flags(add_command("bench", "Time a kernel on a GPU", bench));
+    CLI::App& timed = add_command("bench", "Time a kernel, or a suite of operators, on a GPU", bench);
+    add_launch_flags(timed);
+    timed.footer("In place of FILE, gemm, attention, decode, memory or all times pavo.ops against its peers.\nSee `pavo bench all --help`.");
   }
 
   void add_optimize() {
@@ -126,6 +129,7 @@ class Parser {
 int main(int count, char** arguments) {
   using namespace pavo;
   try {
+    cli::hand_over_suite(std::span(arguments, count));
     return cli::Parser().execute(count, arguments);
   } catch (const UserError& error) {
     std::fputs(error.what(), stderr);

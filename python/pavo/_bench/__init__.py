@@ -1,0 +1,1 @@
+"""`pavo bench SUITE`: the operators of `pavo.ops` against their fastest peers."""

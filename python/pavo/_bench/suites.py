@@ -1,0 +1,59 @@
+"""The shapes that each suite times."""
+
+from collections.abc import Sequence
+
+from pavo._bench.cases import Case, attention, decode, fp8_gemm, gemm, memory_bound
+
+_LARGE_PRODUCTS = [
+    (4096, 4096, 4096),
+    (8192, 8192, 8192),
+    (16384, 16384, 16384),
+    (4096, 14336, 4096),
+    (4096, 4096, 14336),
+]
+_OTHER_PRODUCTS = [
+    (1024, 1024, 1024),
+    (2048, 2048, 2048),
+    (4000, 5000, 3000),
+    (128, 4096, 14336),
+    (16, 14336, 4096),
+]
+# Batch, length and head size.
+_BACKWARD = [(8, 4096, 64), (8, 4096, 128), (8, 4096, 256)]
+_FORWARD = [(32, 1024, 128), (2, 16384, 128), *_BACKWARD]
+
+
+def _grouped_query(shapes: Sequence[tuple[int, int, int]], backward: bool) -> list[Case]:
+    return [
+        attention(batch, length, 32, 8, size, causal, backward)
+        for batch, length, size in shapes
+        for causal in (False, True)
+    ]
+
+
+_SUITES = {
+    "gemm": [
+        *(gemm(*shape) for shape in _LARGE_PRODUCTS + _OTHER_PRODUCTS),
+        *(fp8_gemm(*shape) for shape in _LARGE_PRODUCTS),
+    ],
+    "attention": [
+        *_grouped_query(_FORWARD, backward=False),
+        *(attention(16, 1024 << i, 8, 1, 128, causal=True, backward=False) for i in range(5)),
+        *_grouped_query(_BACKWARD, backward=True),
+    ],
+    "decode": [
+        decode(batch, keys, page, 32, 8, 128)
+        for batch, keys in ((64, 8192), (1, 65536))
+        for page in (16, 64)
+    ],
+    "memory": [
+        memory_bound(name, 32768, 8192)
+        for name in ("softmax", "rms_norm", "layer_norm", "rope", "swiglu")
+    ],
+}
+
+
+def select(suite: str, only: Sequence[str] | None = None) -> list[Case]:
+    """The cases of a suite, or of "all", whose names contain any of `only`."""
+    cases = [case for name, each in _SUITES.items() if suite in (name, "all") for case in each]
+    return [case for case in cases if not only or any(text in case.name for text in only)]
