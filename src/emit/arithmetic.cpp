@@ -181,6 +181,7 @@ void write(Output& out, const thread::Special& special) {
       case thread::Special::Kind::ClusterRank: return "blockIdx.x % cluster_size";
       // In a cluster the block's rank is in the address's upper bits, which descriptors lack.
       case thread::Special::Kind::SharedBase: return "shared & 0x3ffff";
+      case thread::Special::Kind::Elected: break;
     }
     throw InternalError("unknown special register");
   });

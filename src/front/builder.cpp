@@ -53,10 +53,12 @@ std::string Builder::describe(const Object& object) const {
     return text("a tile {}[{}]", name(dtype(value->id)), join(shape(value->id)));
   }
   if (const auto* view = object.as<View>()) {
-    return text(
-        "a view {}[{}] of {} memory", name(tile::dtype_of(kernel, view->memory)),
-        join(view->axes, ", ", [](const View::Axis& axis) { return to_string(axis.extent); }),
-        view->memory.space == tile::Space::Global ? "global" : "shared");
+    return text("a view {}[{}] of {} memory", name(tile::dtype_of(kernel, view->memory)),
+                join(view->axes, ", ",
+                     [](const View::Axis& axis) {
+                       return axis.length.is_none() ? to_string(axis.extent) : "?";
+                     }),
+                view->memory.space == tile::Space::Global ? "global" : "shared");
   }
   return object.kind_noun();
 }
@@ -117,7 +119,8 @@ void Builder::splice(const tile::Region& region) {
 }
 
 Builder::Checkpoint Builder::checkpoint() const {
-  return {kernel.ops.size(), kernel.values.size(), kernel.buffers.size(), region_->ops.size(), doubts.size()};
+  return {kernel.ops.size(), kernel.values.size(), kernel.buffers.size(), region_->ops.size(),
+          doubts.size()};
 }
 
 void Builder::roll_back(const Checkpoint& checkpoint) {

@@ -15,7 +15,17 @@
 namespace pavo::front {
 
 /// What a builtin is reached through: a module, no prefix at all, or a value as its method.
-enum class Owner : uint8_t { Pavo, Math, Python, Number, View, Pipe, Mbarrier, NamedBarrier };
+enum class Owner : uint8_t {
+  Pavo,
+  Math,
+  Python,
+  Number,
+  View,
+  Pipe,
+  Mbarrier,
+  NamedBarrier,
+  Sequences
+};
 enum class Passing : uint8_t { Value, Place, Claim };
 
 class Call;
@@ -31,6 +41,7 @@ std::span<const Builtin> tile_builtins();
 std::span<const Builtin> hardware_builtins();
 std::span<const Builtin> barrier_builtins();
 std::span<const Builtin> contract_builtins();
+std::span<const Builtin> offsets_builtins();
 
 std::optional<Object> find_builtin(Owner owner, std::string_view name);
 std::vector<std::string> builtin_names(Owner owner);

@@ -6,6 +6,7 @@
 #include "front/claims.h"
 #include "front/generics.h"
 #include "front/views.h"
+#include "ir/offsets.h"
 
 namespace pavo::front {
 namespace {
@@ -84,16 +85,22 @@ Object make_tag(const Call& call) {
   return Tags{{result}};
 }
 
-void require_top_level(const Builder& builder) {
-  if (builder.mode == Mode::Device && builder.enclosing.empty()) return;
-  builder.fail("a contract clause cannot be inside a loop, a run-time branch or another clause",
-               "move it above the grid loop; check tiles inside the loop with pv.assert_tags");
+void refuse_searches(const Call& call, const Requirement& clause) {
+  Exprs parts = {clause.condition};
+  for (const Binder& binder : clause.binders)
+    parts.insert(parts.end(), {binder.start, binder.stop});
+  for (const Expr& use : collect(Expr::apply("", parts), Expr::Kind::Apply)) {
+    if (searched_offsets(call.builder.kernel.contract, use) == nullptr) continue;
+    call.fail("condition", "a requirement cannot search offsets",
+              "loop over the sequences, and then over `range(cu[b], cu[b + 1])`");
+  }
 }
 
 Object add_requirement(const Call& call) {
   require_top_level(call.builder);
   const syntax::Expression& argument = call.syntax.children.at(1);
   for (Requirement& clause : claims_of(call.builder, call["condition"]).clauses) {
+    refuse_searches(call, clause);
     clause.span = call.builder.span;
     clause.source = argument.source;
     call.builder.kernel.contract.requirements.push_back(clause);

@@ -77,8 +77,7 @@ Object to_float(const Call& call) {
 
 Object length(const Call& call) {
   const Object x = call["x"];
-  if (const auto* view = x.as<View>(); view && !view->axes.empty())
-    return Integer{view->axes[0].extent};
+  if (const auto* view = x.as<View>(); view && !view->axes.empty()) return length_of(view->axes[0]);
   if (const auto form = form_of(call.builder, x); form && !form->shape.empty()) {
     return Integer{form->shape[0]};
   }

@@ -5,6 +5,12 @@
 
 namespace pavo::front {
 
+void require_top_level(const Builder& builder) {
+  if (builder.mode == Mode::Device && builder.enclosing.empty()) return;
+  builder.fail("a contract clause cannot be inside a loop, a run-time branch or another clause",
+               "move it above the grid loop; check tiles inside the loop with pv.assert_tags");
+}
+
 Expr contract_expr(const Builder& builder, const Object& object) {
   const auto* integer = object.as<Integer>();
   if (integer == nullptr) {

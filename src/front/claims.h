@@ -5,6 +5,9 @@
 
 namespace pavo::front {
 
+/// Fails where no contract clause can stand.
+void require_top_level(const Builder& builder);
+
 /// An integer or a bool as a contract states it. Fails for a run-time value.
 Expr contract_expr(const Builder& builder, const Object& object);
 /// `t[i, j]` in a contract: the contents of an integer input.

@@ -98,6 +98,8 @@ class Interpreter {
   void execute_return(const Statement& statement);
   void execute_for(const Statement& statement);
   void execute_grid(const Statement& statement, const tile::Grid& grid);
+  /// Runs a statement of the grid loop's own body, where `if ...: continue` may stand.
+  void execute_in_grid(const Statement& statement);
   void execute_role(const Statement& statement);
 
   // branches.cpp

@@ -55,6 +55,7 @@ Object slot_buffer(const Builder& builder, const Slot& slot, const std::string& 
 Owner owner_of_methods(const Builder& builder, const Object& object, const std::string& name) {
   if (object.as<View>() != nullptr) return Owner::View;
   if (object.as<Pipe>() != nullptr) return Owner::Pipe;
+  if (object.as<Sequences>() != nullptr) return Owner::Sequences;
   if (form_of(builder, object)) return Owner::Number;
   if (const auto* barrier = object.as<Barrier>()) {
     const auto kind = builder.kernel.barriers[barrier->reference.array].kind;
@@ -71,7 +72,7 @@ Owner owner_of_methods(const Builder& builder, const Object& object, const std::
 Object shape_tuple(const Builder& builder, const Object& object) {
   Tuple shape;
   if (const auto* view = object.as<View>()) {
-    for (const View::Axis& axis : view->axes) shape.items.emplace_back(Integer{axis.extent});
+    for (const View::Axis& axis : view->axes) shape.items.push_back(length_of(axis));
     return shape;
   }
   for (const int64_t extent : number_form(builder, object).shape) {

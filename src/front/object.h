@@ -165,6 +165,8 @@ struct View {
     int along = 0;  ///< An axis of the memory.
     Expr extent;
     bool whole = true;  ///< It spans all of that axis, and no more.
+    /// Of a slice whose length only the device knows. `extent` is then that of the axis before.
+    Object length;
   };
   /// Elements exist only where low <= the memory's coordinate on `along` < high.
   struct Clip {
@@ -203,6 +205,10 @@ struct Barriers {
 struct Barrier {
   static constexpr const char* noun = "a barrier";
   tile::BarrierRef reference;
+};
+struct Sequences {
+  static constexpr const char* noun = "the result of pv.offsets";
+  Offsets offsets;
 };
 struct GridItems {
   static constexpr const char* noun = "a grid";

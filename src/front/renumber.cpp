@@ -24,7 +24,7 @@ struct OperandWalk {
     for (ValueId& value : values) part(value);
   }
   void part(Elements& x) const { all(x.memory.slot, x.indices, x.mask); }
-  void part(Box& x) const { all(x.memory.slot, x.origin); }
+  void part(Box& x) const { all(x.memory.slot, x.origin, x.stop); }
 
   void operator()(Map& x) const { all(x.operands); }
   void operator()(Rearrange& x) const { all(x.operand); }
@@ -38,6 +38,8 @@ struct OperandWalk {
   void operator()(TmaLoad& x) const { all(x.target, x.source, x.barrier.index); }
   void operator()(BarrierCall& x) const { all(x.barrier.index, x.parity); }
   void operator()(Shuffle& x) const { all(x.operand); }
+  void operator()(Search& x) const { all(x.position); }
+  void operator()(Skip& x) const { all(x.condition); }
   void operator()(TmaStore& x) const { all(x.target, x.source); }
   void operator()(Wgmma& x) const {
     std::visit([&](auto& left) { all(left, x.right, x.accumulator); }, x.left);

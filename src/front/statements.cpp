@@ -79,6 +79,9 @@ void Interpreter::execute(const Statement& statement) {
     case Statement::Kind::With: return execute_role(statement);
     case Statement::Kind::Return: return execute_return(statement);
     case Statement::Kind::Assert: return execute_assert(statement);
+    case Statement::Kind::Continue:
+      builder_.fail("`continue` can only be the whole body of an `if` directly in the grid loop",
+                    "put the rest of the loop's body under an `if`", FindingKind::Syntax);
     case Statement::Kind::Pass: return;
   }
 }
@@ -184,10 +187,24 @@ void Interpreter::execute_grid(const Statement& statement, const tile::Grid& gri
       item.items.emplace_back(Tile{body.arguments.back()});
     }
     assign(statement.targets[0], item.items.size() == 1 ? item.items[0] : item);
-    execute(statement.body);
+    for (const Statement& inner : statement.body) execute_in_grid(inner);
   });
   builder_.kernel.grid = builder_.emit(grid, {}, {body});
   forget_assigned(true);
+}
+
+void Interpreter::execute_in_grid(const Statement& statement) {
+  const bool skips = statement.kind == Statement::Kind::If && statement.otherwise.empty() &&
+                     statement.body.at(0).kind == Statement::Kind::Continue;
+  try {
+    if (!skips) return execute(statement);
+    const Object condition = truth(builder_, evaluate(statement.value));
+    at(statement.span);
+    if (literal(condition) != 0)
+      builder_.emit(tile::Skip{value_as(builder_, condition, DType::Bool)});
+  } catch (const ExprOverflow& overflow) {
+    builder_.fail(overflow.what(), "use smaller constants");
+  }
 }
 
 void Interpreter::execute_role(const Statement& statement) {

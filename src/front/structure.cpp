@@ -157,6 +157,18 @@ void check_slots(const Kernel& kernel) {
   }
 }
 
+void check_skips(const Kernel& kernel) {
+  const Op* busy = nullptr;
+  for (const Op& op : kernel.ops) {
+    if (op.as<Skip>() != nullptr && busy != nullptr) {
+      fail(op.span, text("this `continue` comes after the work on line {}", busy->span.line),
+           "only arithmetic and loads of inputs can precede it; move it up, or use an `if`");
+    }
+    const bool works = has_effect(op) || reads_mutable(kernel, op) || op.as<Role>() != nullptr;
+    if (works && busy == nullptr) busy = &op;
+  }
+}
+
 template <typename List>
 void make_names_unique(List& list, const char* fallback, std::set<std::string> taken) {
   for (auto& entry : list) {
@@ -200,6 +212,7 @@ void check_structure(Kernel& kernel, std::optional<int> declared_warps) {
   make_names_unique(kernel.pipes, "pipe", {});
   make_names_unique(kernel.barriers, "barriers", {});
   check_roles(kernel, declared_warps);
+  check_skips(kernel);
   check_slots(kernel);
   for (size_t pipe = 0; pipe < kernel.pipes.size(); ++pipe)
     check_pipe(kernel, static_cast<int>(pipe));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "front/arithmetic.h"
 #include "front/views.h"
 
 namespace pavo::front {
@@ -104,13 +105,39 @@ void check_index(const Builder& builder, const Object& entry) {
                                             : "`/` gives a float; divide with `//`");
 }
 
+/// A slice whose bounds or axis are not constant. It may be empty.
+void narrow_at_run_time(Builder& builder, View& view, View::Axis& axis, const Slice& slice) {
+  const Object whole = length_of(axis);
+  const auto bound = [&](const Object& given, const Object& otherwise) {
+    if (given.is_none()) return otherwise;
+    require_integer_scalar(builder, given, "a slice's bound");
+    return literal(given).value_or(0) < 0 ? offset(builder, whole, given) : given;
+  };
+  const Object start = bound(slice.start, Integer{0});
+  const Object stop = bound(slice.stop, whole);
+  for (const auto& [end, value, most] : {std::tuple{"end", stop, whole}, {"start", start, stop}}) {
+    require(builder, tile::Require::Reason::InBounds,
+            text("the {} of this slice of {}", end, quoted_name(builder, view.memory)), value,
+            {Integer{0}, offset(builder, most, Integer{1})});
+  }
+  view.origin[axis.along] = offset(builder, view.origin[axis.along], start);
+  axis.whole = false;
+  axis.length = elementwise(builder, Function::Sub, {stop, start});
+  if (const auto* known = axis.length.as<Integer>()) {
+    if (literal(axis.length).value_or(1) < 1) {
+      builder.fail("this slice is always empty", "make it end after it starts");
+    }
+    axis.extent = known->value;
+    axis.length = {};
+  }
+}
+
 /// Applies a slice to `axis`, which belongs to `view`.
 void narrow(Builder& builder, View& view, View::Axis& axis, const Slice& slice) {
   if (is_full(slice)) return;
   const auto is_static = [](const Object& bound) { return bound.is_none() || literal(bound); };
-  if (!axis.extent.is_constant() || !is_static(slice.start) || !is_static(slice.stop)) {
-    builder.fail("a slice of a view needs constant bounds and an axis of constant length",
-                 "take a box with view.tile(origin, shape)");
+  if (!literal(length_of(axis)) || !is_static(slice.start) || !is_static(slice.stop)) {
+    return narrow_at_run_time(builder, view, axis, slice);
   }
   const Stretch stretch = static_stretch(builder, slice, axis.extent.value());
   view.origin[axis.along] = offset(builder, view.origin[axis.along], Integer{stretch.start});

@@ -54,6 +54,40 @@ Object clip_mask(Builder& builder, const View& view, const Objects& indices) {
   return all;
 }
 
+/// The axis on which a box is clipped short of its tensor's edge, if any.
+int sliced_axis(const Builder& builder, const View& view) {
+  // The hardware has five axes, and a slice takes two of them.
+  constexpr size_t highest_rank = 3;
+  int axis = absent;
+  for (const View::Clip& clip : view.clips) {
+    if (clip.at_tensor_edge) continue;
+    if ((axis != absent && axis != clip.along) || clip.along + 1 == view.origin.size() ||
+        view.origin.size() > highest_rank) {
+      builder.fail(
+          "this box may cross the edge of a smaller view, which TMA cannot clip to",
+          text("TMA can slice one axis, other than the last, of a tensor of up to {} axes; "
+               "otherwise take the box directly from the tensor",
+               highest_rank));
+    }
+    axis = clip.along;
+  }
+  return axis;
+}
+
+/// Where the box is clipped on its sliced axis. TMA can clip only at that end.
+ValueId stop_of(Builder& builder, const View& view, int axis) {
+  Object stop;
+  for (const View::Clip& clip : view.clips) {
+    if (clip.along != axis) continue;
+    stop = stop.is_none() ? clip.high : elementwise(builder, Function::Min, {stop, clip.high});
+    if (clip.low.is_none()) continue;
+    require(builder, Reason::InBounds,
+            text("the start of this TMA box in a slice of {}", quoted_name(builder, view.memory)),
+            elementwise(builder, Function::Sub, {view.origin[axis], clip.low}), {Integer{0}});
+  }
+  return value_as(builder, stop, DType::Index);
+}
+
 }  // namespace
 
 View whole_view(const Builder& builder, const tile::Memory& memory) {
@@ -84,14 +118,15 @@ View box_of(Builder& builder, const View& view, const Objects& origin, const Sha
     const View::Axis& axis = view.axes[i];
     const Object& base = view.origin[axis.along];
     const Expr last_origin = axis.extent - shape[i];
+    const bool is_ragged = !axis.length.is_none();
     if (view.memory.space == tile::Space::Shared) {
       require(builder, Reason::InBounds,
               text("the start of this box on axis {} of {}", axis.along,
                    quoted_name(builder, view.memory)),
-              origin[i], {Integer{0}, Integer{last_origin + 1}});
-    } else if (!known_between(origin[i], 0, last_origin)) {
+              origin[i], {Integer{0}, offset(builder, length_of(axis), Integer{1 - shape[i]})});
+    } else if (is_ragged || !known_between(origin[i], 0, last_origin)) {
       box.clips.push_back({axis.along, known_between(origin[i], 0, {}) ? Object() : base,
-                           offset(builder, base, Integer{axis.extent}), axis.whole});
+                           offset(builder, base, length_of(axis)), axis.whole});
     }
     box.origin[axis.along] = offset(builder, base, origin[i]);
     box.axes[i] = {axis.along, shape[i],
@@ -115,8 +150,12 @@ Object coordinate(Builder& builder, int64_t extent, size_t axis, size_t rank) {
       builder.emit_value(tile::Rearrange{line, {{static_cast<int>(axis)}}}, DType::Index, shape)};
 }
 
+Object length_of(const View::Axis& axis) {
+  return axis.length.is_none() ? Object(Integer{axis.extent}) : axis.length;
+}
+
 int64_t static_extent(const Builder& builder, const View& view, const View::Axis& axis) {
-  if (axis.extent.is_constant()) return axis.extent.value();
+  if (const std::optional<int64_t> extent = literal(length_of(axis))) return *extent;
   builder.fail(text("a tile's shape must be constant, but this is {}", builder.describe(view)),
                "take a box of it with .tile(origin, shape), or index it with pv.arange");
 }
@@ -126,7 +165,7 @@ void require_inside(Builder& builder, const View& view, const View::Axis& axis, 
   require(builder, Reason::InBounds,
           text("the index on axis {} of {}{}", axis.along, axis.whole ? "" : "this part of ",
                quoted_name(builder, view.memory)),
-          index, {Integer{0}, Integer{axis.extent}}, mask);
+          index, {Integer{0}, length_of(axis)}, mask);
 }
 
 const View& view_of(const Builder& builder, const Object& place) {
@@ -196,16 +235,13 @@ tile::Box hardware_box(Builder& builder, const Object& place) {
     builder.fail("this instruction takes a box, not single or gathered elements",
                  "take one with .tile(origin, shape)");
   }
-  if (std::any_of(view.clips.begin(), view.clips.end(),
-                  [](const View::Clip& clip) { return !clip.at_tensor_edge; })) {
-    builder.fail("this box may cross the edge of a smaller view, but TMA clips only to a tensor",
-                 "take the box directly from the tensor, adding up the origins");
-  }
   tile::Box box{view.memory, {}, {}, place_form(builder, place).shape};
   for (const Object& origin : view.origin) {
     box.origin.push_back(value_as(builder, origin, DType::Index));
   }
   for (const View::Axis& axis : view.axes) box.axes.push_back(axis.along);
+  box.sliced_axis = sliced_axis(builder, view);
+  if (box.sliced_axis != absent) box.stop = stop_of(builder, view, box.sliced_axis);
   return box;
 }
 

@@ -19,6 +19,7 @@ View box_of(Builder& builder, const View& view, const Objects& origin, const Sha
 Object offset(Builder& builder, const Object& origin, const Object& by);
 /// 0, 1, ... along one axis of a tile whose other axes have extent 1.
 Object coordinate(Builder& builder, int64_t extent, size_t axis, size_t rank);
+Object length_of(const View::Axis& axis);
 int64_t static_extent(const Builder& builder, const View& view, const View::Axis& axis);
 void require_inside(Builder& builder, const View& view, const View::Axis& axis, const Object& index,
                     ValueId mask);
@@ -32,7 +33,7 @@ void require_writable(const Builder& builder, const tile::Memory& memory);
 
 /// `mask` is None or a bool that broadcasts to the place.
 tile::Elements elements_of(Builder& builder, const Object& place, const Object& mask);
-/// Fails for a Gather, and for a view that is clipped anywhere but at its tensor's edges.
+/// Fails for a Gather, and for a view that is clipped in a way that TMA cannot follow.
 tile::Box hardware_box(Builder& builder, const Object& place);
 
 Object load(Builder& builder, const Object& source, const Object& mask = {},

@@ -2,6 +2,7 @@
 //
 // Expressions here range over the dims, the integer and bool scalar parameters, their own bound
 // variables, and `Expr::apply(tensor name, indices)` for the contents of an integer input.
+// Tags and promises may also search offsets (`ir/offsets.h`).
 #pragma once
 
 #include <optional>
@@ -21,7 +22,13 @@ constexpr int64_t largest_tensor_bytes = (int64_t{1} << 48) - 1;
 /// The values that a type holds. Unbounded for I64 and Index.
 Interval range_of(DType dtype);
 
-enum class Access : uint8_t { In, Out, InOut };
+/// A Sum is an output that the launch zeroes, and that the kernel can only add to.
+enum class Access : uint8_t { In, Out, InOut, Sum };
+
+/// Whether the kernel sees what the tensor held before the launch.
+constexpr bool is_received(Access access) {
+  return access == Access::In || access == Access::InOut;
+}
 
 struct TensorParameter {
   std::string name;
@@ -116,6 +123,12 @@ struct Promise {
   std::optional<Terms> terms;
 };
 
+/// `pv.offsets`: an input that rises from 0 to `total`. `Contract::requirements` say so too.
+struct Offsets {
+  int tensor = 0;
+  Expr total;  ///< Over the dims.
+};
+
 struct Contract {
   Exprs dims;  ///< The variables in the tensors' shapes, in order of declaration.
   std::vector<Parameter> parameters;
@@ -126,6 +139,7 @@ struct Contract {
   std::vector<Requirement> requirements;
   std::vector<TensorTag> tags;
   std::vector<Promise> promises;
+  std::vector<Offsets> offsets;
 };
 
 }  // namespace pavo

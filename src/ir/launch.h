@@ -24,12 +24,29 @@ enum class Variant : uint8_t {
   General,  ///< Everything that the contract admits.
 };
 
+/// How far before its end a box of a slice can start.
+constexpr int64_t slice_reach = int64_t{1} << 30;
+/// 2^64 / slice_reach, which the stride of a sliced axis cannot exceed.
+constexpr int64_t slice_stride_limit = int64_t{1} << 34;
+
 /// A tiled TMA descriptor of a whole tensor.
+///
+/// One with a sliced axis clips to an end that each instruction chooses. That axis, whose stride is
+/// s bytes, is declared `slice_reach` long, and two more axes come before the tensor's:
+///
+///   axis     stride     coordinate
+///   first    2^34 - s   slice_reach
+///   second   s          stop
+///   sliced   s          slice_reach - stop + row
+///
+/// These add up to 2^64 + row * s, which wraps to the row's address, and the last coordinate leaves
+/// its axis exactly when row >= stop. Nothing clips a negative row.
 struct TensorMap {
   int tensor = 0;
   std::vector<int64_t> box;  ///< One extent an axis of the tensor, outermost first.
   int swizzle = 0;
   bool stores = false;
+  int sliced_axis = -1;
   bool operator==(const TensorMap&) const = default;
 };
 

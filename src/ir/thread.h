@@ -43,6 +43,9 @@ struct Special {
     WarpIndex,  ///< ThreadIndex / 32, in a form that the assembler knows to be warp-uniform.
     ClusterRank,
     SharedBase,  ///< What descriptors add to an offset in shared memory. A multiple of 1024.
+    /// A Bool that is true in one lane, in a form that the assembler knows to be so. The whole warp
+    /// takes part.
+    Elected,
   };
   Kind kind = Kind::ThreadIndex;
   Reg result = absent;
@@ -122,16 +125,18 @@ struct CopyAsync {
 /// One box of `Launch::tensor_maps[map]`, whose bytes complete on the mbarrier at `barrier`.
 struct TmaLoad {
   int map = 0;
-  Regs coordinates;  ///< One an axis of the tensor, outermost first.
+  Regs coordinates;  ///< One an axis of the map, outermost first.
   Address target;
   Address barrier;
   /// If present, a bit mask of cluster ranks: each gets the box and the signal at these offsets.
   Reg ranks = absent;
+  bool streaming = false;
 };
 struct TmaStore {
   int map = 0;
   Regs coordinates;
   Address source;
+  bool adds = false;  ///< cp.reduce.async.bulk: each element is added to the tensor's, atomically.
 };
 
 // Tensor cores. `target/matrix.h` says which element each register of each thread is.
@@ -191,6 +196,9 @@ struct Barrier {
   /// cannot hide a missing `pv.sync()`.
   bool scratch_only = false;
   bool waits = true;  ///< False for bar.arrive.
+  /// Of a cluster: it orders only mbarrier initialisation, which Fence::Kind::BarrierInit
+  /// published.
+  bool relaxed = false;
 };
 struct MbarrierInit {
   Address barrier;

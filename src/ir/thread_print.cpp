@@ -41,8 +41,8 @@ class Printer {
   }
 
   std::string operator()(const Special& x) {
-    return set({x.result}) +
-           pick(x.kind, std::array{"thread_index", "warp_index", "cluster_rank", "shared_base"});
+    return set({x.result}) + pick(x.kind, std::array{"thread_index", "warp_index", "cluster_rank",
+                                                     "shared_base", "elected"});
   }
   std::string operator()(const Move& x) { return set(x.results) + regs(x.sources); }
   std::string operator()(const Map& x) {
@@ -220,8 +220,9 @@ std::string to_string(const Program& program) {
   }
   for (size_t i = 0; i < launch.tensor_maps.size(); ++i) {
     const TensorMap& map = launch.tensor_maps[i];
-    out += text("  map{}: tensor{} in boxes ({}), swizzle {}\n", i, map.tensor, join(map.box),
-                map.swizzle);
+    out += text("  map{}: tensor{} in boxes ({}), swizzle {}{}\n", i, map.tensor, join(map.box),
+                map.swizzle,
+                map.sliced_axis == absent ? "" : text(", sliced on axis {}", map.sliced_axis));
   }
   for (const Allocation& allocation : program.allocations) {
     const bool barriers = allocation.kind == Allocation::Kind::Barriers;

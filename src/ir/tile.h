@@ -105,6 +105,10 @@ struct Box {
   /// The axis of the memory that each axis of the box runs along: (1, 0) is a transposed matrix.
   std::vector<int> axes;
   Shape shape;
+  /// A box of a slice is also clipped to the coordinates below `stop` on this axis of the tensor.
+  /// A Require shows that it does not start before the slice.
+  int sliced_axis = absent;
+  ValueId stop = absent;
 };
 
 // Values from nowhere.
@@ -158,6 +162,12 @@ struct Shuffle {
   ValueId operand = absent;
   int mask = 0;
 };
+/// The sequence that holds a row or an item, as `ir/offsets.h` describes. Both are Index scalars.
+struct Search {
+  int tensor = 0;
+  ValueId position = absent;
+  int64_t size = 0;
+};
 /// accumulator (m, n) + left (m, k) @ right (k, n). The factors have one float type; the sum is
 /// F32.
 struct Mma {
@@ -202,10 +212,12 @@ struct TmaLoad {
   int multicast = absent;  ///< An axis of the grid.
   /// The mbarrier on which the bytes complete, if the target is not in a pipe.
   BarrierRef barrier;
+  bool streaming = false;  ///< A hint that L2 should drop these bytes first.
 };
 struct TmaStore {
   Box target;
   Box source;
+  bool adds = false;  ///< Each element is added to the target's, atomically.
 };
 struct TmaStoreWait {
   int pending = 0;
@@ -262,6 +274,11 @@ struct Grid {
   Schedule schedule = Schedule::OneItemPerBlock;
   Expr group = 1;  ///< Like an extent. It decides only the order of the items.
 };
+/// A child of the Grid, after nothing with an effect. An item for which the condition holds ends
+/// here, and counts as no item: copies that alternate take no turn on it.
+struct Skip {
+  ValueId condition = absent;
+};
 /// One region, whose argument is the copy's number. Roles take the block's warps in their order.
 struct Role {
   std::string name;
@@ -309,10 +326,11 @@ struct Print {
   Values values;
 };
 
-using Action = std::variant<Constant, Dimension, ScalarArgument, Arange, ThreadId, Map, Rearrange,
-                            Reduce, Scan, Mma, Load, Store, Atomic, CopyAsync, CopyCommit, CopyWait,
-                            TmaLoad, TmaStore, TmaStoreWait, Wgmma, WgmmaWait, Sync, PipeCall, For,
-                            If, Grid, Role, Require, AssertTags, Print, BarrierCall, Shuffle>;
+using Action =
+    std::variant<Constant, Dimension, ScalarArgument, Arange, ThreadId, Map, Rearrange, Reduce,
+                 Scan, Mma, Load, Store, Atomic, CopyAsync, CopyCommit, CopyWait, TmaLoad, TmaStore,
+                 TmaStoreWait, Wgmma, WgmmaWait, Sync, PipeCall, For, If, Grid, Role, Require,
+                 AssertTags, Print, BarrierCall, Shuffle, Search, Skip>;
 
 struct Op {
   Action action;

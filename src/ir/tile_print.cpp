@@ -108,8 +108,9 @@ struct Speller {
     return text("{}[{}]{}", place(x.memory), uses(x.indices), option("if", x.mask));
   }
   std::string place(const Box& x) const {
-    return text("{}[{}] box ({}) along ({})", place(x.memory), uses(x.origin), join(x.shape),
-                join(x.axes));
+    return text("{}[{}] box ({}) along ({}){}", place(x.memory), uses(x.origin), join(x.shape),
+                join(x.axes),
+                x.stop == absent ? "" : text(" below {} on axis {}", use(x.stop), x.sliced_axis));
   }
 
   std::string place(const BarrierRef& x) const {
@@ -185,6 +186,11 @@ struct Speller {
   std::string operator()(const Shuffle& x) const {
     return text("shuffle {} xor {}", use(x.operand), x.mask);
   }
+  std::string operator()(const Search& x) const {
+    return text("search {} for {}{}", kernel.contract.tensors[x.tensor].name, use(x.position),
+                x.size == 0 ? "" : text(" in tiles of {}", x.size));
+  }
+  std::string operator()(const Skip& x) const { return "skip if " + use(x.condition); }
   std::string operator()(const For& x) const {
     return text("for range({}){}", uses({x.start, x.stop, x.step}),
                 x.initial.empty() ? "" : " from " + uses(x.initial));

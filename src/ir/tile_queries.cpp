@@ -16,7 +16,7 @@ struct OperandList {
   }
   void add(const Values& several) { values.insert(values.end(), several.begin(), several.end()); }
   void add(const Elements& elements) { add(elements.memory.slot, elements.indices, elements.mask); }
-  void add(const Box& box) { add(box.memory.slot, box.origin); }
+  void add(const Box& box) { add(box.memory.slot, box.origin, box.stop); }
   template <typename... Parts>
     requires(sizeof...(Parts) > 1)
   void add(const Parts&... parts) {
@@ -41,6 +41,8 @@ Values operands(const Op& op) {
                  [&](const TmaLoad& x) { list.add(x.target, x.source, x.barrier.index); },
                  [&](const BarrierCall& x) { list.add(x.barrier.index, x.parity); },
                  [&](const Shuffle& x) { list.add(x.operand); },
+                 [&](const Search& x) { list.add(x.position); },
+                 [&](const Skip& x) { list.add(x.condition); },
                  [&](const TmaStore& x) { list.add(x.target, x.source); },
                  [&](const Wgmma& x) {
                    std::visit([&](const auto& left) { list.add(left); }, x.left);

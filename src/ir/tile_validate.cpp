@@ -102,6 +102,8 @@ class Validator {
   }
 
   void operator()(const Role&) const { rule(op_->parent == kernel_.grid, "roles are in the grid"); }
+  void operator()(const Search& search) const { index_scalar(search.position); }
+  void operator()(const Skip&) const { rule(op_->parent == kernel_.grid, "Skip is in the grid"); }
   void operator()(const auto&) const {}
 
  private:
@@ -170,6 +172,7 @@ class Validator {
   void box(const Box& x) const {
     addressed(x.memory, x.origin);
     for (const ValueId origin : x.origin) index_scalar(origin);
+    if (x.sliced_axis != absent) index_scalar(x.stop);
     rule(x.axes.size() == x.shape.size(), "each axis of a box runs along one of its memory");
   }
 

@@ -155,7 +155,8 @@ void lower_action(Context& context, const tile::Load& access) {
       access.other == absent
           ? Regs{}
           : fetch_broadcast(context, access.other, context.shape(result), transfer.points);
-  bind(context, result, layout, load(context, transfer, fill));
+  bind(context, result, layout, load(context, transfer, fill),
+       fill.empty() ? range_of_elements(context, access.source.memory) : Interval{});
   fence_if_needed(context, access.source.memory, false);
 }
 

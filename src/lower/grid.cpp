@@ -1,5 +1,7 @@
 #include "lower/grid.h"
 
+#include <algorithm>
+
 #include "lower/arguments.h"
 #include "lower/barriers.h"
 #include "lower/cluster.h"
@@ -60,20 +62,20 @@ Work declare_work(Context& context) {
   return work;
 }
 
-void lower_item(Context& context, const Work& work, const Turns& turns, const Expr& number) {
-  Builder& builder = context.builder;
-  const tile::Region& body = context.kernel.op(context.kernel.grid).regions[0];
-  const Exprs position = work.order.position(number);
-  Exprs item;
-  for (int axis = 0; axis < static_cast<int>(position.size()); ++axis) {
-    const Partners partners = partners_along(context, axis);
-    const Expr cluster =
-        builder.narrowed(position[axis], {0, work.order.extents[axis].range().high - 1});
-    bind_scalar(context, body.arguments[axis],
-                item.emplace_back(cluster * partners.count + partners.position));
-  }
-  builder.ghost([&] { builder.emit(thread::ItemMark{builder.compute_all(item)}); });
-  for (const OpId id : body.ops) {
+/// Lowers the operations up to the last Skip, and hands on the rest for the items that pass.
+void unless_skipped(Context& context, std::span<const OpId> ops,
+                    const std::function<void(std::span<const OpId>)>& rest) {
+  const auto skip = std::find_if(ops.begin(), ops.end(), [&](OpId id) {
+    return context.kernel.op(id).as<tile::Skip>() != nullptr;
+  });
+  if (skip == ops.end()) return rest(ops);
+  std::for_each(ops.begin(), skip, [&](OpId id) { lower_op(context, id); });
+  context.builder.when(!integer(context, context.kernel.op(*skip).as<tile::Skip>()->condition),
+                       [&] { unless_skipped(context, {skip + 1, ops.end()}, rest); });
+}
+
+void lower_work(Context& context, const Turns& turns, std::span<const OpId> ops) {
+  for (const OpId id : ops) {
     const tile::Op& op = context.kernel.op(id);
     if (op.as<tile::Role>() == nullptr) {
       lower_op(context, id);
@@ -86,7 +88,36 @@ void lower_item(Context& context, const Work& work, const Turns& turns, const Ex
       }
     }
   }
-  builder.ghost([&] { builder.emit(thread::ItemMark{}); });
+}
+
+void lower_item(Context& context, const Work& work, const Turns& turns, const Expr& number) {
+  Builder& builder = context.builder;
+  const tile::Region& body = context.kernel.op(context.kernel.grid).regions[0];
+  const Exprs position = work.order.position(number);
+  Exprs item;
+  for (int axis = 0; axis < static_cast<int>(position.size()); ++axis) {
+    const Partners partners = partners_along(context, axis);
+    const Expr cluster =
+        builder.narrowed(position[axis], {0, work.order.extents[axis].range().high - 1});
+    bind_scalar(context, body.arguments[axis],
+                item.emplace_back(cluster * partners.count + partners.position));
+  }
+  const auto marked = [&](const Builder::Body& inside) {
+    builder.ghost([&] { builder.emit(thread::ItemMark{builder.compute_all(item)}); });
+    inside();
+    builder.ghost([&] { builder.emit(thread::ItemMark{}); });
+  };
+  // Copies that alternate all decide whether to skip an item, and only then whose it is.
+  if (context.crew.team.alternate) {
+    return unless_skipped(context, body.ops, [&](std::span<const OpId> ops) {
+      builder.when(turns.next_item_is_mine(),
+                   [&] { marked([&] { lower_work(context, turns, ops); }); });
+    });
+  }
+  marked([&] {
+    unless_skipped(context, body.ops,
+                   [&](std::span<const OpId> ops) { lower_work(context, turns, ops); });
+  });
 }
 
 /// Shared memory goes with the block, so whatever still reads or writes it must finish first.
@@ -121,7 +152,7 @@ void lower_crew(Context& context, const Work& work) {
   loop.queue = queue_of_crew(context);
   loop.body = builder.block([&] {
     const Expr number = builder.variable(loop.number, {0, work.count.range().high - 1});
-    builder.when(turns.next_item_is_mine(), [&] { lower_item(context, work, turns, number); });
+    lower_item(context, work, turns, number);
   });
   builder.emit(std::move(loop));
   drain(context);

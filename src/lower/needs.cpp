@@ -28,6 +28,8 @@ tile::Values data_operands(const tile::Op& op) {
                         [](const tile::CopyAsync&) { return tile::Values{}; },
                         [](const tile::Require&) { return tile::Values{}; },
                         [](const tile::If&) { return tile::Values{}; },
+                        [](const tile::Skip&) { return tile::Values{}; },
+                        [](const tile::Search&) { return tile::Values{}; },
                         [](const tile::BarrierCall&) { return tile::Values{}; },
                         [&](const auto&) { return tile::operands(op); },
                     },

@@ -33,6 +33,11 @@ void lower_action(Context& context, const tile::CopyAsync& copy);
 void lower_action(Context& context, const tile::CopyCommit& commit);
 void lower_action(Context& context, const tile::CopyWait& wait);
 
+// search.cpp
+void lower_action(Context& context, const tile::Search& search);
+/// What `pv.offsets` says of the integers in a memory.
+Interval range_of_elements(const Context& context, const tile::Memory& memory);
+
 // products.cpp
 void lower_action(Context& context, const tile::Mma& mma);
 void lower_action(Context& context, const tile::Wgmma& wgmma);

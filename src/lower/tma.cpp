@@ -75,12 +75,26 @@ tile::Shape piece_shape(const Context& context, const tile::Box& shared, int64_t
 
 int find_map(Context& context, const tile::Box& global, const tile::Shape& piece, int swizzle,
              bool stores) {
-  TensorMap map{global.memory.index, tile::Shape(global.origin.size(), 1), swizzle, stores};
+  TensorMap map{global.memory.index, tile::Shape(global.origin.size(), 1), swizzle, stores,
+                global.sliced_axis};
   for (size_t i = 0; i < piece.size(); ++i) map.box[global.axes[i]] = piece[i];
   std::vector<TensorMap>& maps = context.program.launch.tensor_maps;
   const auto index = static_cast<int>(std::find(maps.begin(), maps.end(), map) - maps.begin());
   if (index == static_cast<int>(maps.size())) maps.push_back(map);
   return index;
+}
+
+/// The coordinates of an element of the tensor on the axes of its map, as `TensorMap` describes.
+Exprs map_coordinates(Context& context, const tile::Box& box, Exprs element) {
+  if (box.sliced_axis == absent) return element;
+  const Expr extent = tile::shape_of(context.kernel, box.memory)[box.sliced_axis];
+  const Expr rows = min(substitute(extent, context.parameters), slice_reach);
+  const Expr stop = max(min(integer(context, box.stop), rows), 0);
+  Expr& row = element[box.sliced_axis];
+  row = slice_reach + max(min(row - stop, 0), -stop);
+  row = context.builder.narrowed(row, {0, slice_reach});
+  element.insert(element.begin(), {slice_reach, stop});
+  return element;
 }
 
 Pieces cut(Context& context, const tile::Box& global, const tile::Box& shared, const Expr& stage,
@@ -127,7 +141,7 @@ Pieces cut(Context& context, const tile::Box& global, const tile::Box& shared, c
               ? text("start it at a multiple of 8 rows and of {} columns", buffer.swizzle / element)
               : "move whole rows of the buffer, or pieces of a multiple of 128 bytes");
     }
-    pieces.list.push_back({coordinates, address});
+    pieces.list.push_back({map_coordinates(context, global, coordinates), address});
   }
   return pieces;
 }
@@ -162,6 +176,8 @@ void lower_action(Context& context, const tile::TmaLoad& load) {
           for (const ValueId index : box->origin)
             origins.captures.push_back(builder.compute(integer(context, index)));
         }
+        if (load.source.stop != absent)
+          origins.captures.push_back(builder.compute(integer(context, load.source.stop)));
         builder.emit(std::move(origins));
       });
     }
@@ -190,10 +206,10 @@ void lower_action(Context& context, const tile::TmaStore& store) {
   Builder& builder = context.builder;
   const Pieces pieces =
       cut(context, store.target, store.source, use_stage(context, store.source.memory), {}, true);
-  for (const Expr& coordinate : pieces.list[0].coordinates) {
+  const Exprs origin = checked_origin(context, store.target);
+  for (const Expr& coordinate : origin) {
     check(context, FindingKind::Bounds, coordinate >= 0,
-          "a TMA store cannot start at the negative index {}", {coordinate},
-          pieces.list[0].coordinates);
+          "a TMA store cannot start at the negative index {}", {coordinate}, origin);
   }
   builder.when(context.crew.is_leader(), [&] {
     for (const Piece& piece : pieces.list) {

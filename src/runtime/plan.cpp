@@ -51,6 +51,15 @@ void check_tma_limits(const TensorParameter& parameter, const TensorView& tensor
   }
 }
 
+void check_slice_limits(const TensorParameter& parameter, const TensorView& tensor, int axis) {
+  const int64_t bytes = tensor.strides[axis] * size_in_bytes(tensor.dtype);
+  if (tensor.shape[axis] <= slice_reach && bytes <= slice_stride_limit) return;
+  refuse(text("TMA can slice an axis of up to 2^30 elements that are up to 2^34 bytes apart, but "
+              "axis {} of `{}` has {} that are {} bytes apart",
+              axis, parameter.name, tensor.shape[axis], bytes),
+         "launch on one part of it at a time", parameter.span);
+}
+
 [[noreturn]] void refuse_size(const std::string& what) {
   refuse(text("the arguments are too large: {} does not fit its integer type", what));
 }
@@ -109,6 +118,7 @@ void Plan::check(const Call& call, const std::function<bool(int)>& owns_padding)
     const TensorView& tensor = *call.tensors[map.tensor];
     if (tensor.empty()) continue;
     check_tma_limits(parameter, tensor);
+    if (map.sliced_axis >= 0) check_slice_limits(parameter, tensor, map.sliced_axis);
     const int64_t row_bytes = tensor.row_length() * size_in_bytes(tensor.dtype);
     if (!map.stores || row_bytes % copy_alignment == 0 || owns_padding(map.tensor)) continue;
     refuse(

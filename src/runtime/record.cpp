@@ -106,8 +106,8 @@ RecordWriter& RecordWriter::launch(const Launch& value) {
     integer(static_cast<int>(kind)).integer(index).expr(formula).integer(static_cast<int>(dtype));
   }
   integer(std::ssize(tensor_maps));
-  for (const auto& [tensor, box, swizzle, stores] : tensor_maps) {
-    integer(tensor).integer(swizzle).integer(stores ? 1 : 0);
+  for (const auto& [tensor, box, swizzle, stores, sliced_axis] : tensor_maps) {
+    integer(tensor).integer(swizzle).integer(stores ? 1 : 0).integer(sliced_axis);
     write_integers(*this, box);
   }
   return *this;
@@ -163,6 +163,7 @@ Launch RecordReader::launch() {
     map.tensor = static_cast<int>(integer());
     map.swizzle = static_cast<int>(integer());
     map.stores = integer() != 0;
+    map.sliced_axis = static_cast<int>(integer());
     read_integers(*this, map.box);
   }
   return value;

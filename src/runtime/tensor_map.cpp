@@ -1,5 +1,6 @@
 #include "runtime/tensor_map.h"
 
+#include <utility>
 #include <vector>
 
 #include "base/text.h"
@@ -50,6 +51,22 @@ struct Remembered {
   Request request;
 };
 
+/// As `TensorMap` describes. No extent is larger than it must be, so that the last element of the
+/// map is the tensor's: TMA may read anywhere in the first 128 KiB of what it takes for a large
+/// one.
+void add_slice_axes(Request& request, int inner) {
+  expect(inner > 0 && request.rank + 2 <= max_tma_rank,
+         "this axis of a tensor map cannot be sliced");
+  const uint64_t stride = request.strides[inner - 1];
+  const uint64_t rows = std::exchange(request.extents[inner], slice_reach);
+  for (const auto& [extent, step] : {std::pair<uint64_t, uint64_t>{rows + 1, stride},
+                                     {slice_reach + 1, slice_stride_limit - stride}}) {
+    request.extents[request.rank] = extent;
+    request.strides[request.rank - 1] = step;
+    request.box[request.rank++] = 1;
+  }
+}
+
 Request request_for(Gpu& gpu, const TensorMap& map, const TensorView& tensor, void* stream) {
   expect(tensor.rank <= max_tma_rank, "a tensor map has too many axes");
   const bool empty = tensor.empty();
@@ -63,6 +80,7 @@ Request request_for(Gpu& gpu, const TensorMap& map, const TensorView& tensor, vo
     request.strides[inner - 1] =
         empty ? copy_alignment : tensor.strides[axis] * size_in_bytes(tensor.dtype);
   }
+  if (map.sliced_axis >= 0) add_slice_axes(request, tensor.rank - 1 - map.sliced_axis);
   return request;
 }
 

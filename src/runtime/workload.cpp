@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "ir/offsets.h"
 #include "runtime/errors.h"
 #include "runtime/requirements.h"
 
@@ -47,6 +48,15 @@ void fill(HostTensor& tensor, Random& random, int64_t integer_limit) {
   for (int64_t i = 0, size = tensor.size(); i < size; ++i) {
     tensor.set(i, real ? sim::Scalar{.real = random.normal()} : sim::Scalar{random.below(limit)});
   }
+}
+
+/// Cuts at random places.
+void draw_offsets(HostTensor& tensor, int64_t total, Random& random) {
+  std::vector<int64_t> cuts = {0, total};
+  while (std::ssize(cuts) < tensor.size())
+    cuts.push_back(random.below(std::max<int64_t>(total, 0) + 1));
+  std::sort(cuts.begin(), cuts.end());
+  for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, {cuts[i]});
 }
 
 /// Finds contents for index tensors that meet the contract.
@@ -172,7 +182,11 @@ void draw_missing_inputs(Workload& workload, const Signature& signature, uint64_
     if (workload.tensors[i] || parameter.access == Access::Out) continue;
     HostTensor& tensor = workload.tensors[i].emplace(parameter.dtype, signature.shape_of(call, i));
     fill(tensor, random, small_integers);
-    if (std::count(constrained.begin(), constrained.end(), i) > 0) free.push_back(i);
+    if (const Offsets* offsets = offsets_named(contract, parameter.name)) {
+      draw_offsets(tensor, signature.formula(offsets->total)(call.slots), random);
+    } else if (std::count(constrained.begin(), constrained.end(), i) > 0) {
+      free.push_back(i);
+    }
   }
   if (!free.empty()) IndexSearch(workload, signature, free, random).run();
 }

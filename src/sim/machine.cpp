@@ -262,6 +262,7 @@ void Machine::execute(Warp& warp, const thread::Special& special) {
       case Kind::WarpIndex: value = warp.index; break;
       case Kind::ClusterRank: value = warp.rank; break;
       case Kind::SharedBase: value = shared_base; break;
+      case Kind::Elected: value = lane == first_lane(warp.active) ? 1 : 0; break;
     }
   });
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "ir/float_scalars.h"
+#include "ir/offsets.h"
 
 namespace pavo::sim {
 namespace {
@@ -12,7 +13,7 @@ bool same_variable(const Expr& a, const Expr& b) {
 
 }  // namespace
 
-Scope::Scope(const Contract& contract, const Arguments& arguments) {
+Scope::Scope(const Contract& contract, const Arguments& arguments) : contract_(&contract) {
   expect(arguments.dims.size() == contract.dims.size() &&
              arguments.tensors.size() == contract.tensors.size() &&
              arguments.scalars.size() == contract.scalars.size(),
@@ -79,6 +80,14 @@ int64_t Scope::element(const Expr& leaf, const std::vector<int64_t>& index) cons
   for (const TensorMemory& tensor : tensors_) {
     if (tensor.name() != leaf.name()) continue;
     return tensor.contains(index) ? tensor.load(tensor.offset_of(index)) : tensor.fill();
+  }
+  if (const Offsets* offsets = searched_offsets(*contract_, leaf)) {
+    const TensorMemory& tensor = tensors_[offsets->tensor];
+    const auto offset = [&](int64_t sequence) {
+      return tensor.load(tensor.offset_of(Index{sequence}));
+    };
+    return run_search(std::max<int64_t>(tensor.shape()[0] - 1, 0), offset, index.at(0),
+                      index.at(1));
   }
   throw InternalError(text("the simulator has no tensor `{}`", leaf.name()));
 }

@@ -27,6 +27,7 @@ class Scope {
   int64_t variable(const Expr& leaf) const;
   int64_t element(const Expr& leaf, const std::vector<int64_t>& index) const;
 
+  const Contract* contract_;
   std::vector<TensorMemory> tensors_;
   std::vector<std::pair<Expr, int64_t>> bindings_;
 };

@@ -23,6 +23,20 @@ bool is_encodable(const TensorMap& map, const TensorMemory& tensor) {
          (map.swizzle == 0 || row_bytes == map.swizzle);
 }
 
+/// Turns the coordinates of a map with a sliced axis into the element whose address they give, and
+/// returns the row at which they leave that axis.
+int64_t remove_slice_axes(const TensorMap& map, const TensorMemory& tensor, Index& origin) {
+  const int64_t wraps = origin.at(0);
+  const int64_t stop = origin.at(1);
+  origin.erase(origin.begin(), origin.begin() + 2);
+  int64_t& row = origin.at(map.sliced_axis);
+  row += stop - wraps;
+  expect(wraps == slice_reach && stop >= 0 && stop <= tensor.shape()[map.sliced_axis] && row >= 0 &&
+             map.box.size() + 2 <= largest_rank,
+         "a box of a slice would leave its tensor");
+  return stop;
+}
+
 }  // namespace
 
 /// Calls `visit(address, offset, count)` for each chunk of the box, of which the first `count`
@@ -38,6 +52,7 @@ void Machine::for_each_chunk(const Warp& warp, int lane, const TensorMap& map,
     need_defined(warp, coordinate, LaneMask{1} << lane, "index");
     origin.push_back(warp.registers[coordinate][lane]);
   }
+  const int64_t stop = map.sliced_axis == absent ? 0 : remove_slice_axes(map, tensor, origin);
   if (origin.back() % elements != 0) {
     run_.fail(warp, lane,
               {.kind = FindingKind::Bounds,
@@ -58,7 +73,8 @@ void Machine::for_each_chunk(const Warp& warp, int lane, const TensorMap& map,
   Index row(map.box.size());
   do {
     for (size_t axis = 0; axis < rows.size(); ++axis) row[axis] = origin[axis] + within[axis];
-    const bool inside = tensor.contains(row);
+    const bool inside =
+        tensor.contains(row) && (map.sliced_axis == absent || row[map.sliced_axis] < stop);
     const int64_t start = inside ? tensor.offset_of(row) : 0;
     for (int64_t column = origin.back(); column < origin.back() + map.box.back();
          column += elements, address += chunk_bytes) {

@@ -15,10 +15,9 @@ struct Unsupported {
 };
 
 constexpr std::string_view host_only = "move it to host code, outside the kernel";
-constexpr std::array<Unsupported, 17> unsupported = {{
+constexpr std::array<Unsupported, 16> unsupported = {{
     {"while", "loop with `for i in range(n)`, and guard the body with `if`"},
     {"break", "shorten the range, or guard the rest of the loop with `if`"},
-    {"continue", "put the rest of the loop's body under an `if`"},
     {"import", "import at the top of the file"},
     {"from", "import at the top of the file"},
     {"global", "pass the value in and return the new one"},
@@ -147,6 +146,8 @@ Statement Parser::simple_statement() {
       const Expression message = expression();
       if (message.kind == Expression::Kind::String) result.message = message.text;
     }
+  } else if (accept("continue")) {
+    result.kind = Statement::Kind::Continue;
   } else if (!accept("pass")) {
     result = assignment();
   }

@@ -108,6 +108,7 @@ struct Statement {
     Define,    ///< `def targets[0](parameters): body`.
     Return,    ///< `return value`.
     Assert,    ///< `assert value, message`.
+    Continue,
     Pass,
   };
 

@@ -41,6 +41,10 @@ struct Collector {
     for (size_t axis = 0; clipped && axis < extents.size(); ++axis) {
       access.happens = access.happens && between(0, access.indices[axis], extents[axis]);
     }
+    if (box.sliced_axis != absent) {
+      access.happens =
+          access.happens && access.indices[box.sliced_axis] < symbols.operand(op, box.stop);
+    }
     accesses.push_back(std::move(access));
   }
 

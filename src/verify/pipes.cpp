@@ -136,9 +136,13 @@ class PipeChecker {
     const Moment partner{id, {{own, own / size * size + symbols_.fresh("partner", {0, size - 1})}}};
 
     const Expr commits = timeline_.total(timeline_.own_actor(role_of(kernel_, id)), 0, end.give());
-    session_.prove({FindingKind::Deadlock, span,
-                    text("the blocks of a cluster commit `{}` equally often", name(end)),
-                    symbols_.item_exists() && !equal(commits, partner(commits))});
+    const Expr exists = symbols_.item_exists();
+    const bool skips = std::any_of(kernel_.ops.begin(), kernel_.ops.end(),
+                                   [](const Op& op) { return op.as<Skip>() != nullptr; });
+    session_.prove(
+        {FindingKind::Deadlock, span,
+         text("the blocks of a cluster commit `{}` equally often", name(end)),
+         exists && !((skips ? partner(exists) : 1) && equal(commits, partner(commits)))});
 
     Exprs place = {number_of(load.target.memory.slot)};
     for (const ValueId origin : load.target.origin) place.push_back(symbols_.operand(id, origin));

@@ -6,6 +6,7 @@
 #include "base/finding.h"
 #include "base/overloaded.h"
 #include "base/text.h"
+#include "ir/offsets.h"
 #include "ir/tile_queries.h"
 #include "verify/moment.h"
 #include "verify/recurrence.h"
@@ -54,7 +55,7 @@ struct Symbols::State {
 
   const Kernel& kernel;
   Exprs item;
-  Expr item_exists;
+  Expr in_grid;
   Sums sums;
   Scope scope;
   std::map<OpId, Expr> trip_variables;
@@ -71,7 +72,17 @@ struct Symbols::State {
       item.push_back(counter(text("#item{}", axis), padded));
       inside.push_back(item.back() < padded);
     }
-    item_exists = all_of(inside);
+    in_grid = all_of(inside);
+  }
+
+  /// Whether the item is in the grid, and no Skip before `op` has ended it.
+  Expr item_reaches(OpId op) {
+    Expr condition = in_grid;
+    for (const OpId id : kernel.op(kernel.grid).regions[0].ops) {
+      const auto* skip = kernel.op(id).as<Skip>();
+      if (skip != nullptr && id < op) condition = condition && !value(skip->condition);
+    }
+    return condition;
   }
 
   Expr copy(OpId role) const {
@@ -149,7 +160,7 @@ struct Symbols::State {
     const Op& around = kernel.op(parent);
     Expr condition = 1;
     if (parent == kernel.grid) {
-      condition = item_exists;
+      condition = item_reaches(op);
     } else if (around.as<For>() != nullptr) {
       const Expr travelled = trip(parent) * stride(parent);
       condition = travelled < distance(parent);
@@ -201,6 +212,9 @@ struct Symbols::State {
             [&](const Scan& x) { return fold(id, x.function, x.operand, x.axis, at); },
             [&](const Shuffle& x) { return shuffle(definer, x); },
             [&](const Load& x) { return load(id, x, at); },
+            [&](const Search& x) {
+              return sequence_at(kernel.contract.tensors[x.tensor].name, value(x.position), x.size);
+            },
             [&](const For&) { return of_loop(definer, id, at); },
             [&](const If& x) { return of_branch(definer, x, id, at); },
             [&](const Grid&) {
@@ -416,7 +430,9 @@ Expr Symbols::operand(OpId user, ValueId value, const Exprs& coordinates) {
 }
 
 const Exprs& Symbols::item() const { return state_->item; }
-Expr Symbols::item_exists() const { return state_->item_exists; }
+Expr Symbols::item_exists() const {
+  return state_->item_reaches(static_cast<OpId>(kernel().ops.size()));
+}
 Expr Symbols::copy(OpId role) const { return state_->copy(role); }
 Expr Symbols::thread(OpId role) const { return state_->thread(role); }
 Expr Symbols::trip(OpId loop) const { return state_->trip(loop); }
@@ -434,6 +450,8 @@ Exprs Symbols::facts(const Expr& condition) {
   for (const Expr& application : applications) {
     const auto found = state_->opaque.find(application.name());
     if (found != state_->opaque.end()) facts.push_back(state_->fact_of(found->second, application));
+    if (searched_offsets(kernel().contract, application) != nullptr)
+      facts.push_back(search_facts(kernel().contract, application));
   }
   return facts;
 }

@@ -31,7 +31,7 @@ class Symbols {
 
   /// One variable for each axis of the grid.
   const Exprs& item() const;
-  /// Whether `item()` is an item of the grid, padded to whole clusters.
+  /// Whether `item()` is an item of the grid, padded to whole clusters, and is not skipped.
   Expr item_exists() const;
   /// The variable for a role's copy; 0 if the role is absent or has one copy.
   Expr copy(tile::OpId role) const;

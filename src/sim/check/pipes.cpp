@@ -191,10 +191,12 @@ void Pipes::multicast(const Warp& warp, const Regs& origins) {
   const auto tell = [&](const Multicast& one) {
     const TensorMemory& tensor = run_.tensors[one.tensor];
     const auto middle = one.origins.begin() + static_cast<int>(tensor.shape().size());
+    const auto end = middle + std::ssize(run_.kernel.buffers[buffer].shape);
     return Note{run_.span(one.place.op),
-                text("item ({}) asks for the box at {} in {}[{}]", join(one.place.item),
-                     tensor.spell({one.origins.begin(), middle}), run_.kernel.buffers[buffer].name,
-                     join(Index(middle, one.origins.end())))};
+                text("item ({}) asks for the box at {}{} in {}[{}]", join(one.place.item),
+                     tensor.spell({one.origins.begin(), middle}),
+                     end == one.origins.end() ? "" : text(", clipped at {},", *end),
+                     run_.kernel.buffers[buffer].name, join(Index(middle, end)))};
   };
   for (int rank = 0; rank < run_.program.launch.cluster; ++rank) {
     const auto others = multicasts_.find({warp.turn, buffer, slot, rank});

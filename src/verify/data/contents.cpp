@@ -314,6 +314,7 @@ Content Contents::describe_value(ValueId value) {
     return choose(scope(id), truth(id, branch->condition), of(op.regions[0].yields.at(at)),
                   of(op.regions[1].yields.at(at)));
   }
+  if (op.as<tile::Search>() != nullptr) return {};
   // What is left should be a dim, a scalar, a coordinate or the variable of a loop, grid or role.
   if (op.regions.empty() && !tile::operands(op).empty()) {
     throw Unsupported{op.span, "data is not followed through this operation"};

@@ -44,6 +44,7 @@ class Sinks {
 
   void operator()(const tile::Box& box) const {
     for (const ValueId origin : box.origin) steering(origin, "the origin of this box");
+    steering(box.stop, "the end of this slice");
   }
 
  private:
@@ -69,6 +70,8 @@ void check_steering(Contents& contents, OpId id) {
                    sinks(x.right);
                  },
                  [&](const tile::If& x) { sinks.steering(x.condition, "this condition"); },
+                 [&](const tile::Skip& x) { sinks.steering(x.condition, "this condition"); },
+                 [&](const tile::Search& x) { sinks.steering(x.position, "this index"); },
                  [&](const tile::For& x) {
                    for (const ValueId bound : {x.start, x.stop, x.step}) {
                      sinks.steering(bound, "this loop's range");

@@ -118,6 +118,9 @@ Access Graph::box(OpId op, const tile::Box& box) const {
   for (size_t axis = 0; axis < extents.size(); ++axis) {
     access.mask = access.mask && between(0, access.index[axis], extents[axis]);
   }
+  if (box.sliced_axis != absent) {
+    access.mask = access.mask && access.index[box.sliced_axis] < symbols_.operand(op, box.stop);
+  }
   return access;
 }
 

@@ -82,7 +82,7 @@ Expr missed_by_counting(const Scope& scope, const Image& image, const Exprs& tar
   if (!tiling || !is_permutation(scope, *tiling)) return 1;
   Binders unknowns = tiling->numbers;
   unknowns.insert(unknowns.end(), tiling->inner.begin(), tiling->inner.end());
-  Assignment instance = invert(unknowns, tiling->values, target, image.guard);
+  Assignment instance = invert(scope.symbols(), unknowns, tiling->values, target, image.guard);
   const Assignment chosen = rename(scope.symbols(), variables_of(tiling->outer));
   for (auto& [variable, value] : instance) value = substitute(value, chosen);
   instance.insert(chosen.begin(), chosen.end());
@@ -151,7 +151,8 @@ Expr repeats(Symbols& symbols, const Image& image, const Image& twin) {
 Expr missed(const Scope& scope, const std::vector<Image>& images, const Exprs& target,
             const Exprs& limits) {
   const auto by_inverse = [&](const Image& image) {
-    return !gives(image, invert(image.binders, image.values, target, image.guard), target);
+    return !gives(image, invert(scope.symbols(), image.binders, image.values, target, image.guard),
+                  target);
   };
   const auto by_counting = [&](const Image& image) {
     return missed_by_counting(scope, image, target, limits);

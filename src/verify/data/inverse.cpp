@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstdlib>
 
+#include "ir/offsets.h"
+
 namespace pavo::prover::data {
 namespace {
 
@@ -53,8 +55,9 @@ bool is_digit(const Expr& expr) { return expr.kind() == Kind::Div || expr.kind()
 
 class Solver {
  public:
-  Solver(Binders unknowns, const Expr& guard, Prefer prefer)
-      : unknowns_(std::move(unknowns)),
+  Solver(const Contract& contract, Binders unknowns, const Expr& guard, Prefer prefer)
+      : contract_(contract),
+        unknowns_(std::move(unknowns)),
         conditions_(guard.kind() == Kind::And ? guard.operands() : Exprs{guard}),
         prefer_(prefer) {
     std::erase_if(unknowns_, [](const Binder& binder) { return binder.variable.is_constant(); });
@@ -76,10 +79,43 @@ class Solver {
 
  private:
   bool deduce() {
-    return step(&Solver::peel) || step(&Solver::join_digits) || split_simplest() ||
-           step(&Solver::shift_remainder) || read_above_swizzle() || take_equality();
+    return find_sequence() || step(&Solver::peel) || step(&Solver::join_digits) ||
+           split_simplest() || step(&Solver::shift_remainder) || read_above_swizzle() ||
+           take_equality();
   }
   bool guess() { return step(&Solver::guess_from_digit); }
+
+  /// Supposes that `offsets[b] + i` is a row of sequence b. If b is itself found by a search of the
+  /// items, the item is left to the equations.
+  bool find_sequence() {
+    for (const auto& [left, right] : equations_) {
+      if (left.kind() != Kind::Sum || contract_.offsets.empty()) continue;
+      for (size_t i = 0; i < left.operands().size(); ++i) {
+        const Expr& term = left.operands()[i];
+        if (term.kind() != Kind::Apply || left.coefficients()[i] != 1 || is_known(term) ||
+            offsets_named(contract_, term.name()) == nullptr) {
+          continue;
+        }
+        const Equation found{term.operands().at(0), sequence_at(term.name(), right, by_rows)};
+        const Assignment placed = {{found.left, found.right}};
+        for (Equation& equation : equations_) equation.left = substitute(equation.left, placed);
+        conditions_ = substitute(conditions_, placed);
+        unknowns_ = with_bounds(placed);
+        if (found.left.kind() != Kind::Apply) equations_.push_back(found);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  Binders with_bounds(const Assignment& values) const {
+    Binders binders = unknowns_;
+    for (Binder& binder : binders) {
+      binder.start = substitute(binder.start, values);
+      binder.stop = substitute(binder.stop, values);
+    }
+    return binders;
+  }
 
   /// Makes an equation of an equality in the guard.
   bool take_equality() {
@@ -362,6 +398,7 @@ class Solver {
     return span_below(places, first).within(0, weight.value() - 1 - slack) ? slack : 0;
   }
 
+  const Contract& contract_;
   Binders unknowns_;
   Exprs conditions_;
   Prefer prefer_;
@@ -372,9 +409,9 @@ class Solver {
 
 }  // namespace
 
-Assignment invert(const Binders& unknowns, const Exprs& values, const Exprs& targets,
-                  const Expr& guard, Prefer prefer) {
-  Solver solver(unknowns, guard, prefer);
+Assignment invert(const Symbols& symbols, const Binders& unknowns, const Exprs& values,
+                  const Exprs& targets, const Expr& guard, Prefer prefer) {
+  Solver solver(symbols.kernel().contract, unknowns, guard, prefer);
   for (size_t i = 0; i < values.size(); ++i) solver.add(values[i], targets.at(i));
   return solver.solve();
 }
@@ -383,7 +420,7 @@ std::optional<Assignment> exact_inverse(Symbols& symbols, const Binders& unknown
                                         const Exprs& values, const Exprs& targets) {
   Exprs any;
   for (const Expr& value : values) any.push_back(symbols.fresh("target", value.range()));
-  Assignment inverse = invert(unknowns, values, any);
+  Assignment inverse = invert(symbols, unknowns, values, any);
   for (auto& [unknown, solution] : inverse) {
     if (substitute(solution, assign(any, values)) != unknown) return std::nullopt;
     solution = substitute(solution, assign(any, targets));

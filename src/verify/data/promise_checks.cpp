@@ -92,7 +92,7 @@ Expr is_overwritten(Contents& contents, const Access& write) {
     Moment last{other->op};
     image = renamed(symbols, image, last.renaming);
     const Assignment guess =
-        invert(image.binders, image.values, write.index, image.guard, Prefer::Last);
+        invert(symbols, image.binders, image.values, write.index, image.guard, Prefer::Last);
     for (auto& [variable, value] : last.renaming) value = substitute(value, guess);
     cases.push_back(gives(image, guess, write.index) && precedes(symbols, {write.op}, last));
   }

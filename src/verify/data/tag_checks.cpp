@@ -97,6 +97,8 @@ void check_multicast(Contents& contents, const Access& write, int axis) {
 
   Exprs meaning = contents.graph().read(write.value)->index;
   meaning.insert(meaning.end(), write.index.begin(), write.index.end());
+  const tile::ValueId stop = kernel.op(write.op).as<tile::TmaLoad>()->source.stop;
+  if (stop != tile::absent) meaning.push_back(symbols.operand(write.op, stop));
   if (write.memory.slot != tile::absent) {
     const Event acquire{Event::Kind::Acquire, kernel.buffers.at(write.memory.index).pipe};
     meaning.push_back(count_before(symbols, kernel.value(write.memory.slot).definer, acquire));

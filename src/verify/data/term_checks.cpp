@@ -112,7 +112,7 @@ class Checker {
         values.push_back(family.fields.at(id).value);
         targets.push_back(fields_.at(id));
       }
-      const Assignment instance = invert(family.binders, values, targets);
+      const Assignment instance = invert(symbols_, family.binders, values, targets);
       for (const Expr& value : substitute(variables_of(family.binders), instance)) {
         const bool is_new =
             std::find(instances_.begin(), instances_.end(), value) == instances_.end();
@@ -240,7 +240,7 @@ class Checker {
       actual.push_back(state.value);
       clean = clean && state.clean();
     }
-    const Assignment entry = invert(binders_, promised, actual);
+    const Assignment entry = invert(symbols_, binders_, promised, actual);
     return clean && in_bounds(binders_, entry) && substitute(listed_, entry) &&
            all_equal(substitute(promised, entry), actual);
   }

@@ -238,7 +238,7 @@ class Search {
                      count_before(symbols_, read_.op, {Event::Kind::Wait, pipe}) - 1);
     }
     const bool has_trips = enclosing_loops(kernel_, write.op).size() > window.shared_loops;
-    return invert(among.unknowns, values, targets, among.happens,
+    return invert(symbols_, among.unknowns, values, targets, among.happens,
                   has_trips ? Prefer::Last : Prefer::First);
   }
 
