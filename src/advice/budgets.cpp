@@ -38,7 +38,8 @@ std::vector<OpId> last_uses(const Kernel& kernel, const std::vector<OpId>& after
   std::vector<OpId> last(kernel.values.size(), absent);
   const auto use = [&](ValueId value, OpId at, OpId inside) {
     while (const auto* view = kernel.definer(value).as<Rearrange>()) value = view->operand;
-    for (; inside != absent && inside > kernel.value(value).definer; inside = kernel.op(inside).parent) {
+    for (; inside != absent && inside > kernel.value(value).definer;
+         inside = kernel.op(inside).parent) {
       if (kernel.op(inside).as<For>() != nullptr) at = after[inside];
     }
     last[value] = std::max(last[value], at);
@@ -74,7 +75,8 @@ std::map<OpId, Pressure> peak_pressures(const Kernel& kernel) {
     const OpId first = is_result && !definer.regions.empty() ? after[value.definer] : value.definer;
     if (last[id] <= first) continue;
     const int threads = team_of(kernel, role_of(kernel, value.definer)).threads;
-    const int64_t words = element_count(value.shape) * size_in_bytes(value.dtype) / register_bytes / threads;
+    const int64_t words =
+        element_count(value.shape) * size_in_bytes(value.dtype) / register_bytes / threads;
     change[first] += words;
     change[last[id]] -= words;
   }
@@ -106,18 +108,19 @@ void advise_on_occupancy(const Kernel& kernel, const Launch& launch, const Targe
   const int64_t registers =
       std::min<int64_t>(pressure.registers + spare_registers, target.max_registers_per_thread);
   const int64_t by_shared = std::max<int64_t>(1, target.shared_bytes_per_processor / footprint);
-  const int64_t by_others = std::min<int64_t>(target.max_threads_per_processor / launch.threads,
-                                              target.registers_per_processor / (registers * launch.threads));
+  const int64_t by_others =
+      std::min<int64_t>(target.max_threads_per_processor / launch.threads,
+                        target.registers_per_processor / (registers * launch.threads));
   if (by_shared >= by_others) return;
   const int64_t excess = footprint - target.shared_bytes_per_processor / (by_shared + 1);
-  const std::string hint =
-      text("with {} bytes fewer, {} blocks would fit", excess, by_shared + 1);
+  const std::string hint = text("with {} bytes fewer, {} blocks would fit", excess, by_shared + 1);
   if (by_shared * kernel.warps < few_warps) {
-    advice.push_back({FindingKind::Resource, largest_buffer(kernel),
-                      text("low occupancy: {} bytes of shared memory a block leave each processor {} "
-                           "warp(s) to hide latency with",
-                           launch.shared_bytes, by_shared * kernel.warps),
-                      "use more warps or smaller buffers: " + hint});
+    advice.push_back(
+        {FindingKind::Resource, largest_buffer(kernel),
+         text("low occupancy: {} bytes of shared memory a block leave each processor {} "
+              "warp(s) to hide latency with",
+              launch.shared_bytes, by_shared * kernel.warps),
+         "use more warps or smaller buffers: " + hint});
   } else if (by_shared < 3 && excess * small_share <= launch.shared_bytes) {
     advice.push_back({FindingKind::Resource, largest_buffer(kernel),
                       text("shared memory: at {} bytes, only {} block(s) fit on a processor",
@@ -135,15 +138,17 @@ std::vector<Finding> on_budgets(const Kernel& kernel, const thread::Program& pro
   for (const auto& [role, peak] : peaks) {
     const int budget = lowering::registers_of(kernel, target, role);
     if (peak.op == absent || peak.registers + spare_registers <= budget) continue;
-    advice.push_back({FindingKind::Resource, kernel.op(peak.op).span,
-                      text("registers: the tiles that are live here take about {} of a thread's {}, "
-                           "so it may spill",
-                           peak.registers, budget),
-                      role == absent ? "use smaller tiles or more warps"
-                                     : "use smaller tiles, more warps, or more `registers`"});
+    advice.push_back(
+        {FindingKind::Resource, kernel.op(peak.op).span,
+         text("registers: the tiles that are live here take about {} of a thread's {}, "
+              "so it may spill",
+              peak.registers, budget),
+         role == absent ? "use smaller tiles or more warps"
+                        : "use smaller tiles, more warps, or more `registers`"});
   }
   // Roles hide latency with their pipes, and are meant to have a processor to themselves.
-  if (roles(kernel).empty()) advise_on_occupancy(kernel, program.launch, target, peaks[absent], advice);
+  if (roles(kernel).empty())
+    advise_on_occupancy(kernel, program.launch, target, peaks[absent], advice);
   return advice;
 }
 

@@ -25,7 +25,8 @@ struct Cost {
 };
 
 /// The units of `size` bytes that the lanes from `first` up to `end` touch.
-std::set<int64_t> units(const WarpAccess& access, int size, int first = 0, int end = sim::warp_size) {
+std::set<int64_t> units(const WarpAccess& access, int size, int first = 0,
+                        int end = sim::warp_size) {
   std::set<int64_t> touched;
   for (int lane = first; lane < end; ++lane) {
     if (!sim::has_lane(access.lanes, lane)) continue;
@@ -41,7 +42,8 @@ void add_passes(const WarpAccess& access, Cost& cost) {
   const int group = std::min(sim::warp_size, banks * bank_bytes / access.bytes);
   for (int first = 0; first < sim::warp_size; first += group) {
     std::array<int, banks> words{};
-    for (const int64_t word : units(access, bank_bytes, first, first + group)) ++words[floor_mod(word, banks)];
+    for (const int64_t word : units(access, bank_bytes, first, first + group))
+      ++words[floor_mod(word, banks)];
     const int passes = *std::max_element(words.begin(), words.end());
     cost.actual += passes;
     cost.fewest += std::min(passes, 1);
@@ -55,25 +57,29 @@ void add_sectors(const WarpAccess& access, Cost& cost) {
 
 int buffer_at(const thread::Program& program, int64_t address) {
   for (const thread::Allocation& allocation : program.allocations) {
-    if (address >= allocation.offset && address < allocation.offset + allocation.bytes) return allocation.buffer;
+    if (address >= allocation.offset && address < allocation.offset + allocation.bytes)
+      return allocation.buffer;
   }
   return tile::absent;
 }
 
 Finding bank_conflict(const Span& span, const tile::Buffer& buffer, double factor) {
-  const bool wide = buffer.shape.size() > 1 && buffer.shape.back() * size_in_bytes(buffer.dtype) >= 128;
-  return {FindingKind::Resource, span,
-          text("bank conflicts: a warp's access to `{}` takes {:.3g} times the passes that it could",
-               buffer.name, factor),
-          buffer.swizzle == 0 && buffer.shape.size() > 1
-              ? "declare the buffer with `swizzle=`, pad its rows, or XOR the column with the row"
-          : buffer.swizzle < 128 && wide ? "use swizzle=128"
-                                         : "have neighbouring threads touch neighbouring words"};
+  const bool wide =
+      buffer.shape.size() > 1 && buffer.shape.back() * size_in_bytes(buffer.dtype) >= 128;
+  return {
+      FindingKind::Resource, span,
+      text("bank conflicts: a warp's access to `{}` takes {:.3g} times the passes that it could",
+           buffer.name, factor),
+      buffer.swizzle == 0 && buffer.shape.size() > 1
+          ? "declare the buffer with `swizzle=`, pad its rows, or XOR the column with the row"
+      : buffer.swizzle < 128 && wide ? "use swizzle=128"
+                                     : "have neighbouring threads touch neighbouring words"};
 }
 
 Finding uncoalesced(const Span& span, const TensorParameter& tensor, double factor) {
   return {FindingKind::Resource, span,
-          text("uncoalesced access: a warp touches {:.3g} times the 32-byte sectors of `{}` that it needs",
+          text("uncoalesced access: a warp touches {:.3g} times the 32-byte sectors of `{}` that "
+               "it needs",
                factor, tensor.name),
           "run neighbouring threads or elements along the last axis, and transpose on chip"};
 }

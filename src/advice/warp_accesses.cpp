@@ -42,7 +42,8 @@ class Walker {
     warp_.registers = sim::ZeroedArray<sim::Lanes>(program.registers.size());
     for (size_t reg = 0; reg < program.registers.size(); ++reg) {
       const thread::Register& declared = program.registers[reg];
-      if (declared.literal && !is_float(declared.dtype)) set(static_cast<Reg>(reg), *declared.literal);
+      if (declared.literal && !is_float(declared.dtype))
+        set(static_cast<Reg>(reg), *declared.literal);
     }
     const sim::Arguments arguments = typical_arguments(kernel.contract);
     for (size_t i = 0; i < program.arguments.size(); ++i) {
@@ -67,7 +68,8 @@ class Walker {
   void operator()(const thread::Special& x) {
     set(x.result, x.kind == thread::Special::Kind::WarpIndex ? warp_.index : 0);
     if (x.kind != thread::Special::Kind::ThreadIndex) return;
-    for (int lane = 0; lane < sim::warp_size; ++lane) warp_.registers[x.result][lane] = warp_.thread(lane);
+    for (int lane = 0; lane < sim::warp_size; ++lane)
+      warp_.registers[x.result][lane] = warp_.thread(lane);
   }
 
   void operator()(const thread::Move& x) {
@@ -82,10 +84,11 @@ class Walker {
   }
 
   void operator()(const thread::Map& x) {
-    const bool known = !x.results.empty() && !is_float(program_.registers[x.results[0]].dtype) &&
-                       std::all_of(x.operands.begin(), x.operands.end(), [&](const Regs& regs) {
-                         return std::all_of(regs.begin(), regs.end(), [&](Reg reg) { return known_[reg]; });
-                       });
+    const bool known =
+        !x.results.empty() && !is_float(program_.registers[x.results[0]].dtype) &&
+        std::all_of(x.operands.begin(), x.operands.end(), [&](const Regs& regs) {
+          return std::all_of(regs.begin(), regs.end(), [&](Reg reg) { return known_[reg]; });
+        });
     if (known) sim::compute(x, program_.registers, warp_);
     for (const Reg result : x.results) known_[result] = known;
   }
@@ -112,10 +115,12 @@ class Walker {
       sim::Lanes& counter = warp_.registers[x.counter];
       for (int lane = 0; lane < sim::warp_size && known_[x.stop]; ++lane) {
         const int64_t stop = warp_.registers[x.stop][lane];
-        if (x.descending ? counter[lane] <= stop : counter[lane] >= stop) warp_.active &= ~(1U << lane);
+        if (x.descending ? counter[lane] <= stop : counter[lane] >= stop)
+          warp_.active &= ~(1U << lane);
       }
       walk(x.body);
-      for (int lane = 0; lane < sim::warp_size; ++lane) counter[lane] += warp_.registers[x.step][lane];
+      for (int lane = 0; lane < sim::warp_size; ++lane)
+        counter[lane] += warp_.registers[x.step][lane];
     }
     --depth_;
     warp_.active = outer;
@@ -130,8 +135,12 @@ class Walker {
     note(x.address, bytes_of(x.results), where(x.predicate));
     for (const Reg result : x.results) known_[result] = false;
   }
-  void operator()(const thread::Store& x) { note(x.address, bytes_of(x.sources), where(x.predicate)); }
-  void operator()(const thread::Atomic& x) { note(x.address, bytes_of({x.source}), where(x.predicate)); }
+  void operator()(const thread::Store& x) {
+    note(x.address, bytes_of(x.sources), where(x.predicate));
+  }
+  void operator()(const thread::Atomic& x) {
+    note(x.address, bytes_of({x.source}), where(x.predicate));
+  }
   void operator()(const thread::CopyAsync& x) {
     note(x.source, x.bytes, where(x.predicate));
     note(x.target, x.bytes, warp_.active);
@@ -155,7 +164,8 @@ class Walker {
   }
 
   void note(const thread::Address& address, int bytes, LaneMask lanes) {
-    if (lanes == 0 || origin_ == absent || (address.base != absent && !known_[address.base])) return;
+    if (lanes == 0 || origin_ == absent || (address.base != absent && !known_[address.base]))
+      return;
     WarpAccess access{origin_, address.space, address.tensor, bytes, lanes};
     if (address.base != absent) access.addresses = warp_.registers[address.base];
     for (int64_t& each : access.addresses) each += address.offset;

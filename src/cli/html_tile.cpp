@@ -31,12 +31,15 @@ class Drawing {
 
   std::string figure() const {
     const auto& cells = picture_.cells;
-    const auto wrong = std::count_if(cells.begin(), cells.end(), [](const auto& cell) { return cell.wrong; });
-    return text("<figure><figcaption><b>{}</b>, from [{}] to [{}]: {} wrong, in red. The other colours "
-                "tell warps apart.</figcaption>\n{}\n<figcaption>The framed part, with the thread that "
-                "holds each element. Outlined: {}.</figcaption>\n{}</figure>",
-                escape_html(picture_.title), join(element(0, 0)), join(element(picture_.rows - 1, picture_.columns - 1)),
-                wrong, map(), label(focus_row_, focus_column_), close_up());
+    const auto wrong =
+        std::count_if(cells.begin(), cells.end(), [](const auto& cell) { return cell.wrong; });
+    return text(
+        "<figure><figcaption><b>{}</b>, from [{}] to [{}]: {} wrong, in red. The other colours "
+        "tell warps apart.</figcaption>\n{}\n<figcaption>The framed part, with the thread that "
+        "holds each element. Outlined: {}.</figcaption>\n{}</figure>",
+        escape_html(picture_.title), join(element(0, 0)),
+        join(element(picture_.rows - 1, picture_.columns - 1)), wrong, map(),
+        label(focus_row_, focus_column_), close_up());
   }
 
  private:
@@ -45,7 +48,8 @@ class Drawing {
     std::optional<int64_t> found;
     for (int64_t at = 0; at < std::ssize(picture_.cells); ++at) {
       if (!picture_.cells[at].wrong) continue;
-      if (!found || element(at / picture_.columns, at % picture_.columns) == witness.element) found = at;
+      if (!found || element(at / picture_.columns, at % picture_.columns) == witness.element)
+        found = at;
     }
     return found.value_or(0);
   }
@@ -63,28 +67,34 @@ class Drawing {
 
   std::string style(int64_t row, int64_t column) const {
     const auto [wrong, thread] = cell(row, column);
-    return wrong ? "wrong" : thread < 0 ? "untouched" : text("warp{}", thread / warp_size % warp_colours);
+    return wrong        ? "wrong"
+           : thread < 0 ? "untouched"
+                        : text("warp{}", thread / warp_size % warp_colours);
   }
 
   std::string label(int64_t row, int64_t column) const {
     const int thread = cell(row, column).thread;
-    return text("[{}]{}", join(element(row, column)), thread < 0 ? "" : text(", thread {}", thread));
+    return text("[{}]{}", join(element(row, column)),
+                thread < 0 ? "" : text(", thread {}", thread));
   }
 
   /// One rectangle for each run of a colour along a row.
   std::string map() const {
     const double scale = std::min<double>(
-        largest_cell_pixels, static_cast<double>(map_pixels) / static_cast<double>(std::max(picture_.rows, picture_.columns)));
+        largest_cell_pixels, static_cast<double>(map_pixels) /
+                                 static_cast<double>(std::max(picture_.rows, picture_.columns)));
     const auto pixels = [&](int64_t cells) {
       return std::max<double>(thinnest_map_pixels, scale * static_cast<double>(cells));
     };
-    std::string out = text(R"(<svg viewBox="0 0 {} {}" width="{:.0f}" height="{:.0f}" preserveAspectRatio="none">)",
-                           picture_.columns, picture_.rows, pixels(picture_.columns), pixels(picture_.rows));
+    std::string out = text(
+        R"(<svg viewBox="0 0 {} {}" width="{:.0f}" height="{:.0f}" preserveAspectRatio="none">)",
+        picture_.columns, picture_.rows, pixels(picture_.columns), pixels(picture_.rows));
     for (int64_t row = 0; row < picture_.rows; ++row) {
       for (int64_t start = 0, end = 0; start < picture_.columns; start = end) {
         const std::string colour = style(row, start);
         while (end < picture_.columns && style(row, end) == colour) ++end;
-        out += text(R"(<rect class="{}" x="{}" y="{}" width="{}" height="1"/>)", colour, start, row, end - start);
+        out += text(R"(<rect class="{}" x="{}" y="{}" width="{}" height="1"/>)", colour, start, row,
+                    end - start);
       }
     }
     return out + text(R"(<rect x="{}" y="{}" width="{}" height="{}" fill="none" stroke="#000" )"
@@ -99,12 +109,13 @@ class Drawing {
       out += text("<th>{}</th>", picture_.origin.empty() ? 0 : element(0, column).back());
     }
     for (int64_t row = top_; row < top_ + rows_; ++row) {
-      out += text("</tr>\n<tr><th>{}</th>", has_rows ? std::to_string(element(row, 0).end()[-2]) : "");
+      out +=
+          text("</tr>\n<tr><th>{}</th>", has_rows ? std::to_string(element(row, 0).end()[-2]) : "");
       for (int64_t column = left_; column < left_ + columns_; ++column) {
         const int thread = cell(row, column).thread;
         out += text(R"(<td class="{}{}" title="{}">{}</td>)", style(row, column),
-                    row == focus_row_ && column == focus_column_ ? " witness" : "", label(row, column),
-                    thread < 0 ? "" : std::to_string(thread));
+                    row == focus_row_ && column == focus_column_ ? " witness" : "",
+                    label(row, column), thread < 0 ? "" : std::to_string(thread));
       }
     }
     return out + "</tr></table>";

@@ -105,9 +105,12 @@ class Parser {
     CLI::App& once = add_command("run", "Run a kernel on .npy files or random data", run);
     add_launch_flags(once);
     add_assignments(once, "--output", options_.outputs, "Write a tensor to a .npy file");
-    CLI::App& timed = add_command("bench", "Time a kernel, or a suite of operators, on a GPU", bench);
+    CLI::App& timed =
+        add_command("bench", "Time a kernel, or a suite of operators, on a GPU", bench);
     add_launch_flags(timed);
-    timed.footer("In place of FILE, gemm, attention, decode, memory or all times pavo.ops against its peers.\nSee `pavo bench all --help`.");
+    timed.footer(
+        "In place of FILE, gemm, attention, decode, memory or all times pavo.ops against its "
+        "peers.\nSee `pavo bench all --help`.");
   }
 
   void add_optimize() {

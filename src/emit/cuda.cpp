@@ -200,9 +200,9 @@ class FunctionWriter {
       draws_work_ = true;
       const std::string draws =
           queue->draws == tile::absent ? "false" : writer.element(queue->draws);
-      advance = text("{} = next_work<{}>(work_counter, {}, shared + {}, shared + {}, {}++, {})", number,
-                     queue->whole_warps, writer.element(loop.count), queue->barriers, queue->numbers,
-                     writer.temporary(DType::U8, "0"), draws);
+      advance = text("{} = next_work<{}>(work_counter, {}, shared + {}, shared + {}, {}++, {})",
+                     number, queue->whole_warps, writer.element(loop.count), queue->barriers,
+                     queue->numbers, writer.temporary(DType::U8, "0"), draws);
     }
     writer.line("#pragma unroll 1");
     nest(

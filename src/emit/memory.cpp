@@ -175,8 +175,8 @@ void write(Output& out, const thread::TmaLoad& load) {
   const std::string source = tensor_operand(out, assembly, load.map, load.coordinates);
   std::string code = text(
       "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes{}{} {}, {}, {}",
-      load.coordinates.size(), load.ranks != absent ? ".multicast::cluster" : "", load.streaming ? ".L2::cache_hint" : "", target, source,
-      out.address(assembly, load.barrier));
+      load.coordinates.size(), load.ranks != absent ? ".multicast::cluster" : "",
+      load.streaming ? ".L2::cache_hint" : "", target, source, out.address(assembly, load.barrier));
   if (load.ranks != absent)
     code += ", " + assembly.input('h', "(unsigned short)" + out.writer.element(load.ranks));
   constexpr const char* with_policy =

@@ -147,9 +147,10 @@ ValueId convert_implicitly(Builder& builder, const Object& object, DType dtype, 
       (is_integer(form.dtype) && is_integer(dtype) && widens)) {
     return convert(builder, object, dtype, mask);
   }
-  const Finding refusal{FindingKind::Type, builder.span,
-                        text("{} holds {}, but this is {}", what, name(dtype), builder.describe(object)),
-                        form.weak ? "write a literal of that type" : text("convert it with .to(pv.{})", name(dtype))};
+  const Finding refusal{
+      FindingKind::Type, builder.span,
+      text("{} holds {}, but this is {}", what, name(dtype), builder.describe(object)),
+      form.weak ? "write a literal of that type" : text("convert it with .to(pv.{})", name(dtype))};
   // The `total` of `total = 0` is an integer until the loop is seen to add floats to it.
   if (form.weak || !builder.in_loop()) throw UserError(refusal);
   builder.doubts.push_back(refusal);

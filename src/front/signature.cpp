@@ -252,7 +252,8 @@ std::optional<int> declared_warps(Interpreter& interpreter, Builder& builder,
       const auto named = std::find_if(constants.begin(), constants.end(),
                                       [&](const auto& each) { return each.name == name->value; });
       if (named == constants.end()) {
-        builder.fail(text("`warps` names `{}`, which is not a pv.Const parameter", name->value), text("add the parameter `{}: pv.Const = 4`", name->value));
+        builder.fail(text("`warps` names `{}`, which is not a pv.Const parameter", name->value),
+                     text("add the parameter `{}: pv.Const = 4`", name->value));
       }
       value = Integer{named->value};
     }

@@ -73,8 +73,9 @@ class Printer {
                 option("if", x.predicate), option("reading", x.bytes_read));
   }
   std::string operator()(const TmaLoad& x) {
-    return text("tma_load map{} {} to {} signalling {}{}{}", x.map, regs(x.coordinates), at(x.target),
-                at(x.barrier), option("in ranks", x.ranks), x.streaming ? " streaming" : "");
+    return text("tma_load map{} {} to {} signalling {}{}{}", x.map, regs(x.coordinates),
+                at(x.target), at(x.barrier), option("in ranks", x.ranks),
+                x.streaming ? " streaming" : "");
   }
   std::string operator()(const TmaStore& x) {
     return text("tma_store {} to map{} {}", at(x.source), x.map, regs(x.coordinates));

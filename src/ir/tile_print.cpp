@@ -160,7 +160,8 @@ struct Speller {
   std::string operator()(const TmaLoad& x) const {
     return text("tma_load {} to {}{}{}{}", place(x.source), place(x.target),
                 x.barrier.array == absent ? "" : " signalling " + place(x.barrier),
-                x.multicast == absent ? "" : text(" multicast {}", x.multicast), x.streaming ? " streaming" : "");
+                x.multicast == absent ? "" : text(" multicast {}", x.multicast),
+                x.streaming ? " streaming" : "");
   }
   std::string operator()(const TmaStore& x) const {
     return text("tma_store {} to {}", place(x.source), place(x.target));

@@ -64,7 +64,8 @@ void lower_action(Context& context, const tile::Map& map) {
     if (map.function == Function::Mul && working == DType::F32)
       results = multiply_rarely(context, map, points, operands);
     if (!results)
-      results = builder.map(map.function, is_comparison(map.function) ? DType::Bool : working, operands);
+      results =
+          builder.map(map.function, is_comparison(map.function) ? DType::Bool : working, operands);
     operands = {*results};
   }
   bind(context, result, layout, builder.convert(operands[0], storage), range);

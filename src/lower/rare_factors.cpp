@@ -30,8 +30,9 @@ std::set<Reg> conditions_of(Context& context, ValueId factor, Points points) {
     return {};
   }
   const ValueId condition = choice->operands[0];
-  const Regs regs = fetch(
-      context, condition, broadcast_points(context.shape(condition), context.shape(factor), points));
+  const Regs regs =
+      fetch(context, condition,
+            broadcast_points(context.shape(condition), context.shape(factor), points));
   return {regs.begin(), regs.end()};
 }
 
@@ -44,9 +45,9 @@ std::optional<Regs> multiply_rarely(Context& context, const tile::Map& product,
     const std::set<Reg> factors(operands[side].begin(), operands[side].end());
     if (factors.size() * least_saving > points.size()) continue;
     const ValueId factor = product.operands[side];
-    const std::set<Reg> conditions =
-        conditions_of(context, factor,
-                      broadcast_points(context.shape(factor), context.shape(context.result()), points));
+    const std::set<Reg> conditions = conditions_of(
+        context, factor,
+        broadcast_points(context.shape(factor), context.shape(context.result()), points));
     if (conditions.empty()) continue;
 
     Reg any = *conditions.begin();

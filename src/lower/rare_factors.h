@@ -1,7 +1,7 @@
 // Products with a factor that is usually 1.
 //
-// `acc * pv.where(grew, rescale, 1.0)[:, None]` multiplies many registers by a few. A thread none of
-// whose conditions hold branches round the multiplications.
+// `acc * pv.where(grew, rescale, 1.0)[:, None]` multiplies many registers by a few. A thread none
+// of whose conditions hold branches round the multiplications.
 #pragma once
 
 #include "lower/context.h"

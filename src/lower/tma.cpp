@@ -194,9 +194,9 @@ void lower_action(Context& context, const tile::TmaLoad& load) {
           coordinates.push_back(builder.compute(
               select(fits_32_bits(coordinate), coordinate, -(1 << 30)), DType::I32));
         }
-        builder.emit(
-            thread::TmaLoad{pieces.map, coordinates, builder.shared(piece.address), barrier,
-                            partners.count > 1 ? builder.compute(ranks, DType::I32) : absent, load.streaming});
+        builder.emit(thread::TmaLoad{
+            pieces.map, coordinates, builder.shared(piece.address), barrier,
+            partners.count > 1 ? builder.compute(ranks, DType::I32) : absent, load.streaming});
       }
     });
   });

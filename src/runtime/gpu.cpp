@@ -130,7 +130,8 @@ char* Gpu::take_cell() {
     const Setup setup(*this);
     driver_.check(driver_.allocate(&next_cell_, cells_in_block * cell_bytes), "allocate memory");
     if (own_stream_ == nullptr) {
-      driver_.check(driver_.create_stream(&own_stream_, cuda::StreamKind::NonBlocking), "make a stream");
+      driver_.check(driver_.create_stream(&own_stream_, cuda::StreamKind::NonBlocking),
+                    "make a stream");
     }
     fill(reinterpret_cast<char*>(next_cell_), 0, cells_in_block * cell_bytes, own_stream_);
     synchronize(own_stream_);

@@ -117,7 +117,9 @@ void GpuFunction::launch(const Call& call) const {
         pointers[i] = &first_cluster;
         splits = true;
         break;
-      case Kind::WorkCounter: values[i] = reinterpret_cast<uint64_t>(gpu_.work_counter(call.stream)); break;
+      case Kind::WorkCounter:
+        values[i] = reinterpret_cast<uint64_t>(gpu_.work_counter(call.stream));
+        break;
     }
   }
 

@@ -178,9 +178,10 @@ void Machine::execute(Warp& warp, const thread::Load& load) {
     } else {
       const int64_t offset = tensor_offset(warp, lane, load.address, chunk.count, chunk.bytes());
       read_tensor(lane, load.address.tensor, offset, chunk.count, absent, chunk);
-if (checks_ != nullptr && run_.tensors[load.address.tensor].access() == Access::In) {
- gain_fields_of_indices(*checks_, warp, lane, load.address, std::span(chunk.shadows).first(chunk.count));
-}
+      if (checks_ != nullptr && run_.tensors[load.address.tensor].access() == Access::In) {
+        gain_fields_of_indices(*checks_, warp, lane, load.address,
+                               std::span(chunk.shadows).first(chunk.count));
+      }
     }
     to_registers(warp, lane, load.results.data(), chunk);
   });
@@ -288,9 +289,10 @@ void Machine::execute(Warp& warp, const thread::CopyAsync& copy) {
     const int64_t offset =
         count > 0 ? tensor_offset(warp, lane, copy.source, count, copy.bytes) : 0;
     read_tensor(lane, copy.source.tensor, offset, count, run_.allocation_at(target), chunk);
-if (checks_ != nullptr && run_.tensors[copy.source.tensor].access() == Access::In) {
- gain_fields_of_indices(*checks_, warp, lane, copy.source, std::span(chunk.shadows).first(chunk.count));
-}
+    if (checks_ != nullptr && run_.tensors[copy.source.tensor].access() == Access::In) {
+      gain_fields_of_indices(*checks_, warp, lane, copy.source,
+                             std::span(chunk.shadows).first(chunk.count));
+    }
     write_shared(warp, lane, warp.rank, target, chunk);
   });
 }

@@ -88,8 +88,9 @@ TEST(Ir, LoopsCarryOnlyWhatIsRead) {
   check({
       {"a = 0\nfor k in range(N):\n    a += t\npv.print(a)",
        {"a: f32[32, 16] = for", "!int = add"}},
-      {"a = 0\nfor k in range(N):\n    for j in range(2): y[i, k] = a\n    a += x[i, k]", {"a: f32 = for", "!convert"}},
-{"a = 0.0\nfor k in range(N):\n    a = h[k, 0]\npv.print(a)", {"a: bf16 = for"}},
+      {"a = 0\nfor k in range(N):\n    for j in range(2): y[i, k] = a\n    a += x[i, k]",
+       {"a: f32 = for", "!convert"}},
+      {"a = 0.0\nfor k in range(N):\n    a = h[k, 0]\npv.print(a)", {"a: bf16 = for"}},
       {"a, b = 0, 0\nfor k in range(N):\n    a, b = b, b + scale\npv.print(a)",
        {"a: f32, % b: f32 = for"}},
       {"a = (0, t)\nfor k in range(4):\n    a = (a[0] + k, a[1] * 2)\npv.print(*a)",

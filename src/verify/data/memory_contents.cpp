@@ -71,10 +71,9 @@ Content with_fields_of_indices(Contents& contents, const Access& read, Content c
   const Contract& contract = kernel.contract;
   const auto* load = kernel.op(read.op).as<tile::Load>();
   const auto* copy = kernel.op(read.op).as<tile::CopyAsync>();
-  const bool tags_integers =
-      std::any_of(contract.tags.begin(), contract.tags.end(), [&](const TensorTag& tag) {
-        return is_integer(contract.tensors[tag.tensor].dtype);
-      });
+  const bool tags_integers = std::any_of(
+      contract.tags.begin(), contract.tags.end(),
+      [&](const TensorTag& tag) { return is_integer(contract.tensors[tag.tensor].dtype); });
   if (!tags_integers || (load == nullptr && copy == nullptr) ||
       contract.tensors[read.memory.index].access != pavo::Access::In) {
     return content;
@@ -128,7 +127,9 @@ Content Contents::describe_memory(Node node, const Access& read, Cycles cycles) 
   const std::unique_ptr<const void, decltype(leave)> guard(this, leave);
 
   const bool shared = read.memory.space == tile::Space::Shared;
-  const Content untouched = shared ? Content::of_garbage() : with_fields_of_indices(*this, read, input(read.memory.index, read.index));
+  const Content untouched =
+      shared ? Content::of_garbage()
+             : with_fields_of_indices(*this, read, input(read.memory.index, read.index));
   std::optional<Content> content;
   if (!found.complete) content = untouched;
   for (size_t i = found.list.size(); i-- > 0;) {
