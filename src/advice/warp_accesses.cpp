@@ -67,6 +67,7 @@ class Walker {
 
   void operator()(const thread::Special& x) {
     set(x.result, x.kind == thread::Special::Kind::WarpIndex ? warp_.index : 0);
+    if (x.kind == thread::Special::Kind::Elected) warp_.registers[x.result][0] = 1;
     if (x.kind != thread::Special::Kind::ThreadIndex) return;
     for (int lane = 0; lane < sim::warp_size; ++lane)
       warp_.registers[x.result][lane] = warp_.thread(lane);

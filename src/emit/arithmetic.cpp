@@ -25,6 +25,8 @@ DEVICE float from_f16(unsigned x) {
 DEVICE float from_f8e5m2(unsigned x) { return from_f16(x << 8); }
 DEVICE float from_f8e4m3(unsigned x) {
   asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(x) : "h"((unsigned short)x)); return from_f16(x); }
+DEVICE bool elect() {
+  unsigned r; asm volatile("{.reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p;}" : "=r"(r)); return r; }
 template <class T> DEVICE T nonzero(T x) { return x == 0 ? 1 : x; }
 template <class T> DEVICE T floor_div(T a, T b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
 template <class T> DEVICE T floor_mod(T a, T b) { T r = a % b; return r != 0 && (r < 0) != (b < 0) ? r + b : r; }
@@ -181,7 +183,7 @@ void write(Output& out, const thread::Special& special) {
       case thread::Special::Kind::ClusterRank: return "blockIdx.x % cluster_size";
       // In a cluster the block's rank is in the address's upper bits, which descriptors lack.
       case thread::Special::Kind::SharedBase: return "shared & 0x3ffff";
-      case thread::Special::Kind::Elected: break;
+      case thread::Special::Kind::Elected: return "elect()";
     }
     throw InternalError("unknown special register");
   });

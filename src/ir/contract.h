@@ -22,13 +22,7 @@ constexpr int64_t largest_tensor_bytes = (int64_t{1} << 48) - 1;
 /// The values that a type holds. Unbounded for I64 and Index.
 Interval range_of(DType dtype);
 
-/// A Sum is an output that the launch zeroes, and that the kernel can only add to.
-enum class Access : uint8_t { In, Out, InOut, Sum };
-
-/// Whether the kernel sees what the tensor held before the launch.
-constexpr bool is_received(Access access) {
-  return access == Access::In || access == Access::InOut;
-}
+enum class Access : uint8_t { In, Out, InOut };
 
 struct TensorParameter {
   std::string name;

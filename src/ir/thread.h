@@ -136,7 +136,6 @@ struct TmaStore {
   int map = 0;
   Regs coordinates;
   Address source;
-  bool adds = false;  ///< cp.reduce.async.bulk: each element is added to the tensor's, atomically.
 };
 
 // Tensor cores. `target/matrix.h` says which element each register of each thread is.
@@ -196,9 +195,6 @@ struct Barrier {
   /// cannot hide a missing `pv.sync()`.
   bool scratch_only = false;
   bool waits = true;  ///< False for bar.arrive.
-  /// Of a cluster: it orders only mbarrier initialisation, which Fence::Kind::BarrierInit
-  /// published.
-  bool relaxed = false;
 };
 struct MbarrierInit {
   Address barrier;

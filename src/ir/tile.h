@@ -217,7 +217,6 @@ struct TmaLoad {
 struct TmaStore {
   Box target;
   Box source;
-  bool adds = false;  ///< Each element is added to the target's, atomically.
 };
 struct TmaStoreWait {
   int pending = 0;

@@ -165,6 +165,18 @@ void lower_crew(Context& context, const Work& work) {
   }
 }
 
+/// Under an election the assembler knows that one lane runs, and keeps its integers in the
+/// uniform registers that TMA reads.
+void on_first_thread(Context& context, const Builder::Body& body) {
+  Builder& builder = context.builder;
+  if (!context.target.has_tma) return builder.when(equal(context.crew.thread, 0), body, true);
+  builder.when(equal(context.crew.warp, 0), [&] {
+    const Reg elected = builder.allocate(DType::Bool);
+    builder.emit(thread::Special{Special::Elected, elected});
+    builder.emit(thread::If{elected, builder.block(body, true)});
+  });
+}
+
 void lower_role(Context& context, const Work& work, OpId role, const Expr& block_warp,
                 int first_barrier) {
   Builder& builder = context.builder;
@@ -187,9 +199,8 @@ void lower_role(Context& context, const Work& work, OpId role, const Expr& block
   crew.warp = warp % warps;
   crew.copy = warp / warps;
   crew.barrier = first_barrier + crew.copy;
-  builder.when(
-      crew.first_thread_only ? equal(crew.thread, 0) : Expr(1), [&] { lower_crew(context, work); },
-      crew.first_thread_only);
+  const auto body = [&] { lower_crew(context, work); };
+  crew.first_thread_only ? on_first_thread(context, body) : body();
 }
 
 /// One branch a role, in a single chain of conditions: setmaxnreg works only in that shape.

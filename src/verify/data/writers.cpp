@@ -237,9 +237,23 @@ class Search {
       targets.insert(targets.begin(),
                      count_before(symbols_, read_.op, {Event::Kind::Wait, pipe}) - 1);
     }
-    const bool has_trips = enclosing_loops(kernel_, write.op).size() > window.shared_loops;
-    return invert(symbols_, among.unknowns, values, targets, among.happens,
-                  has_trips ? Prefer::Last : Prefer::First);
+    const Binders trips = instances_of(symbols_, write).trips;
+    const Prefer prefer = trips.size() > window.shared_loops ? Prefer::Last : Prefer::First;
+
+    // Two roles' nested loops mostly run in step, which spares dividing by the inner one's length.
+    const Binders own_trips = instances_of(symbols_, read_).trips;
+    if (role_of(write) != role_of(read_) && trips.size() > 1 && trips.size() == own_trips.size()) {
+      Exprs more_values = values;
+      Exprs more_targets = targets;
+      for (size_t loop = 0; loop + 1 < trips.size(); ++loop) {
+        more_values.push_back(substitute(trips[loop].variable, among.renaming));
+        more_targets.push_back(own_trips[loop].variable);
+      }
+      Assignment in_step =
+          invert(symbols_, among.unknowns, more_values, more_targets, among.happens, prefer);
+      if (unmet_.always(writer_at(write, among, in_step).when)) return in_step;
+    }
+    return invert(symbols_, among.unknowns, values, targets, among.happens, prefer);
   }
 
   /// Adds executions of `write` among which is the last in the window that hits the read's address.
