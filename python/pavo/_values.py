@@ -112,6 +112,19 @@ class Pipe(Protocol):
         """Frees this consumer's oldest slot."""
 
 
+class Sequences(Protocol):
+    """Rows that `pv.offsets` has cut into sequences."""
+
+    def find(self, row: Operand) -> Any:
+        """The sequence that holds a row."""
+
+    def tiles(self, size: int) -> int:
+        """How many items give each sequence its tiles of `size` rows, and at most one more."""
+
+    def tile(self, item: Operand, size: int) -> tuple[Any, Any]:
+        """The sequence of such an item, and the number of its tile there."""
+
+
 class Mbarrier(Protocol):
     """A hardware barrier in shared memory, whose phases run on from item to item."""
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, TypeVar
 
-from pavo._values import Dim, DType, Mbarrier, NamedBarrier, Operand, Pipe, Shape, Tile, View
+from pavo._values import Dim, DType, Mbarrier, NamedBarrier, Operand, Pipe, Sequences, Shape, Tile, View
 
 __all__ = [
     "bool", "u8", "i32", "i64", "f16", "bf16", "f32", "f8e4m3", "f8e5m2", "In", "Out", "InOut",
@@ -21,7 +21,7 @@ __all__ = [
     "tanh", "erf", "sigmoid", "floor", "ceil", "print", "shared", "sync", "role", "pipe",
     "copy_async", "copy_commit", "copy_wait", "tma_load", "tma_store", "tma_store_wait",
     "wgmma", "wgmma_wait", "mbarrier", "named_barrier", "thread_id", "shuffle_xor",
-    "with_layout", "dtypes",
+    "with_layout", "dtypes", "offsets",
 ]  # fmt: skip
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -129,6 +129,11 @@ def inline(function: _Function) -> _Function:
 def requires(condition: object) -> None:
     """States a fact about dims, integer parameters or, with `all(...)`, integer inputs."""
     raise _outside("requires")
+
+
+def offsets(tensor: View, total: int) -> Sequences:
+    """Requires that an input rises from 0 to `total`, cutting that many rows into sequences."""
+    raise _outside("offsets")
 
 
 def Tag(**fields: Operand) -> Any:

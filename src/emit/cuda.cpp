@@ -74,7 +74,7 @@ class FunctionWriter {
     std::string code = cuda::arithmetic_prelude;
     code += "struct alignas(64) TensorMap { unsigned long long opaque[16]; };\n";
     code += text("constexpr unsigned cluster_size = {};\n\n", launch.cluster);
-    if (draws_work_) code += cuda::work_queue_prelude(out_.target);
+    if (draws_work_) code += cuda::work_queue_prelude(launch.cluster);
     if (options_.line_info) code += line_directive(out_.kernel.span);
     code += text("extern \"C\" __global__ void __launch_bounds__({}{}){} {}(\n    {}) {{\n",
                  launch.threads, owns_processor ? ", 1" : "",
@@ -131,7 +131,7 @@ class FunctionWriter {
       if (instruction.as<thread::Ghost>() != nullptr) continue;
       // ptxas would lift the wait above the arithmetic that is meant to overlap the wgmma, but it
       // moves nothing across this otherwise idle instruction.
-      if (overlaps && waits_for_wgmma(instruction) && !getenv("PAVO_X"))
+      if (overlaps && waits_for_wgmma(instruction))
         out_.writer.line(cuda::Assembly().statement("pmevent 0;"));
       if (const auto* map = instruction.as<thread::Map>())
         overlaps |= is_float(out_.writer.dtype(map->results[0]));

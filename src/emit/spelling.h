@@ -43,7 +43,7 @@ void write(Output& out, const thread::Pin& pin);
 
 // work_queue.cpp
 /// Defines `next_work`, the device's side of `thread::WorkLoop::Queue`.
-std::string work_queue_prelude(const Target& target);
+std::string work_queue_prelude(int cluster);
 
 // synchronisation.cpp
 void write(Output& out, const thread::CommitGroup& commit);

@@ -51,8 +51,8 @@ void write(Output& out, const thread::Barrier& barrier) {
   switch (barrier.scope) {
     case thread::Barrier::Scope::Warp: return out.writer.line("__syncwarp();");
     case thread::Barrier::Scope::Cluster:
-      // It stands only at a block's two ends, and the fence after initialisation does the releasing.
-      return plain(out, "barrier.cluster.arrive.relaxed; barrier.cluster.wait;");
+      // With `.relaxed`, a block can exit before a partner's arrival lands, and the launch fails.
+      return plain(out, "barrier.cluster.arrive; barrier.cluster.wait;");
     case thread::Barrier::Scope::Named: {
       Assembly assembly;
       const auto known = out.writer.literal(barrier.id);

@@ -63,6 +63,16 @@ void write(Output& out, const thread::Pin& pin) {
   for (const auto& [variable, dtype] : variables)
     assembly.output(constraint(dtype), variable, true);
   out.writer.line(assembly.register_statement(""));
+  if (!pin.uses) return;
+  // No launch has a second axis.
+  out.writer.braces("if (gridDim.y > 1)", [&] {
+    for (const auto& [variable, dtype] : variables) {
+      Assembly use;
+      const std::string address = use.input('r', "shared");
+      out.writer.line(use.register_statement(text("st.volatile.shared.b32 [{}], {};", address,
+                                                  use.input(constraint(dtype), variable))));
+    }
+  });
 }
 
 }  // namespace pavo::cuda

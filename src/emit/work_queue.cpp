@@ -20,6 +20,7 @@ DEVICE void queue_release(unsigned barrier) {
   asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" :: "r"(in_block(barrier, 0)) : "memory"); }
 )";
 
+// `st.async` is an illegal instruction in a launch without clusters.
 constexpr const char* without_clusters =
     R"(DEVICE void queue_wait(unsigned barrier, unsigned parity) {
   asm volatile("{.reg .pred p; again: mbarrier.test_wait.parity.shared.b64 p, [%0], %1; @!p bra again;}"
@@ -55,9 +56,9 @@ DEVICE long long next_work(unsigned long long* counter, long long units, unsigne
 
 }  // namespace
 
-std::string work_queue_prelude(const Target& target) {
+std::string work_queue_prelude(int cluster) {
   return text("constexpr unsigned queue_stages = {};\n{}{}", thread::WorkLoop::Queue::stages,
-              target.max_cluster > 1 ? with_clusters : without_clusters, next_work);
+              cluster > 1 ? with_clusters : without_clusters, next_work);
 }
 
 }  // namespace pavo::cuda

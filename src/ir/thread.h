@@ -185,6 +185,9 @@ struct Fence {
 /// No instruction: it stops the device compiler from moving uses of a wgmma's results above here.
 struct Pin {
   Regs registers;
+  /// Also shows the assembler a use of the registers, which is never executed. If a wgmma is the
+  /// only user of a factor that a loop leaves alone, ptxas 13.0 may overwrite it within the loop.
+  bool uses = false;
 };
 struct Barrier {
   enum class Scope : uint8_t { Warp, Named, Cluster };

@@ -1,4 +1,6 @@
 // Matrix products on the tensor cores.
+#include <set>
+
 #include "base/text.h"
 #include "lower/checks.h"
 #include "lower/layout_choices.h"
@@ -114,6 +116,37 @@ void check_accumulator_fits(const Context& context, const ProductPlan& plan) {
       "give the role more `registers`, or use a narrower tile");
 }
 
+/// Whether the value is plainly computed anew on each trip of the loop.
+bool varies_in(const tile::Kernel& kernel, OpId loop, ValueId value) {
+  std::set<ValueId> seen;
+  for (tile::Values pending = {value}; !pending.empty();) {
+    const ValueId next = pending.back();
+    pending.pop_back();
+    const OpId id = kernel.value(next).definer;
+    if (id < loop || !seen.insert(next).second) continue;
+    const tile::Op& op = kernel.op(id);
+    const auto* load = op.as<tile::Load>();
+    if (id == loop || op.as<tile::Wgmma>() != nullptr ||
+        (load != nullptr && load->source.memory.space == Space::Shared)) {
+      return true;
+    }
+    const tile::Values operands = tile::operands(op);
+    pending.insert(pending.end(), operands.begin(), operands.end());
+    for (const tile::Region& region : op.regions)
+      pending.insert(pending.end(), region.yields.begin(), region.yields.end());
+  }
+  return false;
+}
+
+/// Whether the innermost loop around the current wgmma may give it the same factor on every trip.
+bool may_be_invariant(const Context& context, ValueId factor) {
+  const tile::Kernel& kernel = context.kernel;
+  OpId loop = context.op().parent;
+  while (loop != kernel.grid && kernel.op(loop).as<tile::For>() == nullptr)
+    loop = kernel.op(loop).parent;
+  return !varies_in(kernel, loop, factor);
+}
+
 }  // namespace
 
 void lower_action(Context& context, const tile::Mma& mma) {
@@ -188,7 +221,7 @@ void lower_action(Context& context, const tile::Wgmma& wgmma) {
     }
   }
   // The pins keep whatever computes the register operands above the fence.
-  builder.emit(thread::Pin{left});
+  builder.emit(thread::Pin{left, !shared_left && may_be_invariant(context, std::get<ValueId>(wgmma.left))});
   for (int64_t block = 0; block < blocks; ++block)
     builder.emit(thread::Pin{steps[block].accumulator});
   builder.emit(thread::Fence{thread::Fence::Kind::WgmmaIssue});

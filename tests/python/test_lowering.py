@@ -73,6 +73,13 @@ def test_pipes_over_several_waves(hopper, k, name, dtype):
     check_product(hopper, getattr(hardware, name), (m, n, k), dtype, "NT")
 
 
+def test_factor_in_registers_survives_a_loop(hopper):
+    q, k = factor(hopper, (64, 64), "float16"), factor(hopper, (150, 64), "float16")
+    early, late = (hopper.get(q) @ x.T @ x for x in np.split(hopper.get(k), [128]))
+    expected = late - early
+    np.testing.assert_array_equal(hopper.get(hardware.held_factor(q, k)), expected)
+
+
 def test_raw_barriers(hopper):
     x, y = hopper.normal((37, 104), "float32"), Guarded(hopper, (37, 104), "float32")
     hardware.raw_barrier(x, y.view)

@@ -62,7 +62,7 @@ def test_boxes_clip_at_both_ends(kernels: Any, device: Device, lengths: list[int
 def test_each_thread_finds_its_sequence(kernels: Any, device: Device, count: int) -> None:
     lengths = [*device.random.integers(0, 4, count - 1), 2]
     cu = offsets(lengths)
-    places = kernels.positions(device.normal((cu[-1],), "float32"), device.put(cu, "int32"))
+    places = kernels.positions(device.put([0] * cu[-1], "float32"), device.put(cu, "int32"))
     expected = [[b, t] for b, length in enumerate(lengths) for t in range(length)]
     assert device.get(places).tolist() == expected
 

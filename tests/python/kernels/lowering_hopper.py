@@ -137,3 +137,23 @@ def queued(a: pv.In[pv.f16, M, K], b: pv.In[pv.f16, N, K], c: pv.Out[pv.f32, M, 
                 pv.tma_load(slot.a, a.tile((i * 64, step * 64), (64, 64)))
                 pv.tma_load(slot.b, b.tile((j * 16, step * 64), (16, 64)), multicast=0)
                 pipe.commit()
+
+
+@pv.kernel(warps=4)
+def held_factor(q: pv.In[pv.f16, 64, 64], k: pv.In[pv.f16, N, 64], y: pv.Out[pv.f32, 64, 64]):
+    """Unless the lowering prevents it, ptxas 13.0 puts `weights` in the registers of `query`."""
+    keys = pv.shared(pv.f16, (64, 64), swizzle=128)
+    for _ in pv.grid(1):
+        query, acc = pv.load(q), pv.zeros((64, 64))
+        for first in range(0, N, 64):
+            pv.sync()
+            pv.store(keys, pv.load(k.tile((first, 0), (64, 64))))
+            pv.sync()
+            scores = pv.wgmma(query, keys.T)
+            pv.wgmma_wait(0)
+            weights = scores.to(pv.f16)
+            if first > 64:
+                acc = -acc
+            acc = pv.wgmma(weights, keys, acc)
+            pv.wgmma_wait(0)
+        pv.store(y, acc)

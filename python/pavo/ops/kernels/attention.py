@@ -51,7 +51,7 @@ def attend(q, k, v, o, lse, scale, band, first, span, tiling, multicast):
     staging = pv.shared(F, (groups, ROWS, D), swizzle=128) if staged else None
     start, steps = reach(band, span[0], span[1], len(k), width)
 
-    with loading_role(groups):
+    with loading_role(groups, width > 144):
         send(queries, q, first)
         if skew:
             send(keys, k, start, multicast)
@@ -64,7 +64,7 @@ def attend(q, k, v, o, lse, scale, band, first, span, tiling, multicast):
                 send(keys, k, start + step * width, multicast)
                 send(values, v, start + step * width, multicast)
 
-    with math_role(groups) as copy:
+    with math_role(groups, width > 144) as copy:
         row, factor = first + ROWS * copy, scale * LOG2_E
         query = own_rows(queries, copy, held)
         top, total = pv.full((ROWS,), FLOOR, pv.f32), pv.zeros((ROWS,))

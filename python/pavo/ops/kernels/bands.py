@@ -98,10 +98,10 @@ def store_rows(target, row, values, staging, copy):
 
 
 @pv.inline
-def loading_role(groups):
-    return pv.role("load", warps=4, registers=32 if groups == 3 else 24)
+def loading_role(groups, lean=True):
+    return pv.role("load", warps=4, registers=32 if groups > 2 else 24 if lean else 40)
 
 
 @pv.inline
-def math_role(groups):
-    return pv.role("math", warps=4, copies=groups, registers=min(240, 480 // groups // 8 * 8))
+def math_role(groups, lean=True):
+    return pv.role("math", warps=4, copies=groups, registers=(240 if lean else 232, 160, 112)[groups - 2])

@@ -42,8 +42,7 @@ def attend_split(
             b, start, stop = plan[w, 0], plan[w, 1], plan[w, 2]
         else:
             b = w // splits
-            runs = pv.cdiv(lengths[b], splits * RUN)
-            start, stop = w % splits * runs, (w % splits + 1) * runs
+            start, stop = [(w % splits + end) * pv.cdiv(lengths[b], RUN) // splits for end in (0, 1)]
         return b, start * RUN, min(stop * RUN, lengths[b])
 
     def entries(b):
