@@ -9,3 +9,26 @@ if _find_spec("torch") is None:
     )
 
 # isort: split
+from pavo.ops._attention import attention
+from pavo.ops._gemm import linear, matmul
+from pavo.ops._norm import layer_norm, rms_norm
+from pavo.ops._paged_attention import paged_attention
+from pavo.ops._register import register
+from pavo.ops._rope import rope
+from pavo.ops._scaled_matmul import scaled_matmul
+from pavo.ops._softmax import softmax
+from pavo.ops._swiglu import swiglu
+
+__all__ = [
+    "attention",
+    "layer_norm",
+    "linear",
+    "matmul",
+    "paged_attention",
+    "register",
+    "rms_norm",
+    "rope",
+    "scaled_matmul",
+    "softmax",
+    "swiglu",
+]

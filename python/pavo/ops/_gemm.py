@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from pavo.ops._library import operator
-from pavo.ops._operands import HALVES, autocast, check_alike, refuse, unit_stride
+from pavo.ops._operands import HALVES, as_matrix, autocast, check_alike, check_shape, refuse, unit_stride
 from pavo.ops._products import multiply, multiply_batches
 from pavo.ops.kernels.activations import ACTIVATIONS, activation_gradient
 from torch import Tensor
@@ -47,8 +47,7 @@ def linear(
             f"`x` has shape {tuple(x.shape)} and `weight` {tuple(weight.shape)}",
             "they must be (..., inputs) and (outputs, inputs)",
         )
-    if bias is not None and bias.shape != weight.shape[:1]:
-        refuse(f"`bias` must have shape ({weight.shape[0]},), but has {tuple(bias.shape)}")
+    check_shape("bias", bias, weight.shape[:1])
     if activation not in ACTIVATIONS:
         refuse(f"there is no activation {activation!r}", f"use one of {ACTIVATIONS}")
     result: Tensor
@@ -63,13 +62,8 @@ def linear(
     return result
 
 
-def _rows(x: Tensor) -> Tensor:
-    """`x` as a matrix, even if it is empty."""
-    return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
-
-
 def _has_even_rows(x: Tensor) -> bool:
-    """Whether `_rows(x)` is a view."""
+    """Whether `as_matrix(x)` is a view."""
     axes = [axis for axis in range(x.ndim - 1) if x.shape[axis] != 1]
     return all(x.stride(i) == x.stride(j) * x.shape[j] for i, j in pairwise(axes))
 
@@ -89,7 +83,7 @@ def _matmul(a: Tensor, b: Tensor) -> Tensor:
         return c
     c = _new_product(a, b)
     if b.ndim == 2 and _has_even_rows(a):
-        multiply(_rows(a), b.t(), _rows(c))
+        multiply(as_matrix(a), b.t(), as_matrix(c))
     else:
         multiply_batches(a, b.mT, c)
     return c
@@ -139,7 +133,7 @@ def _new_output(x: Tensor, weight: Tensor, *_: Any) -> Tensor:
 @operator("linear")
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None) -> Tensor:
     y = _new_output(x, weight)
-    multiply(_rows(x), weight, _rows(y), bias, ACTIVATIONS.index(activation))
+    multiply(as_matrix(x), weight, as_matrix(y), bias, ACTIVATIONS.index(activation))
     return y
 
 
@@ -149,7 +143,7 @@ def _linear_with_sums(
 ) -> tuple[Tensor, Tensor]:
     """Also returns what the activation was given, which its gradient needs."""
     y, sums = _new_output(x, weight), _new_output(x, weight)
-    multiply(_rows(x), weight, _rows(y), bias, ACTIVATIONS.index(activation), _rows(sums))
+    multiply(as_matrix(x), weight, as_matrix(y), bias, ACTIVATIONS.index(activation), as_matrix(sums))
     return y, sums
 
 
@@ -157,7 +151,7 @@ def _linear_with_sums(
 def _activation_backward(grad: Tensor, sums: Tensor, activation: str) -> Tensor:
     result = sums.new_empty(sums.shape)
     if result.numel() > 0:
-        matrices = unit_stride(_rows(grad)), unit_stride(_rows(sums)), _rows(result)
+        matrices = unit_stride(as_matrix(grad)), unit_stride(as_matrix(sums)), as_matrix(result)
         activation_gradient(*matrices, ACTIVATION=ACTIVATIONS.index(activation))
     return result
 
@@ -179,11 +173,11 @@ def _linear_backward(ctx: Any, grad: Tensor | None, *_: Any) -> tuple[Tensor | N
     if ctx.activation is not None:
         sums = _linear(x, weight, bias, None) if sums is None else sums
         grad = _activation_backward(grad, sums, ctx.activation)
-    rows = _rows(grad)
+    rows = as_matrix(grad)
     for_x, for_weight, for_bias = ctx.needs_input_grad[:3]
     return (
         _matmul(rows, weight).view(x.shape) if for_x else None,
-        _matmul(rows.t(), _rows(x)) if for_weight else None,
+        _matmul(rows.t(), as_matrix(x)) if for_weight else None,
         _matmul(rows.new_ones((1, rows.shape[0])), rows).squeeze(0) if for_bias else None,
         None,
     )

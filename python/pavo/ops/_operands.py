@@ -1,6 +1,7 @@
 """Checks an operator's tensors, and gives them the layouts that kernels take."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -10,6 +11,7 @@ from torch import Tensor
 
 HALVES = (torch.bfloat16, torch.float16)
 FLOATS = (*HALVES, torch.float32)
+HEAD_SIZES = (64, 128, 256)
 
 _COPY_ALIGNMENT = 16  # In bytes, of what TMA and `copy_async` touch.
 _SIMULATED_PROCESSORS = 132  # An H100's, so that the simulator runs the configurations it would.
@@ -50,6 +52,30 @@ def autocast(*tensors: Any) -> Sequence[Any]:
         each.to(dtype) if isinstance(each, Tensor) and each.dtype in FLOATS else each
         for each in tensors
     ]
+
+
+def check_beside(first: Tensor, dtypes: Sequence[torch.dtype], /, **tensors: Tensor | None) -> None:
+    """Those of `tensors` that are not None share one of `dtypes`, and the device of `first`."""
+    given = {name: tensor for name, tensor in tensors.items() if tensor is not None}
+    check_alike(dtypes, **given)
+    for name, tensor in given.items():
+        if tensor.device != first.device:
+            refuse(f"`{name}` must be on {first.device} like the rest, but is on {tensor.device}")
+
+
+def check_shape(name: str, x: Tensor | None, shape: Sequence[int]) -> None:
+    if x is not None and x.shape != tuple(shape):
+        refuse(f"`{name}` must have shape {tuple(shape)}, but has {tuple(x.shape)}")
+
+
+def empty_like(x: Tensor, *_: Any) -> Tensor:
+    """Contiguous, whatever the strides of `x`."""
+    return x.new_empty(x.shape)
+
+
+def as_matrix(x: Tensor) -> Tensor:
+    """All axes but the last as one, even if `x` is empty."""
+    return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
 def unit_stride(x: Tensor) -> Tensor:

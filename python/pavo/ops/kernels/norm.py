@@ -1,10 +1,11 @@
-"""RMS normalisation of rows or, if CENTRED, layer normalisation; and their gradients."""
+"""RMS normalisation of rows or, if CENTRED, layer normalisation. `norm_wide` fits any length."""
 
 import pavo as pv
 
-M, N, PARTS = pv.dims("M", "N", "PARTS")
+M, N = pv.dims("M", "N")
 F = pv.dtypes("F", pv.bf16, pv.f16, pv.f32)
 P = pv.dtypes("P", pv.bf16, pv.f16, pv.f32)
+PIECE = 8192  # Of a row that is too long for a block to hold.
 
 
 @pv.inline
@@ -74,7 +75,35 @@ def norm(
         pv.store(y.tile(corner, shape), affine(values * factor, weight, bias, 0))
 
 
-@pv.kernel(warps="WARPS")
+@pv.inline
+def piece(row, step):
+    return pv.load(row.tile(step * PIECE, PIECE)).to(pv.f32)
+
+
+@pv.inline
+def centred_piece(row, step, mean):
+    values = piece(row, step)
+    if mean is None:
+        return values
+    return pv.where(step * PIECE + pv.arange(PIECE) < N, values - mean, 0.0)
+
+
+@pv.inline
+def mean_of_pieces(term):
+    total = 0.0
+    for step in range(pv.cdiv(N, PIECE)):
+        total += pv.sum(term(step))
+    return total / N
+
+
+@pv.inline
+def moments(row, eps, centred):
+    """A long row's mean, or None, and the factor that normalises it."""
+    mean = mean_of_pieces(lambda step: piece(row, step)) if centred else None
+    return mean, pv.rsqrt(mean_of_pieces(lambda step: centred_piece(row, step, mean) ** 2) + eps)
+
+
+@pv.kernel(warps=16)
 def norm_wide(
     x: pv.In[F, M, N],
     weight: pv.In[P, N] | None,
@@ -82,106 +111,16 @@ def norm_wide(
     y: pv.Out[F, M, N],
     eps: pv.f32,
     CENTRED: pv.Const = True,
-    BLOCK: pv.Const = 2048,
-    WARPS: pv.Const = 4,
 ):
     tag_rows(x)
     tag_columns(weight)
     tag_columns(bias)
     promise_rows(y, CENTRED)
 
-    steps = pv.cdiv(N, BLOCK)
+    steps = pv.cdiv(N, PIECE)
     for row in pv.grid(M):
-
-        def part(tensor, step):
-            return pv.load(tensor.tile(step * BLOCK, BLOCK)).to(pv.f32)
-
-        if CENTRED:
-            total = 0.0
-            for step in range(steps):
-                total += pv.sum(part(x[row], step))
-            mean = total / N
-
-        def centred(step):
-            values = part(x[row], step)
-            if CENTRED:
-                values = pv.where(step * BLOCK + pv.arange(BLOCK) < N, values - mean, 0.0)
-            return values
-
-        squares = 0.0
+        mean, factor = moments(x[row], eps, CENTRED)
         for step in range(steps):
-            values = centred(step)
-            squares += pv.sum(values * values)
-        factor = pv.rsqrt(squares / N + eps)
-        for step in range(steps):
-            last = steps - 1 - step
-            result = affine(centred(last) * factor, weight, bias, last * BLOCK)
-            pv.store(y[row].tile(last * BLOCK, BLOCK), result)
-
-
-@pv.kernel(warps="WARPS")
-def norm_backward(
-    dy: pv.In[F, M, N],
-    x: pv.In[F, M, N],
-    weight: pv.In[P, N] | None,
-    dx: pv.Out[F, M, N],
-    dweight: pv.Out[pv.f32, PARTS, N] | None,
-    dbias: pv.Out[pv.f32, PARTS, N] | None,
-    eps: pv.f32,
-    CENTRED: pv.Const = True,
-    ROWS: pv.Const = 1,
-    BLOCK: pv.Const = 2048,
-    WARPS: pv.Const = 4,
-    AHEAD: pv.Const = True,
-):
-    share = pv.cdiv(M, PARTS * ROWS) * ROWS
-
-    def rows_of(part, j):
-        return [pv.Tag(row=i, col=j) for i in range(part * share, min(M, (part + 1) * share))]
-
-    pv.requires(N <= BLOCK)
-    tag_rows(dy)
-    tag_rows(x)
-    tag_columns(weight)
-    promise_rows(dx, True)
-    for sums in (dweight, dbias):
-        if sums is not None:
-            pv.ensures(sums, rows_of)
-
-    for part in pv.grid(PARTS):
-        start, shape = part * share, (ROWS, BLOCK)
-        weight_sums, bias_sums = pv.zeros(shape), pv.zeros(shape)
-        if AHEAD:
-            next_x, next_dy = pv.load(x.tile((start, 0), shape)), pv.load(dy.tile((start, 0), shape))
-        for row in range(start, min(M, start + share), ROWS):
-            if AHEAD:
-                values, grad = next_x.to(pv.f32), next_dy.to(pv.f32)
-                next_x = pv.load(x.tile((row + ROWS, 0), shape))
-                next_dy = pv.load(dy.tile((row + ROWS, 0), shape))
-            else:
-                values = pv.load(x.tile((row, 0), shape)).to(pv.f32)
-                grad = pv.load(dy.tile((row, 0), shape)).to(pv.f32)
-            values, factor = standardise(values, eps, CENTRED)
-            unit, pull = values * factor, affine(grad, weight, None, 0)
-            weight_sums += grad * unit
-            slope = row_mean(pull * unit)
-            bias_sums += grad
-            if CENTRED:
-                pull -= row_mean(pull)
-            pv.store(dx.tile((row, 0), shape), (pull - unit * slope) * factor)
-        for target, sums in ((dweight, weight_sums), (dbias, bias_sums)):
-            if target is not None:
-                pv.store(target[part].tile(0, BLOCK), pv.sum(sums, axis=0))
-
-
-@pv.kernel(warps=8)
-def column_sums(x: pv.In[pv.f32, M, N], y: pv.Out[P, N]):
-    tag_rows(x)
-    pv.ensures(y, lambda j: [pv.Tag(row=i, col=j) for i in range(M)])
-
-    shape = (128, 32)
-    for item in pv.grid(pv.cdiv(N, shape[1])):
-        sums = pv.zeros(shape)
-        for row in range(0, M, shape[0]):
-            sums += pv.load(x.tile((row, item * shape[1]), shape))
-        pv.store(y.tile(item * shape[1], shape[1]), pv.sum(sums, axis=0))
+            last = steps - 1 - step  # The end of the row is the likeliest in L2.
+            unit = centred_piece(x[row], last, mean) * factor
+            pv.store(y[row].tile(last * PIECE, PIECE), affine(unit, weight, bias, last * PIECE))
