@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/text.h"
+#include "bindings/description.h"
 #include "bindings/tensors.h"
 #include "runtime/errors.h"
 
@@ -194,6 +195,11 @@ Callable::Callable(std::string path, std::string text, std::string name,
   } catch (const UserError& error) {
     fault_ = error.finding();
   }
+}
+
+nb::dict Callable::describe(const front::Constants& constants) const {
+  if (fault_) throw UserError(*fault_);
+  return bindings::describe(interface_, module_->build(name_, constants).contract);
 }
 
 pipeline::Kernel& Callable::specialize(const Key& key) {

@@ -29,6 +29,9 @@ class Callable {
   /// a tuple.
   nanobind::object call(nanobind::handle positional, nanobind::handle keywords);
 
+  /// See `bindings/description.h`.
+  nanobind::dict describe(const front::Constants& constants) const;
+
  private:
   /// An instance, and the value given for each constant, if any.
   using Key = std::pair<size_t, std::vector<std::optional<int64_t>>>;

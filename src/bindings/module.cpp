@@ -1,5 +1,6 @@
 // The Python module `pavo._native`.
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -71,5 +72,6 @@ NB_MODULE(_native, module) {
   module.def("set_package_folders", runtime::Nvrtc::set_package_folders);
   nanobind::class_<Callable>(module, "Callable", nanobind::type_slots(bindings::callable_slots))
       .def(
-          nanobind::init<std::string, std::string, std::string, const std::vector<std::string>&>());
+          nanobind::init<std::string, std::string, std::string, const std::vector<std::string>&>())
+      .def("_describe", &Callable::describe);
 }

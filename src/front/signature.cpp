@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "algebra/linear.h"
 #include "front/views.h"
 
 namespace pavo::front {
@@ -15,12 +16,6 @@ bool is_listed(const Exprs& list, const Expr& item) {
   return std::find(list.begin(), list.end(), item) != list.end();
 }
 
-/// Whether `extent` is a * dim + b, with a and b free of the dim.
-bool is_linear_in(const Expr& extent, const Expr& dim) {
-  const Expr at_zero = substitute(extent, {{dim, 0}});
-  return extent == at_zero + dim * (substitute(extent, {{dim, 1}}) - at_zero);
-}
-
 /// The dims that a launch can work out, by solving one axis after another.
 Exprs derivable_dims(const Contract& contract) {
   Exprs known;
@@ -30,7 +25,7 @@ Exprs derivable_dims(const Contract& contract) {
       for (const Expr& extent : tensor.shape) {
         Exprs unknown = collect(extent, Expr::Kind::Variable);
         std::erase_if(unknown, [&](const Expr& dim) { return is_listed(known, dim); });
-        if (unknown.size() != 1 || !is_linear_in(extent, unknown[0])) continue;
+        if (unknown.size() != 1 || !as_linear(extent, unknown[0])) continue;
         known.push_back(unknown[0]);
         grew = true;
       }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "algebra/linear.h"
 #include "base/text.h"
 #include "ir/float_scalars.h"
 #include "ir/launch.h"
@@ -102,14 +103,13 @@ void Signature::add_equations(int tensor, int axis) {
   const Expr& extent = contract_.tensors[tensor].shape[axis];
   const Exprs dims = collect(extent, Expr::Kind::Variable);
   for (const Expr& dim : dims) {
-    const Expr offset = substitute(extent, {{dim, 0}});
-    const Expr scale = substitute(extent, {{dim, 1}}) - offset;
-    if (!(scale * dim + offset == extent)) continue;
+    const std::optional<Linear> line = as_linear(extent, dim);
+    if (!line) continue;
     std::vector<int> needs;
     for (const Expr& other : dims) {
       if (!(other == dim)) needs.push_back(slots_.at(other));
     }
-    equations_.push_back({tensor, axis, slots_.at(dim), needs, formula(scale), formula(offset)});
+    equations_.push_back({tensor, axis, slots_.at(dim), needs, formula(line->scale), formula(line->offset)});
   }
 }
 

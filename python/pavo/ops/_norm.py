@@ -77,24 +77,24 @@ def _norm_backward(
     dy, x, dx = rows_of(dy), rows_of(x), as_matrix(gradients[0])
     rows, columns = x.shape
 
-    def new_parts(count: int) -> list[Tensor | None]:
-        return [
-            None if each is None else x.new_empty((count, columns), dtype=torch.float32)
-            for each in (weight, bias)
-        ]
+    def new_parts(most: int, step_rows: int) -> tuple[list[Tensor | None], int]:
+        steps = cdiv(rows, most * step_rows)
+        shape = cdiv(rows, steps * step_rows), columns
+        wanted = weight is not None, bias is not None
+        return [x.new_empty(shape, dtype=torch.float32) if each else None for each in wanted], steps
 
     if columns <= _LONGEST_BACKWARD:
         tiling = whole_rows(columns, 16)
-        count = min(processors(x) * _RESIDENT_WARPS // tiling["WARPS"], cdiv(rows, tiling["ROWS"]))
-        parts = new_parts(count)
+        parts, steps = new_parts(processors(x) * _RESIDENT_WARPS // tiling["WARPS"], tiling["ROWS"])
         backward_kernels.norm_backward(
-            dy, x, _dense(weight), dx, *parts, eps, count, CENTRED=centred, **tiling
+            dy, x, _dense(weight), dx, *parts, eps, steps, CENTRED=centred, **tiling
         )
     else:
-        parts, stats = new_parts(_WIDE_PARTS), x.new_empty((rows, 2), dtype=torch.float32)
+        parts, steps = new_parts(_WIDE_PARTS, backward_kernels.STEP_ROWS)
+        stats = x.new_empty((rows, 2), dtype=torch.float32)
         backward_kernels.norm_backward_wide(dy, x, _dense(weight), dx, stats, eps, CENTRED=centred)
         if len(gradients) > 1:
-            backward_kernels.parameter_parts(dy, x, stats, *parts, _WIDE_PARTS)
+            backward_kernels.parameter_parts(dy, x, stats, *parts, steps)
     for sums, gradient in zip((each for each in parts if each is not None), gradients[1:], strict=True):
         backward_kernels.column_sums(sums, gradient)
     return gradients

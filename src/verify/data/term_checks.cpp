@@ -185,6 +185,10 @@ class Checker {
       const Expr summed = has_summed_field(family);
       if (!is_bias) extra.push_back(family.guard && !summed);
       family.guard = family.guard && summed;
+      // A factor's field fills in where a term lacks its own, and would hide the term's index.
+      for (auto& [id, state] : family.fields) {
+        if (summed_.contains(id)) state.value = scope.given(family.guard).prune(state.value);
+      }
     }
     restrict(families, 1);
     const FieldSet carried = carried_fields(scope, families);

@@ -1,31 +1,10 @@
-"""Attention, on a dense batch or on sequences packed end to end.
-
-There are H heads of keys, and G heads of queries for each. A query sees the keys from `left` before
-it, if WINDOW, to `right` after it, counting from the ends of the two sequences.
-"""
+"""Attention on a dense batch, in the notation of `bands.py`."""
 
 import math
 
 import pavo as pv
 
-from .bands import (
-    LOG2_E,
-    ROWS,
-    band_of_keys,
-    hide,
-    loading_role,
-    math_role,
-    own_rows,
-    reach,
-    ring,
-    sees,
-    send,
-    store_rows,
-)
-
-B, SQ, SK, H, G = pv.dims("B", "SQ", "SK", "H", "G")
-D = pv.dims("D", values=(128, 64, 256))
-F = pv.dtypes("F", pv.bf16, pv.f16)
+from .bands import B, D, F, G, H, LOG2_E, ROWS, SK, SQ, band_of_keys, declare_staging, hide, loading_role, math_role, own_rows, reach, ring, sees, send, store_rows
 
 SLACK = 8  # The sums are rescaled only once a row's maximum has grown by a factor of 2^SLACK.
 FLOOR = -1e38  # The maximum before any key. Being finite, it spares hidden rows a special case.
@@ -43,71 +22,67 @@ def softmax_step(scores, factor, top, total):
 
 
 @pv.inline
-def attend(q, k, v, o, lse, scale, band, first, span, tiling, multicast):
+def forward_tiling():
+    """Warpgroups, keys a step, stages of keys and of values, and the loader's registers."""
+    return (3, 96, 3, 3, 32) if D == 64 else (2, 128, 2, 3, 56) if D == 128 else (2, 80, 2, 2, 40)
+
+
+@pv.inline
+def forward_height():
+    return forward_tiling()[0] * ROWS
+
+
+@pv.inline
+def attend(inputs, outputs, scale, band, first, span, multicast):
     """The queries of one head from `first` on. The cluster's are the `span` of (first, count)."""
-    groups, width, k_stages, v_stages, held, staged, overlap, skew = tiling
-    queries = ring(1, F, groups * ROWS, D)
-    keys, values = ring(k_stages, F, width, D), ring(v_stages, F, width, D)
-    staging = pv.shared(F, (groups, ROWS, D), swizzle=128) if staged else None
+    (q, k, v), (o, lse) = inputs, outputs
+    groups, width, k_stages, v_stages, loader = forward_tiling()
+    queries, keys, values = ring(1, groups * ROWS), ring(k_stages, width), ring(v_stages, width)
+    staging = declare_staging(groups)
     start, steps = reach(band, span[0], span[1], len(k), width)
 
-    with loading_role(groups, width > 144):
+    with loading_role(loader):
         send(queries, q, first)
-        if skew:
-            send(keys, k, start, multicast)
-            for step in range(1, steps):
-                send(keys, k, start + step * width, multicast)
-                send(values, v, start + (step - 1) * width, multicast)
-            send(values, v, start + (steps - 1) * width, multicast)
-        else:
-            for step in range(steps):
-                send(keys, k, start + step * width, multicast)
-                send(values, v, start + step * width, multicast)
+        send(keys, k, start, multicast)
+        for step in range(1, steps):
+            send(keys, k, start + step * width, multicast)
+            send(values, v, start + (step - 1) * width, multicast)
+        send(values, v, start + (steps - 1) * width, multicast)
 
-    with math_role(groups, width > 144) as copy:
+    with math_role(groups, loader) as copy:
         row, factor = first + ROWS * copy, scale * LOG2_E
-        query = own_rows(queries, copy, held)
+        query, in_registers = own_rows(queries, copy), D < 256
+        if in_registers:
+            query = pv.load(query)
+            queries.release()
         top, total = pv.full((ROWS,), FLOOR, pv.f32), pv.zeros((ROWS,))
         acc = pv.zeros((ROWS, D))
 
-        if overlap:
+        scores = pv.wgmma(query, keys.wait().data.T)
+        pv.wgmma_wait(0)
+        keys.release()
+        scores = hide(scores, band, row, start, len(k))
+        weights, top, total, _ = softmax_step(scores, factor, top, total)
+        p = weights.to(F)
+
+        # Each softmax runs under the product of the weights before it.
+        for step in range(1, steps):
             scores = pv.wgmma(query, keys.wait().data.T)
-            pv.wgmma_wait(0)
-            keys.release()
-            scores = hide(scores, band, row, start, len(k))
-            weights, top, total, _ = softmax_step(scores, factor, top, total)
-            p = weights.to(F)
-
-            # Each softmax runs under the product of the weights before it.
-            for step in range(1, steps):
-                scores = pv.wgmma(query, keys.wait().data.T)
-                acc = pv.wgmma(p, values.wait().data, acc)
-                pv.wgmma_wait(1)
-                keys.release()
-                scores = hide(scores, band, row, start + step * width, len(k))
-                weights, top, total, rescale = softmax_step(scores, factor, top, total)
-                pv.wgmma_wait(0)
-                values.release()
-                acc *= rescale[:, None]
-                p = weights.to(F)
-
-            if not held:
-                queries.release()
             acc = pv.wgmma(p, values.wait().data, acc)
+            pv.wgmma_wait(1)
+            keys.release()
+            scores = hide(scores, band, row, start + step * width, len(k))
+            weights, top, total, rescale = softmax_step(scores, factor, top, total)
             pv.wgmma_wait(0)
             values.release()
-        else:
-            for step in range(steps):
-                scores = pv.wgmma(query, keys.wait().data.T)
-                pv.wgmma_wait(0)
-                keys.release()
-                scores = hide(scores, band, row, start + step * width, len(k))
-                weights, top, total, rescale = softmax_step(scores, factor, top, total)
-                acc = pv.wgmma(weights.to(F), values.wait().data, acc * rescale[:, None])
-                pv.wgmma_wait(0)
-                values.release()
-            if not held:
-                queries.release()
+            acc *= rescale[:, None]
+            p = weights.to(F)
+
+        if not in_registers:
+            queries.release()
+        acc = pv.wgmma(p, values.wait().data, acc)
+        pv.wgmma_wait(0)
+        values.release()
         mean = acc * (1 / pv.maximum(total, 1e-30))[:, None]
         store_rows(o, row, mean.to(F), staging, copy)
         if lse is not None:
@@ -124,21 +99,15 @@ def forward(
     scale: pv.f32,
     left: pv.i32,
     right: pv.i32,
-    section: pv.i32 = 8,
+    section: pv.i32,
     WINDOW: pv.Const = False,
     HEADS: pv.Const = 1,
     BLOCKS: pv.Const = 1,
-    GROUPS: pv.Const = 2,
-    WIDTH: pv.Const = 128 if D < 256 else 64,
-    KS: pv.Const = 2,
-    VS: pv.Const = 2,
-    HELD: pv.Const = D < 256,
-    STAGED: pv.Const = D < 256,
-    OVERLAP: pv.Const = True,
-    SKEW: pv.Const = True,
-    DYNAMIC: pv.Const = True,
 ):
-    """A cluster of HEADS heads, or of BLOCKS blocks of queries, fetches each key once."""
+    """A cluster of HEADS heads, or of BLOCKS blocks of queries, fetches each key once.
+
+    The clusters of a `section` of heads run together, so that their keys stay in L2.
+    """
 
     def keys_of(i):
         return lambda j: sees(j - SK - (i - SQ), left, right, WINDOW)
@@ -161,72 +130,16 @@ def forward(
         )
         pv.ensures(lse, lambda b, h, i: [pv.Tag(c=c) for c in range(D)], inner=True)
 
-    tiling = GROUPS, WIDTH, KS, VS, HELD, STAGED, OVERLAP, SKEW
-    height = GROUPS * ROWS
+    height = forward_height()
     spans = pv.cdiv(SQ, BLOCKS * height)
     band = band_of_keys(SQ, SK, left, right, WINDOW)
     for b, kv, g, item in pv.grid(
-        B, H, G, spans * BLOCKS, persistent=True, schedule="dynamic" if DYNAMIC else None, group=section,
+        B, H, G, spans * BLOCKS, persistent=True, schedule="dynamic", group=section,
         cluster=(1, 1, HEADS, BLOCKS),
     ):
         h = kv * G + g
         span = (spans - 1 - item // BLOCKS) * BLOCKS * height  # The longest first.
-        attend(
-            q[b, :, h], k[b, :, kv], v[b, :, kv], o[b, :, h], None if lse is None else lse[b, h],
-            scale, band, span + item % BLOCKS * height, (span, BLOCKS * height), tiling,
-            2 if HEADS > 1 else 3 if BLOCKS > 1 else None,
-        )
-
-
-@pv.kernel
-def forward_packed(
-    q: pv.In[F, SQ, H * G, D],
-    k: pv.In[F, SK, H, D],
-    v: pv.In[F, SK, H, D],
-    cu_q: pv.In[pv.i32, B + 1],
-    cu_k: pv.In[pv.i32, B + 1],
-    o: pv.Out[F, SQ, H * G, D],
-    lse: pv.Out[pv.f32, H * G, SQ] | None,
-    scale: pv.f32,
-    left: pv.i32,
-    right: pv.i32,
-    WINDOW: pv.Const = False,
-    HEADS: pv.Const = 1,
-):
-    sequences = pv.offsets(cu_q, SQ)
-    pv.offsets(cu_k, SK)
-
-    def terms(i, tag):
-        b = sequences.find(i)
-        return [
-            tag(j)
-            for j in range(cu_k[b], cu_k[b + 1])
-            if sees(j - cu_k[b + 1] - (i - cu_q[b + 1]), left, right, WINDOW)
-        ]
-
-    pv.requires(scale > 0 and left >= 0 and right >= 0 and G % HEADS == 0)
-    pv.tag(q, lambda i, h, c: pv.Tag(query=i, head=h, group=h // G, c=c))
-    pv.tag(k, lambda j, g, c: pv.Tag(key=j, group=g, c=c))
-    pv.tag(v, lambda j, g, d: pv.Tag(key=j, group=g, d=d))
-    pv.ensures(o, lambda i, h, d: terms(i, lambda j: pv.Tag(query=i, head=h, key=j, d=d)))
-    pv.ensures(o, lambda i, h, d: [pv.Tag(c=c) for c in range(D)], inner=True)
-    if lse is not None:
-        pv.ensures(lse, lambda h, i: terms(i, lambda j: pv.Tag(query=i, head=h, key=j)))
-        pv.ensures(lse, lambda h, i: [pv.Tag(c=c) for c in range(D)], inner=True)
-
-    tiling = 2, 128 if D < 256 else 64, 2, 2, D < 256, D < 256, True, True
-    height = 2 * ROWS
-    tiles = sequences.tiles(height)
-    for kv, g, item in pv.grid(
-        H, G, tiles, persistent=True, schedule="dynamic", group=G // HEADS, cluster=(1, HEADS, 1)
-    ):
-        b, block = sequences.tile(tiles - 1 - item, height)
-        q0, q1, k0, k1 = cu_q[b], cu_q[b + 1], cu_k[b], cu_k[b + 1]
-        h, first = kv * G + g, block * height
-        if first >= q1 - q0:
-            continue
-        attend(
-            q[q0:q1, h], k[k0:k1, kv], v[k0:k1, kv], o[q0:q1, h], None if lse is None else lse[h, q0:q1],
-            scale, band_of_keys(q1 - q0, k1 - k0, left, right, WINDOW), first, (first, height), tiling,
-            1 if HEADS > 1 else None,
-        )
+        inputs = q[b, :, h], k[b, :, kv], v[b, :, kv]
+        outputs = o[b, :, h], None if lse is None else lse[b, h]
+        first, multicast = span + item % BLOCKS * height, 2 if HEADS > 1 else 3 if BLOCKS > 1 else None
+        attend(inputs, outputs, scale, band, first, (span, BLOCKS * height), multicast)

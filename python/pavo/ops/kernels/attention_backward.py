@@ -1,4 +1,4 @@
-"""The gradients of attention, in the notation of `attention.py`.
+"""The gradients of attention on a dense batch, in the notation of `bands.py`.
 
 One launch sums over the keys for `dq`, and another over the queries for `dk` and `dv`. Both compute
 the weights afresh, so there are no atomics and the results repeat exactly.
@@ -6,26 +6,8 @@ the weights afresh, so there are no atomics and the results repeat exactly.
 
 import pavo as pv
 
-from .bands import (
-    LOG2_E,
-    ROWS,
-    band_of_keys,
-    band_of_queries,
-    hide,
-    loading_role,
-    math_role,
-    own_rows,
-    reach,
-    ring,
-    sees,
-    send,
-    store_rows,
-)
-
-B, SQ, SK, H, G = pv.dims("B", "SQ", "SK", "H", "G")
-D = pv.dims("D", values=(128, 64, 256))
-F = pv.dtypes("F", pv.bf16, pv.f16)
-STATS = 4  # A query's log-sum-exp in base 2 and its mean dp, twice: TMA moves at least 16 bytes.
+from .bands import B, D, F, G, H, LOG2_E, SK, SQ, band_of_keys, band_of_queries, sees
+from .gradient_sums import KEY_HEIGHT, STATS, query_height, sum_over_keys, sum_over_queries
 
 
 @pv.kernel(warps=8)
@@ -59,121 +41,6 @@ def query_statistics(
 
 
 @pv.inline
-def sum_over_keys(q, k, v, do, stats, dq, scale, band, first, tiling, multicast):
-    """`dq` for the queries of one head from `first` on."""
-    groups, width, k_stages, v_stages, held, staged, lag = tiling
-    queries, grads = ring(1, F, groups * ROWS, D), ring(1, F, groups * ROWS, D)
-    keys, values = ring(k_stages, F, width, D), ring(v_stages, F, width, D)
-    staging = pv.shared(F, (groups, ROWS, D), swizzle=128) if staged else None
-    start, steps = reach(band, first, groups * ROWS, len(k), width)
-
-    with loading_role(groups):
-        send(queries, q, first)
-        send(grads, do, first)
-        for step in range(steps):
-            send(keys, k, start + step * width, multicast)
-            send(values, v, start + step * width, multicast)
-
-    with math_role(groups) as copy:
-        row = first + ROWS * copy
-        log, mean = [pv.load(stats.tile((row, e), (ROWS, 1))) for e in (0, 1)]
-        query, grad = own_rows(queries, copy, held > 0), own_rows(grads, copy, held > 1)
-        acc = pv.zeros((ROWS, D))
-        for step in range(steps):
-            key = keys.wait().data
-            scores = pv.wgmma(query, key.T)
-            dp = pv.wgmma(grad, values.wait().data.T)
-            pv.wgmma_wait(1)
-            if lag and step > 0:
-                keys.release()
-            p = pv.exp2(hide(scores * (scale * LOG2_E) - log, band, row, start + step * width, len(k)))
-            pv.wgmma_wait(0)
-            values.release()
-            acc = pv.wgmma((p * (dp - mean)).to(F), key, acc)
-            if not lag:
-                pv.wgmma_wait(0)
-                keys.release()
-        if held < 1:
-            queries.release()
-        if held < 2:
-            grads.release()
-        if lag:
-            pv.wgmma_wait(0)
-            keys.release()
-        store_rows(dq, row, (acc * scale).to(F), staging, copy)
-
-
-@pv.inline
-def sum_over_queries(q, k, v, do, stats, dk, dv, scale, band, first, span, head, tiling, multicast):
-    """`dk` and `dv` for one head's keys from `first` on. Its queries are G heads from `head` on.
-
-    The scores are transposed, so that they can be left operands from registers.
-    """
-    groups, width, q_stages, do_stages, held, staged, order = tiling
-    keys = ring(1, F, groups * ROWS, D)
-    if dk is not None:
-        values = ring(1, F, groups * ROWS, D)
-    queries = pv.pipe(
-        q_stages, data=pv.shared(F, (width, D), swizzle=128), stats=pv.shared(pv.f32, (width, STATS))
-    )
-    grads = ring(do_stages, F, width, D)
-    staging = pv.shared(F, (groups, ROWS, D), swizzle=128) if staged else None
-    start, steps = reach(band, span[0], span[1], len(q), width)
-
-    with loading_role(groups):
-        send(keys, k, first)
-        if dk is not None:
-            send(values, v, first)
-        for h in range(head, head + G):
-            for step in range(steps):
-                slot, corner = queries.acquire(), (start + step * width, 0)
-                pv.tma_load(slot.data, q[:, h].tile(corner, (width, D)), multicast=multicast)
-                pv.tma_load(slot.stats, stats[:, h].tile(corner, (width, STATS)), multicast=multicast)
-                queries.commit()
-                send(grads, do[:, h], corner[0], multicast)
-
-    with math_role(groups) as copy:
-        row = first + ROWS * copy
-        key = own_rows(keys, copy, held > 0)
-        if dk is not None:
-            value = own_rows(values, copy, held > 1)
-        k_sums, v_sums = pv.zeros((ROWS, D)), pv.zeros((ROWS, D))
-        for _ in range(G):
-            for step in range(steps):
-                slot = queries.wait()
-                scores = pv.wgmma(key, slot.data.T)
-                grad = grads.wait().data
-                if dk is not None:
-                    dp = pv.wgmma(value, grad.T)
-                pv.wgmma_wait(0 if dk is None else 1)
-                log = pv.load(slot.stats[:, 0])[None, :]
-                p = pv.exp2(hide(scores * (scale * LOG2_E) - log, band, row, start + step * width))
-                if dv is not None and order == 1:
-                    v_sums = pv.wgmma(p.to(F), grad, v_sums)
-                if dk is not None:
-                    pv.wgmma_wait(1 if dv is not None and order == 1 else 0)
-                    if dv is None:
-                        grads.release()
-                    ds = (p * (dp - pv.load(slot.stats[:, 1])[None, :])).to(F)
-                if dv is not None and order == 0:
-                    v_sums = pv.wgmma(p.to(F), grad, v_sums)
-                if dk is not None:
-                    k_sums = pv.wgmma(ds, slot.data, k_sums)
-                pv.wgmma_wait(0)
-                queries.release()
-                if dv is not None:
-                    grads.release()
-        if held < 1:
-            keys.release()
-        if dk is not None:
-            if held < 2:
-                values.release()
-            store_rows(dk, row, (k_sums * scale).to(F), staging, copy)
-        if dv is not None:
-            store_rows(dv, row, v_sums.to(F), staging, copy)
-
-
-@pv.inline
 def tag_inputs(q, k, v, do, stats, left, right):
     pv.requires(left >= 0 and right >= 0)
     pv.tag(q, lambda b, i, h, c: pv.Tag(b=b, query=i, head=h, group=h // G, c=c))
@@ -194,18 +61,9 @@ def query_gradients(
     scale: pv.f32,
     left: pv.i32,
     right: pv.i32,
-    section: pv.i32 = 8,
+    section: pv.i32,
     WINDOW: pv.Const = False,
-    HEADS: pv.Const = 1,
-    GROUPS: pv.Const = 2,
-    WIDTH: pv.Const = 128 if D < 256 else 64,
-    KS: pv.Const = 2,
-    VS: pv.Const = 2 if D < 256 else 1,
-    HELD: pv.Const = 0,
-    STAGED: pv.Const = D < 256,
-    LAG: pv.Const = False,
 ):
-    pv.requires(G % HEADS == 0)
     tag_inputs(q, k, v, do, stats, left, right)
     pv.ensures(
         dq,
@@ -218,18 +76,13 @@ def query_gradients(
     pv.ensures(dq, lambda b, i, h, _: [pv.Tag(c=c) for c in range(D)], inner=True)
     pv.ensures(dq, lambda b, i, h, _: [pv.Tag(d=d) for d in range(D)], inner=True)
 
-    tiling = GROUPS, WIDTH, KS, VS, HELD, STAGED, LAG
-    height = GROUPS * ROWS
+    height = query_height()
     blocks = pv.cdiv(SQ, height)
     band = band_of_keys(SQ, SK, left, right, WINDOW)
-    for b, kv, g, item in pv.grid(
-        B, H, G, blocks, persistent=True, schedule="dynamic", group=section, cluster=(1, 1, HEADS, 1)
-    ):
+    for b, kv, g, item in pv.grid(B, H, G, blocks, persistent=True, schedule="dynamic", group=section):
         h = kv * G + g
-        sum_over_keys(
-            q[b, :, h], k[b, :, kv], v[b, :, kv], do[b, :, h], stats[b, :, h], dq[b, :, h],
-            scale, band, (blocks - 1 - item) * height, tiling, 2 if HEADS > 1 else None,
-        )
+        inputs = q[b, :, h], k[b, :, kv], v[b, :, kv], do[b, :, h], stats[b, :, h]
+        sum_over_keys(inputs, dq[b, :, h], scale, band, (blocks - 1 - item) * height)
 
 
 @pv.kernel
@@ -244,17 +97,11 @@ def key_gradients(
     scale: pv.f32,
     left: pv.i32,
     right: pv.i32,
-    section: pv.i32 = 8,
+    section: pv.i32,
     WINDOW: pv.Const = False,
-    BLOCKS: pv.Const = 1,
-    GROUPS: pv.Const = 2,
-    WIDTH: pv.Const = 64,
-    KS: pv.Const = 2,
-    VS: pv.Const = 2 if D < 256 else 1,
-    HELD: pv.Const = 0,
-    STAGED: pv.Const = D < 256,
-    ORDER: pv.Const = 0,
 ):
+    """With heads of 256 there are registers for only one of `dk` and `dv` in a launch."""
+
     def terms(b, j, g, tag):
         return [
             tag(i, h)
@@ -272,15 +119,9 @@ def key_gradients(
         pv.ensures(dv, lambda b, j, g, d: terms(b, j, g, lambda i, h: pv.Tag(b=b, query=i, head=h, key=j, d=d)))
         pv.ensures(dv, lambda b, j, g, _: [pv.Tag(c=c) for c in range(D)], inner=True)
 
-    tiling = GROUPS, WIDTH, KS, VS, HELD, STAGED, ORDER
-    height = GROUPS * ROWS
+    blocks = pv.cdiv(SK, KEY_HEIGHT)
     band = band_of_queries(SQ, SK, left, right, WINDOW)
-    for b, kv, block in pv.grid(
-        B, H, pv.cdiv(SK, height), persistent=True, schedule="dynamic", group=section, cluster=(1, 1, BLOCKS)
-    ):
-        sum_over_queries(
-            q[b], k[b, :, kv], v[b, :, kv], do[b], stats[b],
-            None if dk is None else dk[b, :, kv], None if dv is None else dv[b, :, kv],
-            scale, band, block * height, (block // BLOCKS * BLOCKS * height, BLOCKS * height), kv * G, tiling,
-            2 if BLOCKS > 1 else None,
-        )
+    for b, kv, block in pv.grid(B, H, blocks, persistent=True, schedule="dynamic", group=section):
+        inputs = q[b], k[b, :, kv], v[b, :, kv], do[b], stats[b]
+        outputs = [None if each is None else each[b, :, kv] for each in (dk, dv)]
+        sum_over_queries(inputs, outputs, scale, band, block * KEY_HEIGHT, kv * G)

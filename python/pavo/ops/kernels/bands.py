@@ -1,11 +1,17 @@
 """What attention and its gradients share: which scores are visible, and how rows come and go.
 
+There are H heads of keys, and G heads of queries for each. A query sees the keys from `left` before
+it, if WINDOW, to `right` after it, counting from the ends of the two sequences.
+
 A block keeps some rows and streams the columns past them. A band `(low, high)` makes a column
 visible to a row if `low <= column - row <= high`. Either end may be None.
 """
 
 import pavo as pv
 
+B, SQ, SK, H, G = pv.dims("B", "SQ", "SK", "H", "G")
+D = pv.dims("D", values=(128, 64, 256))
+F = pv.dtypes("F", pv.bf16, pv.f16)
 LOG2_E = 1.4426950408889634
 ROWS = 64  # Of a warpgroup.
 
@@ -59,8 +65,14 @@ def hide(scores, band, row, column, columns=None):
 
 
 @pv.inline
-def ring(stages, dtype, rows, size):
-    return pv.pipe(stages, data=pv.shared(dtype, (rows, size), swizzle=128))
+def ring(stages, rows):
+    return pv.pipe(stages, data=pv.shared(F, (rows, D), swizzle=128))
+
+
+@pv.inline
+def declare_staging(groups):
+    """The largest heads leave no room."""
+    return pv.shared(F, (groups, ROWS, D), swizzle=128) if D < 256 else None
 
 
 @pv.inline
@@ -72,15 +84,10 @@ def send(pipe, source, first, multicast=None):
 
 
 @pv.inline
-def own_rows(pipe, copy, held):
-    """A warpgroup's part of the next slot. If `held` in registers, the slot is released."""
+def own_rows(pipe, copy):
+    """A warpgroup's part of the next slot."""
     whole = pipe.wait().data
-    rows = whole.tile((ROWS * copy, 0), (ROWS, whole.shape[1]))
-    if not held:
-        return rows
-    values = pv.load(rows)
-    pipe.release()
-    return values
+    return whole.tile((ROWS * copy, 0), (ROWS, whole.shape[1]))
 
 
 @pv.inline
@@ -98,10 +105,12 @@ def store_rows(target, row, values, staging, copy):
 
 
 @pv.inline
-def loading_role(groups, lean=True):
-    return pv.role("load", warps=4, registers=32 if groups > 2 else 24 if lean else 40)
+def loading_role(registers):
+    return pv.role("load", warps=4, registers=registers)
 
 
 @pv.inline
-def math_role(groups, lean=True):
-    return pv.role("math", warps=4, copies=groups, registers=(240 if lean else 232, 160, 112)[groups - 2])
+def math_role(groups, loader_registers):
+    """The warpgroups share all the registers that the loader leaves."""
+    share = ((504 if groups == 2 else 512) - loader_registers) // groups // 8 * 8
+    return pv.role("math", warps=4, copies=groups, registers=share)

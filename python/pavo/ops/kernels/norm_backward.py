@@ -1,6 +1,6 @@
 """The gradients of `norm.py`.
 
-Those of the weight and the bias are sums over the rows. They are made in `parts`, which
+Those of the weight and the bias are sums over the rows. They are made in parts, which
 `column_sums` adds, so there are no atomics and the results repeat exactly.
 """
 
@@ -9,21 +9,20 @@ import pavo as pv
 from .norm import PIECE, F, M, N, P, affine, centred_piece, mean_of_pieces, moments, piece, promise_rows, row_mean, standardise, tag_columns, tag_rows
 
 PARTS = pv.dims("PARTS")
+STEP_ROWS = 16  # Of `parameter_parts`.
 
 
 @pv.inline
-def promise_parts(dweight, dbias, parts, rows):
-    """Returns how many rows each part has: a multiple of `rows`."""
-    pv.requires(parts >= 1)
-    share = pv.cdiv(M, parts * rows) * rows
+def promise_parts(dweight, dbias, share):
+    """Each part is the sum of `share` rows."""
+    pv.requires(share >= 1)
     for sums in (dweight, dbias):
         if sums is not None:
-            pv.requires(PARTS == parts)
+            pv.requires(PARTS == pv.cdiv(M, share))
             pv.ensures(
                 sums,
                 lambda p, j: [pv.Tag(row=i, col=j) for i in range(p * share, min(M, (p + 1) * share))],
             )
-    return share
 
 
 @pv.inline
@@ -41,7 +40,7 @@ def norm_backward(
     dweight: pv.Out[pv.f32, PARTS, N] | None,
     dbias: pv.Out[pv.f32, PARTS, N] | None,
     eps: pv.f32,
-    parts: pv.i32,
+    steps: pv.i32,
     CENTRED: pv.Const = True,
     ROWS: pv.Const = 1,
     BLOCK: pv.Const = 2048,
@@ -52,9 +51,10 @@ def norm_backward(
     tag_rows(x)
     tag_columns(weight)
     promise_rows(dx, True)
-    share = promise_parts(dweight, dbias, parts, ROWS)
+    share = steps * ROWS
+    promise_parts(dweight, dbias, share)
 
-    for part in pv.grid(parts):
+    for part in pv.grid(pv.cdiv(M, share)):
         start, shape = part * share, (ROWS, BLOCK)
         weight_sums, bias_sums = pv.zeros(shape), pv.zeros(shape)
         for row in range(start, min(M, start + share), ROWS):
@@ -113,15 +113,16 @@ def parameter_parts(
     stats: pv.In[pv.f32, M, 2],
     dweight: pv.Out[pv.f32, PARTS, N] | None,
     dbias: pv.Out[pv.f32, PARTS, N] | None,
-    parts: pv.i32,
+    steps: pv.i32,
 ):
-    shape = (16, 128)
+    shape = (STEP_ROWS, 128)
     tag_rows(dy)
     tag_rows(x)
     pv.tag(stats, lambda i, e: pv.Tag(row=i))
-    share = promise_parts(dweight, dbias, parts, shape[0])
+    share = steps * STEP_ROWS
+    promise_parts(dweight, dbias, share)
 
-    for part, item in pv.grid(parts, pv.cdiv(N, shape[1])):
+    for part, item in pv.grid(pv.cdiv(M, share), pv.cdiv(N, shape[1])):
         start, column = part * share, item * shape[1]
         weight_sums, bias_sums = pv.zeros(shape), pv.zeros(shape)
         for row in range(start, min(M, start + share), shape[0]):
