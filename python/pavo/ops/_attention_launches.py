@@ -53,7 +53,7 @@ def forward(problem: Problem, o: Tensor, lse: Tensor | None) -> None:
     if problem.cu_q is not None:
         attention_packed.forward(*arguments, WINDOW=windowed, HEADS=heads)
         return
-    blocks = 2 if shares and heads == 1 and q.shape[1] >= _PAIRED_QUERIES else 1
+    blocks = 2 if shares and heads == 1 and not windowed and q.shape[1] >= _PAIRED_QUERIES else 1
     section = _heads_in_section(problem.k) * group // heads
     attention.forward(*arguments, section, WINDOW=windowed, HEADS=heads, BLOCKS=blocks)
 

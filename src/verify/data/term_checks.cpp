@@ -50,22 +50,24 @@ class Checker {
       Sum& own = *spoken_of.insert(spoken_of.begin(), *open);
       own.guard = own.guard && !is_other_literal();
     }
-    for (const Sum& sum : spoken_of) note_instances(sum);
-    if (!terms_.inner) add_stand_in(spoken_of, own_terms);
+    if (terms_.inner) {
+      note_witnesses(is_literal);
+    } else {
+      for (const Sum& sum : spoken_of) note_instances(sum);
+      add_stand_in(spoken_of, own_terms);
+    }
 
-    Scope lacking = element_.scope.given(listed_ && !(terms_.inner ? is_literal : 0));
-    bool found = false;
+    std::vector<Sum> complete;
     for (const Sum& sum : spoken_of) {
       const Scope scope = element_.scope.given(sum.guard);
       if (scope.never(1)) continue;
       const Outcome outcome = check_sum(scope, sum);
       if (is_open && &sum == spoken_of.data() && outcome.proved)
         inherit_fields(sum, outcome.carried);
-      if (outcome.carried.size() < fields_.size() || found) continue;
-      lacking = lacking.given(!exists(sum));
-      found = lacking.never(1);
+      if (outcome.carried.size() == fields_.size()) complete.push_back(sum);
     }
-    prove(FindingKind::Coverage, with_listed_term(lacking.assumed()),
+    const bool evident = terms_.inner && is_in_every_term(complete, sums.open_sum(Function::Add));
+    prove(FindingKind::Coverage, evident ? 0 : with_listed_term(lacks_all(complete)),
           text("{} has {} that carries every field listed at line {}", subject_, noun(), line_));
     if (!terms_.inner) check_fixed_fields();
   }
@@ -119,6 +121,40 @@ class Checker {
         constexpr size_t most_instances = 6;
         if (is_new && instances_.size() < most_instances) instances_.push_back(value);
       }
+    }
+  }
+
+  /// Where the element has none of these sums, and should have one.
+  Expr lacks_all(const std::vector<Sum>& sums) const {
+    const Expr exempt = terms_.inner ? element_.content.is_literal() : 0;
+    Scope lacking = element_.scope.given(listed_ && !exempt);
+    for (const Sum& sum : sums) {
+      lacking = lacking.given(!exists(sum));
+      if (lacking.never(1)) break;
+    }
+    return lacking.assumed();
+  }
+
+  /// Whether the element is `outer`, and one of the inner sums exists whenever a term of that does.
+  /// With no terms it is 0, and needs none. This spares the solver the search for a term.
+  bool is_in_every_term(const std::vector<Sum>& inner, const Sum* outer) const {
+    const Scope scope = element_.scope.given(listed_ && !element_.content.is_literal());
+    if (outer == nullptr || !scope.always(outer->guard)) return false;
+    return std::all_of(outer->families.begin(), outer->families.end(), [&](const Family& family) {
+      Exprs found;
+      for (const Sum& sum : inner) {
+        if (sum.binders.size() != family.binders.size()) continue;
+        const Assignment same = assign(variables_of(sum.binders), variables_of(family.binders));
+        found.push_back(in_bounds(sum.binders, same) && substitute(sum.guard, same));
+      }
+      return element_.scope.given(family.guard).always(any_of(found));
+    });
+  }
+
+  /// The term that keeps the element from being a literal is one that has the inner sums.
+  void note_witnesses(const Expr& is_literal) {
+    for (const Expr& use : collect(is_literal, Expr::Kind::Apply)) {
+      if (has_unknown(use)) instances_.push_back(use);
     }
   }
 

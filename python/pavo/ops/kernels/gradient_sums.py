@@ -11,7 +11,7 @@ KEY_HEIGHT = 2 * ROWS
 @pv.inline
 def query_tiling():
     """Warpgroups, keys a step, stages of keys and of values, and the loader's registers."""
-    return (3, 64, 3, 3, 56) if D == 64 else (2, 128, 2, 2, 40) if D == 128 else (2, 64, 2, 1, 40)
+    return (3, 64, 3, 3, 56) if D == 64 else (2, 128, 2, 2, 24) if D == 128 else (2, 64, 2, 1, 40)
 
 
 @pv.inline

@@ -40,6 +40,7 @@ def product(
     c: pv.Out[F, M, N],
     bias: pv.In[F, N] | None = None,
     sums: pv.Out[F, M, N] | None = None,
+    group: pv.i32 = 8,
     TILING: pv.Const = 0,
     A_ACROSS: pv.Const = False,
     B_ACROSS: pv.Const = False,
@@ -58,22 +59,22 @@ def product(
     height, width = tile_shape(tiling)
     depth = tiling[2] // 2
     staging, reserved = declare_staging(tiling, F)
-    ring = declare_ring(tiling, F, 2, A_ACROSS, B_ACROSS, reserved)
+    ring = declare_ring(tiling, F, A_ACROSS, B_ACROSS, reserved)
     steps = pv.cdiv(length, depth)
 
     for i, j in pv.grid(
-        pv.cdiv(M, height), pv.cdiv(N, width), persistent=True, group=8, cluster=tiling[5]
+        pv.cdiv(M, height), pv.cdiv(N, width), persistent=True, group=group, cluster=tiling[5]
     ):
         with loading_role(tiling):
             corner = i * height, j * width
-            load_operands(ring, tiling, a, b, corner, 0, steps, depth, A_ACROSS, B_ACROSS)
+            load_operands(ring, tiling, a, b, corner, 0, steps, A_ACROSS, B_ACROSS)
         with multiplying_role(tiling) as copy:
             acc = multiply(ring, tiling, copy, steps, A_ACROSS, B_ACROSS)
             acc = add_bias(acc, bias, j * width)
             corner = i * height + first_row(tiling, copy), j * width
             if sums is not None:
-                store_by_panels(sums, corner, [[acc]], staging[copy], ALIGNED, lambda x: x)
-            store_by_panels(c, corner, [[acc]], staging[copy], ALIGNED, lambda x: activate(x, ACTIVATION))
+                store_by_panels(sums, corner, [[acc]], staging, copy, ALIGNED, lambda x: x)
+            store_by_panels(c, corner, [[acc]], staging, copy, ALIGNED, lambda x: activate(x, ACTIVATION))
 
 
 @pv.kernel
@@ -95,7 +96,7 @@ def batched_product(
     height, width = tile_shape(tiling)
     depth = tiling[2] // 2
     staging, reserved = declare_staging(tiling, F)
-    ring = declare_ring(tiling, F, 2, A_ACROSS, B_ACROSS, reserved)
+    ring = declare_ring(tiling, F, A_ACROSS, B_ACROSS, reserved)
     steps = pv.cdiv(length, depth)
 
     for p, q, i, j in pv.grid(
@@ -103,11 +104,11 @@ def batched_product(
     ):
         with loading_role(tiling):
             corner = i * height, j * width
-            load_operands(ring, tiling, a[p, q], b[p, q], corner, 0, steps, depth, A_ACROSS, B_ACROSS, 2)
+            load_operands(ring, tiling, a[p, q], b[p, q], corner, 0, steps, A_ACROSS, B_ACROSS, 2)
         with multiplying_role(tiling) as copy:
             acc = multiply(ring, tiling, copy, steps, A_ACROSS, B_ACROSS)
             corner = i * height + first_row(tiling, copy), j * width
-            store_by_panels(c[p, q], corner, [[acc]], staging[copy], ALIGNED, lambda x: x)
+            store_by_panels(c[p, q], corner, [[acc]], staging, copy, ALIGNED, lambda x: x)
 
 
 @pv.kernel
@@ -116,7 +117,7 @@ def partial_products(
     b: pv.In[F, B0, B1],
     parts: pv.Out[pv.f32, S, M, N],
     span: pv.i32,
-    TILING: pv.Const = 10,
+    TILING: pv.Const = 20,
     A_ACROSS: pv.Const = False,
     B_ACROSS: pv.Const = False,
 ):
@@ -135,14 +136,14 @@ def partial_products(
         ],
     )
 
-    ring = declare_ring(tiling, F, 2, A_ACROSS, B_ACROSS, 0)
+    ring = declare_ring(tiling, F, A_ACROSS, B_ACROSS, 0)
     for s, i, j in pv.grid(
         S, pv.cdiv(M, height), pv.cdiv(N, width), persistent=True, cluster=(1,) + tiling[5]
     ):
         steps = min(span, pv.cdiv(length, depth) - s * span)
         with loading_role(tiling):
             corner = i * height, j * width
-            load_operands(ring, tiling, a, b, corner, s * span, steps, depth, A_ACROSS, B_ACROSS, 1)
+            load_operands(ring, tiling, a, b, corner, s * span, steps, A_ACROSS, B_ACROSS, 1)
         with multiplying_role(tiling) as copy:
             acc = multiply(ring, tiling, copy, steps, A_ACROSS, B_ACROSS)
             row = i * height + first_row(tiling, copy)

@@ -13,16 +13,21 @@ STEP_ROWS = 16  # Of `parameter_parts`.
 
 
 @pv.inline
-def promise_parts(dweight, dbias, share):
-    """Each part is the sum of `share` rows."""
+def promise_parts(share, sums, addends=1):
+    """Each part is the sum of `share` rows, with so many terms for each."""
     pv.requires(share >= 1)
-    for sums in (dweight, dbias):
-        if sums is not None:
-            pv.requires(PARTS == pv.cdiv(M, share))
-            pv.ensures(
-                sums,
-                lambda p, j: [pv.Tag(row=i, col=j) for i in range(p * share, min(M, (p + 1) * share))],
-            )
+    if sums is None:
+        return
+
+    def term(i, j, e):
+        return pv.Tag(row=i, col=j, addend=e) if addends > 1 else pv.Tag(row=i, col=j)
+
+    def terms(part, j):
+        rows = range(part * share, min(M, (part + 1) * share))
+        return [term(i, j, e) for i in rows for e in range(addends)]
+
+    pv.requires(PARTS == pv.cdiv(M, share))
+    pv.ensures(sums, terms)
 
 
 @pv.inline
@@ -52,7 +57,8 @@ def norm_backward(
     tag_columns(weight)
     promise_rows(dx, True)
     share = steps * ROWS
-    promise_parts(dweight, dbias, share)
+    promise_parts(share, dweight)
+    promise_parts(share, dbias)
 
     for part in pv.grid(pv.cdiv(M, share)):
         start, shape = part * share, (ROWS, BLOCK)
@@ -117,10 +123,11 @@ def parameter_parts(
 ):
     shape = (STEP_ROWS, 128)
     tag_rows(dy)
-    tag_rows(x)
-    pv.tag(stats, lambda i, e: pv.Tag(row=i))
+    pv.tag(x, lambda i, j: pv.Tag(row=i, col=j, addend=0))
+    pv.tag(stats, lambda i, e: pv.Tag(row=i, addend=1) if e == 1 else pv.Tag(row=i))
     share = steps * STEP_ROWS
-    promise_parts(dweight, dbias, share)
+    promise_parts(share, dweight, addends=2)
+    promise_parts(share, dbias)
 
     for part, item in pv.grid(pv.cdiv(M, share), pv.cdiv(N, shape[1])):
         start, column = part * share, item * shape[1]
