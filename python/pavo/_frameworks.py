@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from pavo.errors import ArgumentError
 
-_LIBRARY_NAMES = {
+LIBRARY_NAMES = {
     "bool": "bool",
     "u8": "uint8",
     "i32": "int32",
@@ -22,7 +22,7 @@ _LIBRARY_NAMES = {
     "f8e4m3": "float8_e4m3fn",
     "f8e5m2": "float8_e5m2",
 }
-_PAVO_NAMES = {library: pavo for pavo, library in _LIBRARY_NAMES.items()}
+_PAVO_NAMES = {library: pavo for pavo, library in LIBRARY_NAMES.items()}
 # NumPy lacks these types. Without ml_dtypes, an array of their bits stands in.
 _BITS = {"bf16": "uint16", "f8e4m3": "uint8", "f8e5m2": "uint8"}
 
@@ -82,19 +82,19 @@ def export(value: Any, stream: int | None) -> tuple[object, int | None]:
 def _numpy_dtype(given: list[Any], dtype: str) -> Any:
     """Bits for a caller who passes bits or lacks ml_dtypes."""
     if dtype not in _BITS:
-        return _LIBRARY_NAMES[dtype]
+        return LIBRARY_NAMES[dtype]
     names = {value.dtype.name for value in given if _is_instance(value, "numpy", "ndarray")}
-    typed = any(_LIBRARY_NAMES[each] in names for each in _BITS)
+    typed = any(LIBRARY_NAMES[each] in names for each in _BITS)
     if typed or names.isdisjoint(_BITS.values()):
         try:
-            return getattr(importlib.import_module("ml_dtypes"), _LIBRARY_NAMES[dtype])
+            return getattr(importlib.import_module("ml_dtypes"), LIBRARY_NAMES[dtype])
         except ImportError:
             pass
     return _BITS[dtype]
 
 
 def _empty(given: list[Any], name: str, dtype: str, shape: list[int]) -> Any:
-    library_name = _LIBRARY_NAMES[dtype]
+    library_name = LIBRARY_NAMES[dtype]
     like: Any = given[0] if given else None
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(like, torch.Tensor):

@@ -3,6 +3,12 @@ from typing import Any
 version: str
 
 def set_package_folders(folders: list[str], /) -> None: ...
+def choose_product(
+    tilings: list[tuple[int, int, int, bool, int, int]],
+    shape: tuple[int, int, int, int, float, bool],
+    processors: int,
+    /,
+) -> tuple[int, int, int]: ...
 
 class Callable:
     def __init__(self, path: str, text: str, name: str, search_path: list[str], /) -> None: ...

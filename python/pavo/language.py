@@ -10,7 +10,18 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, TypeVar
 
-from pavo._values import Dim, DType, Mbarrier, NamedBarrier, Operand, Pipe, Sequences, Shape, Tile, View
+from pavo._values import (
+    Dim,
+    DType,
+    Mbarrier,
+    NamedBarrier,
+    Operand,
+    Pipe,
+    Sequences,
+    Shape,
+    Tile,
+    View,
+)
 
 __all__ = [
     "bool", "u8", "i32", "i64", "f16", "bf16", "f32", "f8e4m3", "f8e5m2", "In", "Out", "InOut",
@@ -386,7 +397,11 @@ def copy_wait(n: int = 0) -> None:
 
 
 def tma_load(
-    target: View, source: View, multicast: int | None = None, barrier: Mbarrier | None = None, streaming: bool = False
+    target: View,
+    source: View,
+    multicast: int | None = None,
+    barrier: Mbarrier | None = None,
+    streaming: bool = False,
 ) -> None:
     """Starts a TMA copy of a box into a pipe's slot, or one that completes on `barrier`.
 

@@ -2,12 +2,14 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings/callable.h"
 #include "pipeline/identity.h"
 #include "runtime/errors.h"
 #include "runtime/nvrtc.h"
+#include "search/product.h"
 
 namespace pavo::bindings {
 namespace {
@@ -58,6 +60,21 @@ PyObject* call(PyObject* self, PyObject* positional, PyObject* keywords) {
   return nullptr;
 }
 
+using TilingFields = std::tuple<int64_t, int64_t, int64_t, bool, int64_t, int64_t>;
+using ShapeFields = std::tuple<int64_t, int64_t, int64_t, int64_t, double, bool>;
+
+/// Each structure of `search/product.h` is a tuple of its fields.
+nb::tuple choose_product(const std::vector<TilingFields>& fields, const ShapeFields& shape,
+                         int64_t processors) {
+  std::vector<search::ProductTiling> tilings;
+  for (const TilingFields& each : fields) {
+    tilings.push_back(std::make_from_tuple<search::ProductTiling>(each));
+  }
+  const search::ProductPlan plan = search::choose_product(
+      tilings, std::make_from_tuple<search::ProductShape>(shape), processors);
+  return nb::make_tuple(plan.tiling, plan.parts, plan.steps);
+}
+
 PyType_Slot callable_slots[] = {{Py_tp_call, reinterpret_cast<void*>(call)}, {0, nullptr}};
 
 }  // namespace
@@ -70,6 +87,7 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   module.attr("version") = std::string(pipeline::version());
   module.def("set_package_folders", runtime::Nvrtc::set_package_folders);
+  module.def("choose_product", bindings::choose_product);
   nanobind::class_<Callable>(module, "Callable", nanobind::type_slots(bindings::callable_slots))
       .def(
           nanobind::init<std::string, std::string, std::string, const std::vector<std::string>&>())

@@ -31,7 +31,9 @@ def bench(*arguments, **environment):
 def result(case, ratio, fault=None):
     peer = next(iter(case.peers))
     error = float("nan") if fault else 1e-3
-    return Result(case, Accuracy(error, 1e-3, fault), 2e-3, peer, {peer: 2e-3 * ratio}, {peer: ratio})
+    return Result(
+        case, Accuracy(error, 1e-3, fault), 2e-3, peer, {peer: 2e-3 * ratio}, {peer: ratio}
+    )
 
 
 @pytest.mark.parametrize(("case", "peer"), SMALL, ids=[case.name for case, _ in SMALL])
@@ -61,7 +63,9 @@ def test_report_has_means_and_shares_but_none_for_a_wrong_output(tmp_path):
         result(cases.gemm(16, 4096, 4096), 8),
         result(cases.memory_bound("softmax", 50000, 15000), 1, fault="the output is not finite"),
     ]
-    document = json.loads(json.dumps(report.to_json(results, CARD, Method(0.1, 6, True)), allow_nan=False))
+    document = json.loads(
+        json.dumps(report.to_json(results, CARD, Method(0.1, 6, True)), allow_nan=False)
+    )
     assert [group["geometric_mean"] for group in document["groups"]] == [pytest.approx(2), None]
     assert [document["cases"][i]["roofline_share"] for i in (0, 2)] == pytest.approx([0.5, 0.5])
     assert "500 TFLOP/s" in report.row(results[0], CARD)

@@ -125,7 +125,9 @@ def test_arguments_reach_the_kernel(driver: Driver, tmp_path: Path) -> None:
     assert driver.calls("synchronize") == []
 
 
-def test_dynamic_schedule_gets_a_counter_that_is_zeroed_once(driver: Driver, tmp_path: Path) -> None:
+def test_dynamic_schedule_gets_a_counter_that_is_zeroed_once(
+    driver: Driver, tmp_path: Path
+) -> None:
     source = SCALE.replace("pv.cdiv(N, TILE))", 'pv.cdiv(N, TILE), schedule="dynamic")')
     path = write_kernel(tmp_path / "scale.py", source)
     program = """
@@ -266,7 +268,11 @@ def test_a_kernel_that_starts_early_waits_before_it_touches_a_tensor(tmp_path: P
     source = SCALE.replace(loop, "        factor = x[0]\n" + loop)
     loads_first = write_kernel(tmp_path / "scale.py", source)
     softmax = KERNELS / "softmax.py"
-    for kernel, access in (GEMM, "cp.async.bulk.tensor"), (softmax, ".global"), (loads_first, ".global"):
+    for kernel, access in (
+        (GEMM, "cp.async.bulk.tensor"),
+        (softmax, ".global"),
+        (loads_first, ".global"),
+    ):
         body = pavo("compile", kernel, "--emit", "cuda").stdout
         assert body.index("griddepcontrol.wait") < body.index(access)
         assert ".global.nc" not in body

@@ -48,7 +48,6 @@ def main() -> int:
             _fail(f"`pavo bench {options.suite}` needs {name}", "pip install 'pavo-gpu[torch]'")
 
     import torch
-
     from pavo._bench import measure, plot, report, suites
 
     cases = suites.select(options.suite, options.only)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
-
 from pavo._bench.cases import Case, Contender
+from torch import Tensor
 
 _LARGEST_DIFFERENCE = 0.02  # From the baseline's whole output, of which `Case.part` is a sample.
 
@@ -47,6 +46,8 @@ def judge(case: Case, baseline: Contender, inputs: Sequence[Tensor]) -> Accuracy
         fault = "the output is not finite"
     elif not error <= 2 * bound:
         fault = f"the error is {error:.2e}, and the peer's {bound:.2e}"
-    elif not all(_distance(*pair) <= _LARGEST_DIFFERENCE for pair in zip(ours, theirs, strict=True)):
+    elif not all(
+        _distance(*pair) <= _LARGEST_DIFFERENCE for pair in zip(ours, theirs, strict=True)
+    ):
         fault = "the output differs from the peer's"
     return Accuracy(error, bound, fault)

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from pavo import ops
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
-
-from pavo import ops
 
 Launch = Callable[[], Any]
 Contender = Callable[..., Launch]
@@ -228,7 +227,10 @@ def memory_bound(name: str, rows: int, columns: int) -> Case:
     elif name == "rms_norm":
         shapes, reference = [matrix, row], lambda x, w: functional.rms_norm(x, row, w, 1e-6)
     elif name == "layer_norm":
-        shapes, reference = [matrix, row, row], lambda x, *rest: functional.layer_norm(x, row, *rest)
+        shapes, reference = (
+            [matrix, row, row],
+            lambda x, *rest: functional.layer_norm(x, row, *rest),
+        )
     elif name == "rope":
         shapes, reference = [(1, rows, columns // 128, 128), angles, angles], _rotate
     else:

@@ -14,7 +14,6 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 import torch
-
 from pavo._bench import suites
 from pavo._bench.accuracy import Accuracy, judge
 from pavo._bench.cases import Case, Launch

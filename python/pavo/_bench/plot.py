@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
-
 from pavo._bench import report
 from pavo._bench.measure import Card, Result
 

@@ -6,9 +6,8 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
 import pavo
+import torch
 from pavo._bench.measure import Card, Method, Result
 
 _ROW = "{:<46} {:>9} {:>13} {:>8} {:>9} {:>6}  {}"

@@ -7,7 +7,16 @@ import torch
 from pavo.ops import _attention_launches as launches
 from pavo.ops._attention_launches import EVERYTHING, Problem
 from pavo.ops._library import operator
-from pavo.ops._operands import HALVES, HEAD_SIZES, autocast, check_alike, check_beside, check_shape, empty_like, refuse
+from pavo.ops._operands import (
+    HALVES,
+    HEAD_SIZES,
+    autocast,
+    check_alike,
+    check_beside,
+    check_shape,
+    empty_like,
+    refuse,
+)
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -57,7 +66,9 @@ def attention(
 
 def _check(q: Tensor, k: Tensor, v: Tensor, cu_q: Tensor | None, cu_k: Tensor | None) -> None:
     check_alike(HALVES, q=q, k=k, v=v)
-    layout = "[batch, seq, heads, dim]" if cu_q is None else "[tokens, heads, dim] with `cu_seqlens`"
+    layout = (
+        "[batch, seq, heads, dim]" if cu_q is None else "[tokens, heads, dim] with `cu_seqlens`"
+    )
     if not q.ndim == k.ndim == (4 if cu_q is None else 3):
         refuse(f"`q` has shape {tuple(q.shape)} and `k` {tuple(k.shape)}", f"they must be {layout}")
     check_shape("k", k, (*q.shape[:-3], *k.shape[-3:-1], q.shape[-1]))

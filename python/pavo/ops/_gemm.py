@@ -6,7 +6,15 @@ from typing import Any
 
 import torch
 from pavo.ops._library import operator
-from pavo.ops._operands import HALVES, as_matrix, autocast, check_alike, check_shape, refuse, unit_stride
+from pavo.ops._operands import (
+    HALVES,
+    as_matrix,
+    autocast,
+    check_alike,
+    check_shape,
+    refuse,
+    unit_stride,
+)
 from pavo.ops._products import multiply, multiply_batches
 from pavo.ops.kernels.activations import ACTIVATIONS, activation_gradient
 from torch import Tensor
@@ -28,7 +36,9 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     if len(left) > 2 and len(right) > 2:
         for x, y in zip(left[-3::-1], right[-3::-1], strict=False):
             if x != y and x != 1 and y != 1:
-                refuse(f"the batch axes of shapes {tuple(left)} and {tuple(right)} do not broadcast")
+                refuse(
+                    f"the batch axes of shapes {tuple(left)} and {tuple(right)} do not broadcast"
+                )
     result: Tensor = _matmul(a, b)
     return result
 
@@ -143,7 +153,9 @@ def _linear_with_sums(
 ) -> tuple[Tensor, Tensor]:
     """Also returns what the activation was given, which its gradient needs."""
     y, sums = _new_output(x, weight), _new_output(x, weight)
-    multiply(as_matrix(x), weight, as_matrix(y), bias, ACTIVATIONS.index(activation), as_matrix(sums))
+    multiply(
+        as_matrix(x), weight, as_matrix(y), bias, ACTIVATIONS.index(activation), as_matrix(sums)
+    )
     return y, sums
 
 

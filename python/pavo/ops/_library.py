@@ -21,12 +21,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
 import torch
+from pavo.ops._operands import refuse
 from torch import Tensor
 from torch.autograd import forward_ad, profiler
 from torch.compiler import is_dynamo_compiling
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+_libraries: list[Any] = []  # A registration lasts as long as its library.
 _PLAIN_TENSORS = (Tensor, torch.nn.Parameter)
 _dispatch_modes = torch._C._len_torch_dispatch_stack
 _function_modes = torch._C._is_torch_function_mode_enabled
@@ -48,19 +50,23 @@ def _is_observed() -> bool:
 class Operator:
     """`torch.ops.NAMESPACE.NAME`, for a `name` of "NAMESPACE::NAME"."""
 
-    def __init__(self, name: str, schema: str, run: Callable[..., Any]) -> None:
+    def __init__(
+        self, name: str, schema: str, run: Callable[..., Any], mutates: bool = False
+    ) -> None:
         namespace, short_name = name.split("::")
+        if hasattr(getattr(torch.ops, namespace), short_name):
+            refuse(f"there is already an operator `{name}`", "choose another name")
         self._name = name
         self._run = run
         self._backward: Callable[..., Any] = self._refuse_gradient
         self._save: Callable[..., None] | None = None
-        # The registrations last as long as this object.
         self._library = torch.library.Library(namespace, "FRAGMENT")
+        _libraries.append(self._library)
         self._library.define(short_name + schema, tags=[torch.Tag.pt2_compliant_tag])
         for device in ("CPU", "CUDA"):
             self._library.impl(short_name, run, device)
         self.overload = getattr(getattr(torch.ops, namespace), short_name).default
-        self._record = self._register_autograd()
+        self._record = self._refuse_recording if mutates else self._register_autograd()
 
     def fake(self, function: _Function) -> _Function:
         """Marks the function that gives the results' shapes, dtypes and exact strides."""
@@ -96,6 +102,9 @@ class Operator:
 
     def _refuse_gradient(self, ctx: Any, *grads: Any) -> NoReturn:
         raise NotImplementedError(f"`{self._name}` has no gradient")
+
+    def _refuse_recording(self, *arguments: Any) -> NoReturn:
+        raise NotImplementedError(f"`{self._name}` updates a tensor in place, and has no gradient")
 
     def _register_autograd(self) -> Any:
         """Returns a call that records the same gradient without the dispatcher."""

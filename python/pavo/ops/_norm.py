@@ -5,7 +5,16 @@ from typing import Any
 import torch
 from pavo.language import cdiv
 from pavo.ops._library import operator
-from pavo.ops._operands import FLOATS, as_matrix, check_alike, check_beside, check_shape, empty_like, processors, refuse
+from pavo.ops._operands import (
+    FLOATS,
+    as_matrix,
+    check_alike,
+    check_beside,
+    check_shape,
+    empty_like,
+    processors,
+    refuse,
+)
 from pavo.ops._rows import rows_of, whole_rows
 from pavo.ops.kernels import norm as kernels
 from pavo.ops.kernels import norm_backward as backward_kernels
@@ -48,7 +57,9 @@ def _dense(vector: Tensor | None) -> Tensor | None:
 
 
 @operator("norm")
-def _norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, centred: bool) -> Tensor:
+def _norm(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, centred: bool
+) -> Tensor:
     y, columns = empty_like(x), x.shape[-1]
     if y.numel() == 0:
         return y
@@ -95,7 +106,9 @@ def _norm_backward(
         backward_kernels.norm_backward_wide(dy, x, _dense(weight), dx, stats, eps, CENTRED=centred)
         if len(gradients) > 1:
             backward_kernels.parameter_parts(dy, x, stats, *parts, steps)
-    for sums, gradient in zip((each for each in parts if each is not None), gradients[1:], strict=True):
+    for sums, gradient in zip(
+        (each for each in parts if each is not None), gradients[1:], strict=True
+    ):
         backward_kernels.column_sums(sums, gradient)
     return gradients
 

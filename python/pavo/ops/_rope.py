@@ -5,7 +5,15 @@ from typing import Any
 
 import torch
 from pavo.ops._library import operator
-from pavo.ops._operands import FLOATS, check_alike, check_beside, check_shape, empty_like, refuse, unit_stride
+from pavo.ops._operands import (
+    FLOATS,
+    check_alike,
+    check_beside,
+    check_shape,
+    empty_like,
+    refuse,
+    unit_stride,
+)
 from pavo.ops._rows import power_of_two
 from pavo.ops.kernels import rope as kernels
 from torch import Tensor

@@ -4,7 +4,28 @@ import math
 
 import pavo as pv
 
-from .bands import B, D, F, G, H, LOG2_E, ROWS, SK, SQ, band_of_keys, declare_staging, hide, loading_role, math_role, own_rows, reach, ring, sees, send, store_rows
+from .bands import (
+    LOG2_E,
+    ROWS,
+    SK,
+    SQ,
+    B,
+    D,
+    F,
+    G,
+    H,
+    band_of_keys,
+    declare_staging,
+    hide,
+    loading_role,
+    math_role,
+    own_rows,
+    reach,
+    ring,
+    sees,
+    send,
+    store_rows,
+)
 
 SLACK = 8  # The sums are rescaled only once a row's maximum has grown by a factor of 2^SLACK.
 FLOOR = -1e38  # The maximum before any key. Being finite, it spares hidden rows a special case.
@@ -126,7 +147,9 @@ def forward(
     if lse is not None:
         pv.ensures(
             lse,
-            lambda b, h, i: [pv.Tag(b=b, query=i, head=h, key=j) for j in range(SK) if keys_of(i)(j)],
+            lambda b, h, i: [
+                pv.Tag(b=b, query=i, head=h, key=j) for j in range(SK) if keys_of(i)(j)
+            ],
         )
         pv.ensures(lse, lambda b, h, i: [pv.Tag(c=c) for c in range(D)], inner=True)
 
@@ -134,12 +157,21 @@ def forward(
     spans = pv.cdiv(SQ, BLOCKS * height)
     band = band_of_keys(SQ, SK, left, right, WINDOW)
     for b, kv, g, item in pv.grid(
-        B, H, G, spans * BLOCKS, persistent=True, schedule="dynamic", group=section,
+        B,
+        H,
+        G,
+        spans * BLOCKS,
+        persistent=True,
+        schedule="dynamic",
+        group=section,
         cluster=(1, 1, HEADS, BLOCKS),
     ):
         h = kv * G + g
         span = (spans - 1 - item // BLOCKS) * BLOCKS * height  # The longest first.
         inputs = q[b, :, h], k[b, :, kv], v[b, :, kv]
         outputs = o[b, :, h], None if lse is None else lse[b, h]
-        first, multicast = span + item % BLOCKS * height, 2 if HEADS > 1 else 3 if BLOCKS > 1 else None
+        first, multicast = (
+            span + item % BLOCKS * height,
+            2 if HEADS > 1 else 3 if BLOCKS > 1 else None,
+        )
         attend(inputs, outputs, scale, band, first, (span, BLOCKS * height), multicast)

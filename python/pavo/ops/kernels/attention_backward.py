@@ -6,7 +6,7 @@ the weights afresh, so there are no atomics and the results repeat exactly.
 
 import pavo as pv
 
-from .bands import B, D, F, G, H, LOG2_E, SK, SQ, band_of_keys, band_of_queries, sees
+from .bands import LOG2_E, SK, SQ, B, D, F, G, H, band_of_keys, band_of_queries, sees
 from .gradient_sums import KEY_HEIGHT, STATS, query_height, sum_over_keys, sum_over_queries
 
 
@@ -25,7 +25,8 @@ def query_statistics(
             pv.tag(each, lambda b, h, i: pv.Tag(b=b, query=i, head=h))
     pv.ensures(stats, lambda b, i, h, e: pv.Tag(b=b, query=i, head=h))
     pv.ensures(
-        stats, lambda b, i, h, e: [pv.Tag(b=b, query=i, head=h, d=d) for d in range(D) if e % 2 == 1]
+        stats,
+        lambda b, i, h, e: [pv.Tag(b=b, query=i, head=h, d=d) for d in range(D) if e % 2 == 1],
     )
 
     rows = 8192 // D
@@ -79,7 +80,9 @@ def query_gradients(
     height = query_height()
     blocks = pv.cdiv(SQ, height)
     band = band_of_keys(SQ, SK, left, right, WINDOW)
-    for b, kv, g, item in pv.grid(B, H, G, blocks, persistent=True, schedule="dynamic", group=section):
+    for b, kv, g, item in pv.grid(
+        B, H, G, blocks, persistent=True, schedule="dynamic", group=section
+    ):
         h = kv * G + g
         inputs = q[b, :, h], k[b, :, kv], v[b, :, kv], do[b, :, h], stats[b, :, h]
         sum_over_keys(inputs, dq[b, :, h], scale, band, (blocks - 1 - item) * height)
@@ -112,11 +115,21 @@ def key_gradients(
 
     tag_inputs(q, k, v, do, stats, left, right)
     if dk is not None:
-        pv.ensures(dk, lambda b, j, g, c: terms(b, j, g, lambda i, h: pv.Tag(b=b, query=i, head=h, key=j, c=c)))
+        pv.ensures(
+            dk,
+            lambda b, j, g, c: terms(
+                b, j, g, lambda i, h: pv.Tag(b=b, query=i, head=h, key=j, c=c)
+            ),
+        )
         pv.ensures(dk, lambda b, j, g, _: [pv.Tag(c=c) for c in range(D)], inner=True)
         pv.ensures(dk, lambda b, j, g, _: [pv.Tag(d=d) for d in range(D)], inner=True)
     if dv is not None:
-        pv.ensures(dv, lambda b, j, g, d: terms(b, j, g, lambda i, h: pv.Tag(b=b, query=i, head=h, key=j, d=d)))
+        pv.ensures(
+            dv,
+            lambda b, j, g, d: terms(
+                b, j, g, lambda i, h: pv.Tag(b=b, query=i, head=h, key=j, d=d)
+            ),
+        )
         pv.ensures(dv, lambda b, j, g, _: [pv.Tag(c=c) for c in range(D)], inner=True)
 
     blocks = pv.cdiv(SK, KEY_HEIGHT)

@@ -128,11 +128,15 @@ def key_gradients(
     _, keys, _, over_queries = describe(q, k, v, cu_q, cu_k, left, right, WINDOW)
     tag_gradient(do, stats)
     if dk is not None:
-        pv.ensures(dk, lambda j, g, c: over_queries(j, g, lambda i, h: pv.Tag(query=i, head=h, key=j, c=c)))
+        pv.ensures(
+            dk, lambda j, g, c: over_queries(j, g, lambda i, h: pv.Tag(query=i, head=h, key=j, c=c))
+        )
         pv.ensures(dk, lambda j, g, _: [pv.Tag(c=c) for c in range(D)], inner=True)
         pv.ensures(dk, lambda j, g, _: [pv.Tag(d=d) for d in range(D)], inner=True)
     if dv is not None:
-        pv.ensures(dv, lambda j, g, d: over_queries(j, g, lambda i, h: pv.Tag(query=i, head=h, key=j, d=d)))
+        pv.ensures(
+            dv, lambda j, g, d: over_queries(j, g, lambda i, h: pv.Tag(query=i, head=h, key=j, d=d))
+        )
         pv.ensures(dv, lambda j, g, _: [pv.Tag(c=c) for c in range(D)], inner=True)
 
     for kv, item in pv.grid(H, keys.tiles(KEY_HEIGHT), persistent=True, schedule="dynamic"):

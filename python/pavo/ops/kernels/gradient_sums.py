@@ -2,7 +2,22 @@
 
 import pavo as pv
 
-from .bands import D, F, G, LOG2_E, ROWS, declare_staging, hide, loading_role, math_role, own_rows, reach, ring, send, store_rows
+from .bands import (
+    LOG2_E,
+    ROWS,
+    D,
+    F,
+    G,
+    declare_staging,
+    hide,
+    loading_role,
+    math_role,
+    own_rows,
+    reach,
+    ring,
+    send,
+    store_rows,
+)
 
 STATS = 4  # A query's log-sum-exp in base 2 and its mean dp, twice: TMA moves at least 16 bytes.
 KEY_HEIGHT = 2 * ROWS
@@ -77,7 +92,9 @@ def sum_over_queries(inputs, outputs, scale, band, first, head):
     keys = ring(1, KEY_HEIGHT)
     values = None if dk is None else ring(1, KEY_HEIGHT)
     queries = pv.pipe(
-        q_stages, data=pv.shared(F, (width, D), swizzle=128), stats=pv.shared(pv.f32, (width, STATS))
+        q_stages,
+        data=pv.shared(F, (width, D), swizzle=128),
+        stats=pv.shared(pv.f32, (width, STATS)),
     )
     grads = ring(do_stages, width)
     staging = declare_staging(2)

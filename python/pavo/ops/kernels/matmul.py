@@ -4,8 +4,16 @@ import pavo as pv
 
 from .activations import NONE, activate
 from .products import (
-    TILINGS, declare_ring, declare_staging, first_row, load_operands, loading_role, multiply,
-    multiplying_role, store_by_panels, tile_shape,
+    TILINGS,
+    declare_ring,
+    declare_staging,
+    first_row,
+    load_operands,
+    loading_role,
+    multiply,
+    multiplying_role,
+    store_by_panels,
+    tile_shape,
 )
 
 F = pv.dtypes("F", pv.bf16, pv.f16)
@@ -40,7 +48,6 @@ def product(
     c: pv.Out[F, M, N],
     bias: pv.In[F, N] | None = None,
     sums: pv.Out[F, M, N] | None = None,
-    group: pv.i32 = 8,
     TILING: pv.Const = 0,
     A_ACROSS: pv.Const = False,
     B_ACROSS: pv.Const = False,
@@ -57,13 +64,12 @@ def product(
 
     tiling = TILINGS[TILING]
     height, width = tile_shape(tiling)
-    depth = tiling[2] // 2
     staging, reserved = declare_staging(tiling, F)
     ring = declare_ring(tiling, F, A_ACROSS, B_ACROSS, reserved)
-    steps = pv.cdiv(length, depth)
+    steps = pv.cdiv(length, tiling[2] // 2)
 
     for i, j in pv.grid(
-        pv.cdiv(M, height), pv.cdiv(N, width), persistent=True, group=group, cluster=tiling[5]
+        pv.cdiv(M, height), pv.cdiv(N, width), persistent=True, group=8, cluster=tiling[5]
     ):
         with loading_role(tiling):
             corner = i * height, j * width
@@ -73,8 +79,10 @@ def product(
             acc = add_bias(acc, bias, j * width)
             corner = i * height + first_row(tiling, copy), j * width
             if sums is not None:
-                store_by_panels(sums, corner, [[acc]], staging, copy, ALIGNED, lambda x: x)
-            store_by_panels(c, corner, [[acc]], staging, copy, ALIGNED, lambda x: activate(x, ACTIVATION))
+                store_by_panels(sums, corner, [acc], staging, copy, ALIGNED, lambda x: x)
+            store_by_panels(
+                c, corner, [acc], staging, copy, ALIGNED, lambda x: activate(x, ACTIVATION)
+            )
 
 
 @pv.kernel
@@ -94,13 +102,18 @@ def batched_product(
 
     tiling = TILINGS[TILING]
     height, width = tile_shape(tiling)
-    depth = tiling[2] // 2
     staging, reserved = declare_staging(tiling, F)
     ring = declare_ring(tiling, F, A_ACROSS, B_ACROSS, reserved)
-    steps = pv.cdiv(length, depth)
+    steps = pv.cdiv(length, tiling[2] // 2)
 
     for p, q, i, j in pv.grid(
-        P, Q, pv.cdiv(M, height), pv.cdiv(N, width), persistent=True, group=8, cluster=(1, 1) + tiling[5]
+        P,
+        Q,
+        pv.cdiv(M, height),
+        pv.cdiv(N, width),
+        persistent=True,
+        group=8,
+        cluster=(1, 1) + tiling[5],
     ):
         with loading_role(tiling):
             corner = i * height, j * width
@@ -108,7 +121,7 @@ def batched_product(
         with multiplying_role(tiling) as copy:
             acc = multiply(ring, tiling, copy, steps, A_ACROSS, B_ACROSS)
             corner = i * height + first_row(tiling, copy), j * width
-            store_by_panels(c[p, q], corner, [[acc]], staging, copy, ALIGNED, lambda x: x)
+            store_by_panels(c[p, q], corner, [acc], staging, copy, ALIGNED, lambda x: x)
 
 
 @pv.kernel
@@ -117,7 +130,7 @@ def partial_products(
     b: pv.In[F, B0, B1],
     parts: pv.Out[pv.f32, S, M, N],
     span: pv.i32,
-    TILING: pv.Const = 20,
+    TILING: pv.Const = 12,
     A_ACROSS: pv.Const = False,
     B_ACROSS: pv.Const = False,
 ):

@@ -6,7 +6,23 @@ Those of the weight and the bias are sums over the rows. They are made in parts,
 
 import pavo as pv
 
-from .norm import PIECE, F, M, N, P, affine, centred_piece, mean_of_pieces, moments, piece, promise_rows, row_mean, standardise, tag_columns, tag_rows
+from .norm import (
+    PIECE,
+    F,
+    M,
+    N,
+    P,
+    affine,
+    centred_piece,
+    mean_of_pieces,
+    moments,
+    piece,
+    promise_rows,
+    row_mean,
+    standardise,
+    tag_columns,
+    tag_rows,
+)
 
 PARTS = pv.dims("PARTS")
 STEP_ROWS = 16  # Of `parameter_parts`.

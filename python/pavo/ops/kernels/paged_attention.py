@@ -11,7 +11,8 @@ B, H, G, W, PAGES, SLOTS, ENTRIES = pv.dims("B", "H", "G", "W", "PAGES", "SLOTS"
 D = pv.dims("D", values=(128, 64, 256))
 F = pv.dtypes("F", pv.bf16, pv.f16)
 RESULT = pv.dtypes("RESULT", pv.f32, pv.bf16, pv.f16)
-RUN = 16  # Splits start at multiples of this many keys.
+RUN = 16  # Keys a step. Splits start at multiples of it.
+STAGES = 4
 LOG2_E = 1.4426950408889634
 WEIGHTLESS = -3e38  # The log-sum-exp of an empty split. Being finite, it needs no special case.
 
@@ -32,8 +33,6 @@ def attend_split(
     spare_slot: pv.i32 = 0,
     PAGE: pv.Const = 16,
     WARPS: pv.Const = 1,
-    BN: pv.Const = 16,
-    STAGES: pv.Const = 3,
 ):
     """Only the contract reads `spare_page` and `spare_slot`. They name any page's unused tail."""
 
@@ -42,7 +41,9 @@ def attend_split(
             b, start, stop = plan[w, 0], plan[w, 1], plan[w, 2]
         else:
             b = w // splits
-            start, stop = [(w % splits + end) * pv.cdiv(lengths[b], RUN) // splits for end in (0, 1)]
+            start, stop = [
+                (w % splits + end) * pv.cdiv(lengths[b], RUN) // splits for end in (0, 1)
+            ]
         return b, start * RUN, min(stop * RUN, lengths[b])
 
     def entries(b):
@@ -72,7 +73,14 @@ def attend_split(
     pv.ensures(
         o,
         lambda w, h, d: [
-            pv.Tag(b=span(w)[0], head=h, entry=j // PAGE, page=table[span(w)[0], j // PAGE], slot=j % PAGE, d=d)
+            pv.Tag(
+                b=span(w)[0],
+                head=h,
+                entry=j // PAGE,
+                page=table[span(w)[0], j // PAGE],
+                slot=j % PAGE,
+                d=d,
+            )
             for j in range(span(w)[1], span(w)[2])
         ],
     )
@@ -88,22 +96,23 @@ def attend_split(
         pv.ensures(lse, lambda w, h: [pv.Tag(c=c) for c in range(D)], inner=True)
 
     BM = 16 * WARPS
-    keys = pv.shared(F, (STAGES, BN, D), swizzle=128)
-    values = pv.shared(F, (STAGES, BN, D), swizzle=128)
+    keys = pv.shared(F, (STAGES, RUN, D), swizzle=128)
+    values = pv.shared(F, (STAGES, RUN, D), swizzle=128)
     for w, part, h in pv.grid(W, pv.cdiv(G, BM), H):
         b, start, stop = span(w)
-        steps = pv.cdiv(stop - start, BN)
+        steps = pv.cdiv(stop - start, RUN)
         members = part * BM + pv.arange(BM)[:, None]
         columns = pv.arange(D)[None, :]
 
         def pages_of(step):
-            j = start + step * BN
-            if PAGE % BN != 0 or BN != RUN:
-                j += pv.arange(BN)[:, None]
-            return pv.load(table[b, j // PAGE], mask=j < stop) if PAGE % BN != 0 or BN != RUN else table[b, min(j, stop - 1) // PAGE]
+            j = start + step * RUN
+            if PAGE % RUN == 0:
+                return table[b, min(j, stop - 1) // PAGE]
+            j += pv.arange(RUN)[:, None]
+            return pv.load(table[b, j // PAGE], mask=j < stop)
 
         def fetch(step, pages):
-            j = start + step * BN + pv.arange(BN)[:, None]
+            j = start + step * RUN + pv.arange(RUN)[:, None]
             pv.copy_async(keys[step % STAGES], k[pages, j % PAGE, h, columns], mask=j < stop)
             pv.copy_async(values[step % STAGES], v[pages, j % PAGE, h, columns], mask=j < stop)
 
@@ -125,7 +134,7 @@ def attend_split(
             pv.copy_commit()
 
             scores = pv.mma(query, pv.load(keys[step % STAGES]).T) * (scale * LOG2_E)
-            scores = pv.where(start + step * BN + pv.arange(BN)[None, :] < stop, scores, -pv.inf)
+            scores = pv.where(start + step * RUN + pv.arange(RUN)[None, :] < stop, scores, -pv.inf)
             new_top = pv.maximum(top, pv.max(scores, axis=1))
             rescale, weights = pv.exp2(top - new_top), pv.exp2(scores - new_top[:, None])
             top, total = new_top, total * rescale + pv.sum(weights, axis=1)

@@ -11,43 +11,24 @@ TILINGS = (
     # rows, columns, depth, copies, turns, cluster, panels
     (64, 256, 128, 2, False, (2, 1), 2),
     (64, 256, 128, 2, False, (1, 1), 2),
-    (128, 128, 128, 2, False, (1, 2), 2),
     (128, 192, 128, 2, True, (2, 1), 1),
     (128, 192, 128, 2, True, (1, 1), 1),
-    (128, 128, 128, 2, True, (2, 1), 2),
     (128, 128, 128, 2, True, (1, 1), 2),
-    (128, 128, 128, 2, True, (1, 2), 2),
     (64, 192, 128, 2, False, (2, 1), 1),
     (64, 192, 128, 2, False, (1, 1), 1),
-    (64, 240, 128, 2, False, (1, 1), 3),
     (64, 224, 128, 2, False, (1, 1), 4),
-    (64, 208, 128, 2, False, (1, 1), 4),
-    (64, 176, 128, 2, False, (1, 1), 4),
     (64, 160, 128, 2, False, (1, 1), 5),
-    (64, 144, 128, 2, False, (1, 1), 3),
     (64, 128, 128, 2, False, (1, 1), 2),
-    (64, 112, 128, 2, False, (1, 1), 7),
     (64, 96, 128, 2, False, (1, 1), 3),
     (64, 64, 128, 2, False, (1, 1), 1),
     (64, 128, 128, 1, False, (1, 1), 2),
     (64, 128, 128, 1, False, (2, 1), 2),
-    (64, 128, 256, 1, False, (1, 1), 2),
     (64, 64, 256, 1, False, (1, 1), 1),
     (64, 64, 256, 1, False, (2, 1), 1),
     (64, 32, 256, 1, False, (1, 1), 1),
-    (64, 256, 128, 2, True, (2, 1), 1),
-    (128, 160, 128, 2, True, (1, 1), 1),
-    (128, 208, 128, 2, True, (2, 1), 1),
-    (128, 176, 128, 2, True, (2, 1), 1),
-    (128, 160, 128, 2, True, (2, 1), 1),
-    (128, 96, 128, 2, True, (1, 1), 3),
     (16, 128, 128, 1, False, (1, 1), 0),
     (16, 64, 256, 1, False, (1, 1), 0),
-    (32, 128, 128, 1, False, (1, 1), 0),
     (32, 64, 256, 1, False, (1, 1), 0),
-    (16, 128, 256, 1, False, (1, 1), 0),
-    (48, 128, 128, 1, False, (1, 1), 0),
-    (48, 64, 256, 1, False, (1, 1), 0),
 )
 
 
@@ -62,7 +43,7 @@ def declare_staging(tiling, dtype):
     _, columns, _, copies, _, _, panels = tiling
     if panels == 0:
         return None, 0
-    wide = 64 if columns % 64 == 0 else 32 if columns % 32 == 0 else 16
+    wide = 64 if columns % 64 == 0 else 32
     staging = pv.shared(dtype, (copies, panels, 64, wide), swizzle=2 * wide)
     return staging, copies * panels * 64 * wide * 2
 
@@ -70,7 +51,7 @@ def declare_staging(tiling, dtype):
 @pv.inline
 def stages_that_fit(tiling, reserved):
     height, width = tile_shape(tiling)
-    return min(12, (SHARED_BYTES - reserved) // ((height + width) * tiling[2]))
+    return min(10, (SHARED_BYTES - reserved) // ((height + width) * tiling[2]))
 
 
 @pv.inline
@@ -150,21 +131,21 @@ def multiply(ring, tiling, copy, steps, a_across, b_across):
 
 @pv.inline
 def store_by_panels(c, corner, pieces, staging, copy, aligned, finish):
-    """Stores `finish` of a matrix of equal tiles in `c`, a panel at a time through `staging`.
+    """Stores `finish` of a row of equal tiles in `c`, a panel at a time through `staging`.
 
     TMA takes the panels if the rows of `c` are `aligned`, and otherwise the threads do.
     """
-    rows, columns = pieces[0][0].shape
+    rows, columns = pieces[0].shape
     if staging is None:
-        pv.store(c.tile(corner, (rows, columns)), finish(pieces[0][0]))
+        pv.store(c.tile(corner, (rows, columns)), finish(pieces[0]))
         return
     _, buffers, _, wide = staging.shape
-    across = len(pieces[0]) * columns // wide
-    count = len(pieces) * rows // 64 * across
+    across = len(pieces) * columns // wide
+    count = rows // 64 * across
     for panel in pv.static_range(count):
         down, right = panel // across * 64, panel % across * wide
-        piece, y, x = pieces[down // rows][right // columns], down % rows, right % columns
-        values = finish(piece[y : y + 64, x : x + wide])
+        piece, left = pieces[right // columns], right % columns
+        values = finish(piece[down : down + 64, left : left + wide])
         buffer = staging[copy, panel % buffers]
         target = c.tile((corner[0] + down, corner[1] + right), (64, wide))
         if aligned:

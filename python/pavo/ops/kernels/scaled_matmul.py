@@ -6,21 +6,29 @@ accumulator of its own, which is then added to the total in f32.
 
 import pavo as pv
 
-from .products import declare_staging, first_row, fetch_operands, stages_that_fit, loading_role, multiplying_role, store_by_panels, tile_shape
+from .products import (
+    declare_staging,
+    fetch_operands,
+    first_row,
+    loading_role,
+    multiplying_role,
+    stages_that_fit,
+    store_by_panels,
+    tile_shape,
+)
 
 E = pv.dtypes("E", pv.f8e4m3, pv.f8e5m2)
 F = pv.dtypes("F", pv.bf16, pv.f16)
 M, N, K = pv.dims("M", "N", "K")
 BLOCK = 128
 
-# As in `products.TILINGS`, with a step of one block.
+# As in `products.TILINGS`, with a step of one block. The first has no registers to spare for
+# the blocks' scales.
 TILINGS = (
     (64, 256, BLOCK, 2, False, (2, 1), 2),
     (64, 128, BLOCK, 2, False, (1, 1), 2),
     (64, 128, BLOCK, 1, False, (1, 1), 2),
-    (64, 128, BLOCK, 2, False, (2, 1), 2),
     (64, 128, BLOCK, 3, False, (1, 2), 1),
-    (64, 256, BLOCK, 2, False, (1, 1), 2),
 )
 
 
@@ -48,11 +56,14 @@ def multiply_by_blocks(ring, tiling, row, column, steps, scale_b):
 
 
 @pv.inline
-def scaled_product(a, b, c, tiling, scale_a, scale_b, finish):
+def scaled_product(a, b, c, tiling, aligned, scale_a, scale_b, finish):
     """The scales are those of the blocks, or None."""
     height, width = tile_shape(tiling)
     staging, reserved = declare_staging(tiling, F)
-    left, right = pv.shared(E, (height, BLOCK), swizzle=128), pv.shared(E, (width, BLOCK), swizzle=128)
+    left, right = (
+        pv.shared(E, (height, BLOCK), swizzle=128),
+        pv.shared(E, (width, BLOCK), swizzle=128),
+    )
     if scale_a is None:
         ring = pv.pipe(stages_that_fit(tiling, reserved), a=left, b=right)
     else:
@@ -74,7 +85,7 @@ def scaled_product(a, b, c, tiling, scale_a, scale_b, finish):
         with multiplying_role(tiling) as copy:
             row = first_row(tiling, copy)
             pieces = multiply_by_blocks(ring, tiling, row, column, steps, scale_b)
-            store_by_panels(c, (top + row, column), [pieces], staging, copy, True, finish)
+            store_by_panels(c, (top + row, column), pieces, staging, copy, aligned, finish)
 
 
 @pv.kernel
@@ -85,13 +96,14 @@ def tensor_scaled(
     scale_b: pv.In[pv.f32, 1],
     c: pv.Out[F, M, N],
     TILING: pv.Const = 0,
+    ALIGNED: pv.Const = True,
 ):
     pv.tag(a, lambda m, k: pv.Tag(m=m, k=k))
     pv.tag(b, lambda n, k: pv.Tag(n=n, k=k))
     pv.ensures(c, lambda m, n: [pv.Tag(m=m, n=n, k=k) for k in range(K)])
 
     scale = scale_a[0] * scale_b[0]
-    scaled_product(a, b, c, TILINGS[TILING], None, None, lambda x: x * scale)
+    scaled_product(a, b, c, TILINGS[TILING], ALIGNED, None, None, lambda x: x * scale)
 
 
 @pv.kernel
@@ -101,7 +113,8 @@ def block_scaled(
     scale_a: pv.In[pv.f32, pv.cdiv(K, BLOCK), M],
     scale_b: pv.In[pv.f32, pv.cdiv(N, BLOCK), pv.cdiv(K, BLOCK)],
     c: pv.Out[F, M, N],
-    TILING: pv.Const = 0,
+    TILING: pv.Const = 3,
+    ALIGNED: pv.Const = True,
 ):
     pv.tag(a, lambda m, k: pv.Tag(m=m, k=k))
     pv.tag(b, lambda n, k: pv.Tag(n=n, k=k))
@@ -114,4 +127,4 @@ def block_scaled(
             for k in range(K)
         ],
     )
-    scaled_product(a, b, c, TILINGS[TILING], scale_a, scale_b, lambda x: x)
+    scaled_product(a, b, c, TILINGS[TILING], ALIGNED, scale_a, scale_b, lambda x: x)

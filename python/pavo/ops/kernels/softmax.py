@@ -60,7 +60,9 @@ def softmax_wide(
         top = pv.max(tops)
         factor = 1 / pv.sum(totals * pv.exp(tops - top))
         for step in range(steps):
-            cols = (steps - 1 - step) * BLOCK + offsets  # The end of the row is the likeliest in L2.
+            cols = (
+                steps - 1 - step
+            ) * BLOCK + offsets  # The end of the row is the likeliest in L2.
             scores = pv.load(x[row, cols], mask=cols < N).to(pv.f32)
             pv.store(y[row, cols], pv.exp(scores - top) * factor, mask=cols < N)
 
