@@ -11,6 +11,7 @@ from pavo.ops._operands import (
     as_matrix,
     autocast,
     check_alike,
+    check_beside,
     check_shape,
     refuse,
     unit_stride,
@@ -51,7 +52,8 @@ def linear(
     `activation` is None, "relu", "gelu", "gelu_tanh" or "silu".
     """
     x, weight, bias = autocast(x, weight, bias)
-    check_alike(HALVES, x=x, weight=weight, bias=bias)
+    check_alike(HALVES, x=x, weight=weight)
+    check_beside(x, (x.dtype,), bias=bias)
     if weight.ndim != 2 or x.ndim == 0 or x.shape[-1] != weight.shape[1]:
         refuse(
             f"`x` has shape {tuple(x.shape)} and `weight` {tuple(weight.shape)}",

@@ -22,12 +22,10 @@ def refuse(message: str, hint: str = "") -> NoReturn:
 
 
 def check_alike(dtypes: Sequence[torch.dtype], /, **tensors: Tensor | None) -> None:
-    """The first tensor has one of `dtypes`, and any others that are not None are like it."""
+    """The first tensor has one of `dtypes`, and the others are like it."""
     first, first_name = None, ""
     for name, tensor in tensors.items():
         if not isinstance(tensor, Tensor):
-            if tensor is None and first is not None:
-                continue
             refuse(f"`{name}` must be a PyTorch tensor, but is a `{type(tensor).__name__}`")
         if first is None:
             first, first_name = tensor, name

@@ -45,11 +45,11 @@ def paged_attention(
     Key j < lengths[b] of sequence b is in page block_table[b, j // slots]. Both are int32.
     """
     check_alike(HALVES, q=q, k_cache=k_cache, v_cache=v_cache)
-    check_alike((torch.int32,), block_table=block_table)
-    check_beside(q, (torch.int32,), block_table=block_table, lengths=lengths)
+    check_alike((torch.int32,), block_table=block_table, lengths=lengths)
+    check_beside(q, (torch.int32,), block_table=block_table)
     if q.ndim != 3 or k_cache.ndim != 4 or block_table.ndim != 2:
         refuse(
-            f"`q`, `k_cache` and `block_table` have {q.ndim}, {k_cache.ndim} and {block_table.ndim} axes",
+            f"`q` has {q.ndim} axes, `k_cache` {k_cache.ndim} and `block_table` {block_table.ndim}",
             "they must be [batch, heads, dim], [pages, slots, kv_heads, dim] and [batch, entries]",
         )
     batch, heads, size = q.shape

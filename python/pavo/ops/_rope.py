@@ -28,8 +28,8 @@ def rope(x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool = False) -> Tens
     i + dim / 2, or if `interleaved` with its neighbour.
     """
     check_alike(FLOATS, x=x)
-    check_alike(FLOATS, cos=cos)
-    check_beside(x, FLOATS, cos=cos, sin=sin)
+    check_alike(FLOATS, cos=cos, sin=sin)
+    check_beside(x, FLOATS, cos=cos)
     if x.ndim not in (3, 4) or x.shape[-1] % 2 != 0:
         refuse(
             f"`x` has shape {tuple(x.shape)}",

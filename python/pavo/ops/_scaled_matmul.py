@@ -32,8 +32,8 @@ def scaled_matmul(
     [K / 128, N / 128], rounded up.
     """
     check_alike(_BYTES, a=a, b=b)
-    check_alike((torch.float32,), scale_a=scale_a)
-    check_beside(a, (torch.float32,), scale_a=scale_a, scale_b=scale_b)
+    check_alike((torch.float32,), scale_a=scale_a, scale_b=scale_b)
+    check_beside(a, (torch.float32,), scale_a=scale_a)
     if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[0]:
         refuse(
             f"`a` has shape {tuple(a.shape)} and `b` {tuple(b.shape)}",

@@ -1,4 +1,4 @@
-"""What the matrix products share: their tilings, the ring of operands, and the way out for a tile."""
+"""What the matrix products share: tilings, the ring of operands, and the way out for a tile."""
 
 import pavo as pv
 
