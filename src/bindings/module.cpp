@@ -45,6 +45,15 @@ void translate(const std::exception_ptr& thrown) {
   }
 }
 
+/// For the functions that nanobind dispatches. Its translators are shared with other modules.
+void translate_own(const std::exception_ptr& thrown) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const UserError&) {
+    translate(thrown);
+  }
+}
+
 /// nanobind's own dispatch of `__call__` would copy the arguments twice.
 PyObject* call(PyObject* self, PyObject* positional, PyObject* keywords) {
   try {
@@ -85,6 +94,8 @@ NB_MODULE(_native, module) {
   using bindings::Callable;
   // Kernels are module globals, which Python need not free before it exits.
   nanobind::set_leak_warnings(false);
+  nanobind::register_exception_translator(
+      [](const std::exception_ptr& thrown, void*) { bindings::translate_own(thrown); });
   module.attr("version") = std::string(pipeline::version());
   module.def("set_package_folders", runtime::Nvrtc::set_package_folders);
   module.def("choose_product", bindings::choose_product);

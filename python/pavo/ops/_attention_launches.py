@@ -1,8 +1,10 @@
 """Launches attention's kernels: chooses how blocks share keys, and in what order they run."""
 
+import warnings
 from typing import NamedTuple
 
 import torch
+from pavo.errors import KernelWarning
 from pavo.ops._operands import aligned, unit_stride
 from pavo.ops.kernels import attention, attention_backward, attention_packed
 from pavo.ops.kernels.gradient_sums import STATS
@@ -11,6 +13,9 @@ from torch import Tensor
 EVERYTHING = 2**31 - 1  # As `left` or `right`.
 _SECTION_BYTES = 16 << 20  # Of the tensors that are streamed: a third of L2.
 _PAIRED_QUERIES = 1024  # With fewer, a pair of blocks wastes more at the edges than it saves.
+
+# The fastest tilings fill the registers, and a few values that an item seldom uses spill.
+warnings.filterwarnings("ignore", ".*registers spill", KernelWarning, __name__)
 
 
 class Problem(NamedTuple):
