@@ -15,7 +15,8 @@ constexpr int64_t least_split_bytes = 4096;
 constexpr int64_t most_parts = 32;
 
 constexpr double cycles_a_microsecond = 1900;
-constexpr double memory_bytes_a_microsecond = 2.9e6;
+/// An H200's. With slower memory the tilings only differ less.
+constexpr double memory_bytes_a_microsecond = 4.1e6;
 constexpr double l2_bytes_a_cycle = 10'200;
 constexpr double shared_cycles_a_line = 0.65;
 constexpr double zero_fill_cycles_a_line = 6.8;

@@ -8,7 +8,7 @@ import references
 import torch
 from checks import assert_accurate, assert_matches, normal
 from pavo import ops
-from pavo.ops import _attention_launches, _paged_attention
+from pavo.ops import _paged_attention
 
 MASKS = {
     "full": ({}, {}),
@@ -48,9 +48,7 @@ def test_lengths(device, mask, queries, keys):
 
 
 @pytest.mark.parametrize("size", [128, 256])
-@pytest.mark.parametrize("paired", [False, True])
-def test_odd_groups(device, monkeypatch, size, paired):
-    monkeypatch.setattr(_attention_launches, "_PAIRED_QUERIES", 1 if paired else math.inf)
+def test_odd_groups(device, size):
     shape = ((1,), 270, 100, 1, 1) if device == "cpu" else ((2,), 2100, 2000, 9, 3)
     assert_attends(operands(device, *shape, size, dtype=torch.float16), "causal", gradients=False)
 

@@ -12,7 +12,6 @@ from torch import Tensor
 
 EVERYTHING = 2**31 - 1  # As `left` or `right`.
 _SECTION_BYTES = 16 << 20  # Of the tensors that are streamed: a third of L2.
-_PAIRED_QUERIES = 1024  # With fewer, a pair of blocks wastes more at the edges than it saves.
 
 # The fastest tilings fill the registers, and a few values that an item seldom uses spill.
 warnings.filterwarnings("ignore", ".*registers spill", KernelWarning, __name__)
@@ -53,14 +52,12 @@ def forward(problem: Problem, o: Tensor, lse: Tensor | None) -> None:
     arguments = *problem.inputs(), o, lse, *problem.scalars()
     q, group, windowed = problem.q, problem.group(), problem.is_windowed()
     # The smallest heads are bound by the softmax, and gain nothing from multicast.
-    shares = q.shape[-1] > 64
-    heads = 2 if shares and group % 2 == 0 else 1
+    heads = 2 if q.shape[-1] > 64 and group % 2 == 0 else 1
     if problem.cu_q is not None:
         attention_packed.forward(*arguments, WINDOW=windowed, HEADS=heads)
         return
-    blocks = 2 if shares and heads == 1 and not windowed and q.shape[1] >= _PAIRED_QUERIES else 1
     section = _heads_in_section(problem.k) * group // heads
-    attention.forward(*arguments, section, WINDOW=windowed, HEADS=heads, BLOCKS=blocks)
+    attention.forward(*arguments, section, WINDOW=windowed, HEADS=heads)
 
 
 def backward(

@@ -147,7 +147,7 @@ class Checker {
         const Assignment same = assign(variables_of(sum.binders), variables_of(family.binders));
         found.push_back(in_bounds(sum.binders, same) && substitute(sum.guard, same));
       }
-      return element_.scope.given(family.guard).always(any_of(found));
+      return scope.given(family.guard).always(any_of(found));
     });
   }
 

@@ -44,8 +44,8 @@ def softmax_step(scores, factor, top, total):
 
 @pv.inline
 def forward_tiling():
-    """Warpgroups, keys a step, stages of keys and of values, and the loader's registers."""
-    return (3, 96, 3, 3, 32) if D == 64 else (2, 128, 2, 3, 56) if D == 128 else (2, 80, 2, 2, 40)
+    """Warpgroups, keys a step, and stages of keys and of values."""
+    return (3, 96, 3, 3) if D == 64 else (2, 128, 2, 3) if D == 128 else (2, 80, 2, 2)
 
 
 @pv.inline
@@ -54,15 +54,15 @@ def forward_height():
 
 
 @pv.inline
-def attend(inputs, outputs, scale, band, first, span, multicast):
-    """The queries of one head from `first` on. The cluster's are the `span` of (first, count)."""
+def attend(inputs, outputs, scale, band, first, multicast):
+    """The queries of one head from `first` on."""
     (q, k, v), (o, lse) = inputs, outputs
-    groups, width, k_stages, v_stages, loader = forward_tiling()
+    groups, width, k_stages, v_stages = forward_tiling()
     queries, keys, values = ring(1, groups * ROWS), ring(k_stages, width), ring(v_stages, width)
     staging = declare_staging(groups)
-    start, steps = reach(band, span[0], span[1], len(k), width)
+    start, steps = reach(band, first, groups * ROWS, len(k), width)
 
-    with loading_role(loader):
+    with loading_role(groups):
         send(queries, q, first)
         send(keys, k, start, multicast)
         for step in range(1, steps):
@@ -70,7 +70,7 @@ def attend(inputs, outputs, scale, band, first, span, multicast):
             send(values, v, start + (step - 1) * width, multicast)
         send(values, v, start + (steps - 1) * width, multicast)
 
-    with math_role(groups, loader) as copy:
+    with math_role(groups) as copy:
         row, factor = first + ROWS * copy, scale * LOG2_E
         query, in_registers = own_rows(queries, copy), D < 256
         if in_registers:
@@ -123,9 +123,8 @@ def forward(
     section: pv.i32,
     WINDOW: pv.Const = False,
     HEADS: pv.Const = 1,
-    BLOCKS: pv.Const = 1,
 ):
-    """A cluster of HEADS heads, or of BLOCKS blocks of queries, fetches each key once.
+    """A cluster of HEADS heads fetches each key once.
 
     The clusters of a `section` of heads run together, so that their keys stay in L2.
     """
@@ -154,24 +153,12 @@ def forward(
         pv.ensures(lse, lambda b, h, i: [pv.Tag(c=c) for c in range(D)], inner=True)
 
     height = forward_height()
-    spans = pv.cdiv(SQ, BLOCKS * height)
+    blocks = pv.cdiv(SQ, height)
     band = band_of_keys(SQ, SK, left, right, WINDOW)
     for b, kv, g, item in pv.grid(
-        B,
-        H,
-        G,
-        spans * BLOCKS,
-        persistent=True,
-        schedule="dynamic",
-        group=section,
-        cluster=(1, 1, HEADS, BLOCKS),
+        B, H, G, blocks, persistent=True, schedule="dynamic", group=section, cluster=(1, 1, HEADS, 1)
     ):
-        h = kv * G + g
-        span = (spans - 1 - item // BLOCKS) * BLOCKS * height  # The longest first.
+        h, first = kv * G + g, (blocks - 1 - item) * height  # The longest first.
         inputs = q[b, :, h], k[b, :, kv], v[b, :, kv]
         outputs = o[b, :, h], None if lse is None else lse[b, h]
-        first, multicast = (
-            span + item % BLOCKS * height,
-            2 if HEADS > 1 else 3 if BLOCKS > 1 else None,
-        )
-        attend(inputs, outputs, scale, band, first, (span, BLOCKS * height), multicast)
+        attend(inputs, outputs, scale, band, first, 2 if HEADS > 1 else None)

@@ -72,7 +72,7 @@ def forward(
         inputs = q[q0:q1, h], k[k0:k1, kv], v[k0:k1, kv]
         outputs = o[q0:q1, h], None if lse is None else lse[h, q0:q1]
         band = band_of_keys(q1 - q0, k1 - k0, left, right, WINDOW)
-        attend(inputs, outputs, scale, band, first, (first, height), 1 if HEADS > 1 else None)
+        attend(inputs, outputs, scale, band, first, 1 if HEADS > 1 else None)
 
 
 @pv.kernel

@@ -55,11 +55,11 @@ def hide(scores, band, row, column, columns=None):
         return max(min(edge - column, width), -ROWS)
 
     if high is not None:
-        last = width if columns is None else near(columns - 1)
-        if min(near(row + high), last) < width - 1:
+        if (row + high if columns is None else min(row + high, columns - 1)) < column + width - 1:
+            last = width if columns is None else near(columns - 1)
             scores = pv.where(across <= pv.minimum(near(row + high) + down, last), scores, -pv.inf)
     if low is not None:
-        if near(row + low) > 1 - ROWS:
+        if row + low + ROWS - 1 > column:
             scores = pv.where(across >= near(row + low) + down, scores, -pv.inf)
     return scores
 
@@ -105,12 +105,10 @@ def store_rows(target, row, values, staging, copy):
 
 
 @pv.inline
-def loading_role(registers):
-    return pv.role("load", warps=4, registers=registers)
+def loading_role(groups):
+    return pv.role("load", warps=4, registers=24 if groups == 2 else 32)
 
 
 @pv.inline
-def math_role(groups, loader_registers):
-    """The warpgroups share all the registers that the loader leaves."""
-    share = ((504 if groups == 2 else 512) - loader_registers) // groups // 8 * 8
-    return pv.role("math", warps=4, copies=groups, registers=share)
+def math_role(groups):
+    return pv.role("math", warps=4, copies=groups, registers=240 if groups == 2 else 160)

@@ -25,8 +25,8 @@ KEY_HEIGHT = 2 * ROWS
 
 @pv.inline
 def query_tiling():
-    """Warpgroups, keys a step, stages of keys and of values, and the loader's registers."""
-    return (3, 64, 3, 3, 56) if D == 64 else (2, 128, 2, 2, 24) if D == 128 else (2, 64, 2, 1, 40)
+    """Warpgroups, keys a step, and stages of keys and of values."""
+    return (3, 64, 3, 3) if D == 64 else (2, 128, 2, 2) if D == 128 else (2, 64, 2, 1)
 
 
 @pv.inline
@@ -38,20 +38,20 @@ def query_height():
 def sum_over_keys(inputs, dq, scale, band, first):
     """`dq` for the queries of one head from `first` on."""
     q, k, v, do, stats = inputs
-    groups, width, k_stages, v_stages, loader = query_tiling()
+    groups, width, k_stages, v_stages = query_tiling()
     queries, grads = ring(1, groups * ROWS), ring(1, groups * ROWS)
     keys, values = ring(k_stages, width), ring(v_stages, width)
     staging = declare_staging(groups)
     start, steps = reach(band, first, groups * ROWS, len(k), width)
 
-    with loading_role(loader):
+    with loading_role(groups):
         send(queries, q, first)
         send(grads, do, first)
         for step in range(steps):
             send(keys, k, start + step * width)
             send(values, v, start + step * width)
 
-    with math_role(groups, loader) as copy:
+    with math_role(groups) as copy:
         row = first + ROWS * copy
         log, mean = [pv.load(stats.tile((row, e), (ROWS, 1))) for e in (0, 1)]
         query, grad = own_rows(queries, copy), own_rows(grads, copy)
@@ -75,10 +75,10 @@ def sum_over_keys(inputs, dq, scale, band, first):
 
 @pv.inline
 def key_tiling(with_dk):
-    """Queries a step, stages of queries and of their gradients, and the loader's registers."""
+    """Queries a step, and stages of queries and of their gradients."""
     if D == 256:
-        return (64, 2, 1, 40) if with_dk else (80, 2, 2, 40)
-    return (128, 3, 3, 24) if D == 64 else (80, 3, 3, 24)
+        return (64, 2, 1) if with_dk else (80, 2, 2)
+    return (128, 3, 3) if D == 64 else (80, 3, 3)
 
 
 @pv.inline
@@ -88,7 +88,7 @@ def sum_over_queries(inputs, outputs, scale, band, first, head):
     The scores are transposed, so that they can be left operands from registers.
     """
     (q, k, v, do, stats), (dk, dv) = inputs, outputs
-    width, q_stages, do_stages, loader = key_tiling(dk is not None)
+    width, q_stages, do_stages = key_tiling(dk is not None)
     keys = ring(1, KEY_HEIGHT)
     values = None if dk is None else ring(1, KEY_HEIGHT)
     queries = pv.pipe(
@@ -100,7 +100,7 @@ def sum_over_queries(inputs, outputs, scale, band, first, head):
     staging = declare_staging(2)
     start, steps = reach(band, first, KEY_HEIGHT, len(q), width)
 
-    with loading_role(loader):
+    with loading_role(2):
         send(keys, k, first)
         if dk is not None:
             send(values, v, first)
@@ -112,7 +112,7 @@ def sum_over_queries(inputs, outputs, scale, band, first, head):
                 queries.commit()
                 send(grads, do[:, h], corner[0])
 
-    with math_role(2, loader) as copy:
+    with math_role(2) as copy:
         row, key = first + ROWS * copy, own_rows(keys, copy)
         value = None if dk is None else own_rows(values, copy)
         k_sums, v_sums = pv.zeros((ROWS, D)), pv.zeros((ROWS, D))
