@@ -100,7 +100,6 @@ NB_MODULE(_native, module) {
   module.def("set_package_folders", runtime::Nvrtc::set_package_folders);
   module.def("choose_product", bindings::choose_product);
   nanobind::class_<Callable>(module, "Callable", nanobind::type_slots(bindings::callable_slots))
-      .def(
-          nanobind::init<std::string, std::string, std::string, const std::vector<std::string>&>())
+      .def(nanobind::init<std::string, std::string, std::string, const std::vector<std::string>&>())
       .def("_describe", &Callable::describe);
 }

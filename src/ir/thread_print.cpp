@@ -99,7 +99,9 @@ class Printer {
   std::string operator()(const Fence& x) {
     return text("fence {}", pick(x.kind, std::array{"async_proxy", "wgmma_issue", "barrier_init"}));
   }
-  std::string operator()(const Pin& x) { return (x.uses ? "pin and use " : "pin ") + regs(x.registers); }
+  std::string operator()(const Pin& x) {
+    return (x.uses ? "pin and use " : "pin ") + regs(x.registers);
+  }
   std::string operator()(const Barrier& x) {
     if (x.scope != Barrier::Scope::Named)
       return x.scope == Barrier::Scope::Warp ? "sync warp" : "sync cluster";

@@ -221,7 +221,8 @@ void lower_action(Context& context, const tile::Wgmma& wgmma) {
     }
   }
   // The pins keep whatever computes the register operands above the fence.
-  builder.emit(thread::Pin{left, !shared_left && may_be_invariant(context, std::get<ValueId>(wgmma.left))});
+  builder.emit(
+      thread::Pin{left, !shared_left && may_be_invariant(context, std::get<ValueId>(wgmma.left))});
   for (int64_t block = 0; block < blocks; ++block)
     builder.emit(thread::Pin{steps[block].accumulator});
   builder.emit(thread::Fence{thread::Fence::Kind::WgmmaIssue});

@@ -109,7 +109,8 @@ void Signature::add_equations(int tensor, int axis) {
     for (const Expr& other : dims) {
       if (!(other == dim)) needs.push_back(slots_.at(other));
     }
-    equations_.push_back({tensor, axis, slots_.at(dim), needs, formula(line->scale), formula(line->offset)});
+    equations_.push_back(
+        {tensor, axis, slots_.at(dim), needs, formula(line->scale), formula(line->offset)});
   }
 }
 

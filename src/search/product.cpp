@@ -76,11 +76,12 @@ double microseconds(const ProductTiling& tiling, const ProductShape& shape, cons
   const double each_element = plan.parts > 1 ? 2 * store_cycles_an_element
                                              : store_cycles_an_element + shape.finishing_cycles;
   const double epilogue = each_element * tiling.height * tiling.width;
-  const double cycles = tiling.takes_turns ? waves * std::max(sums, epilogue) + epilogue
-                                           : waves * (sums + epilogue);
+  const double cycles =
+      tiling.takes_turns ? waves * std::max(sums, epilogue) + epilogue : waves * (sums + epilogue);
 
   const double elements = static_cast<double>(shape.m) * shape.n;
-  const double bytes = (static_cast<double>(shape.m + shape.n) * shape.k_bytes + 2 * elements) * shape.batch;
+  const double bytes =
+      (static_cast<double>(shape.m + shape.n) * shape.k_bytes + 2 * elements) * shape.batch;
   double time = soft_maximum({cycles / cycles_a_microsecond, bytes / memory_bytes_a_microsecond});
   if (tiling.cluster_rows * tiling.cluster_columns > 1) time += cluster_microseconds;
   if (plan.parts > 1) {
@@ -97,8 +98,10 @@ ProductPlan choose_product(std::span<const ProductTiling> tilings, const Product
   double least = std::numeric_limits<double>::infinity();
   for (size_t i = 0; i < tilings.size(); ++i) {
     const ProductTiling& tiling = tilings[i];
-    const bool splits = shape.may_split && shape.k_bytes >= least_split_bytes && !tiling.takes_turns;
-    const int64_t filling = splits ? static_cast<int64_t>(processors / tile_count(tiling, shape)) : 1;
+    const bool splits =
+        shape.may_split && shape.k_bytes >= least_split_bytes && !tiling.takes_turns;
+    const int64_t filling =
+        splits ? static_cast<int64_t>(processors / tile_count(tiling, shape)) : 1;
     const int64_t all_steps = ceil_div(shape.k_bytes, tiling.depth_bytes);
     for (const int64_t parts : {int64_t{1}, filling / 2, filling}) {
       const int64_t steps = ceil_div(all_steps, std::clamp<int64_t>(parts, 1, most_parts));

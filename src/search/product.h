@@ -13,7 +13,7 @@ namespace pavo::search {
 struct ProductTiling {
   int64_t height = 0;
   int64_t width = 0;
-  int64_t depth_bytes = 0;  ///< Of a row, in one step.
+  int64_t depth_bytes = 0;   ///< Of a row, in one step.
   bool takes_turns = false;  ///< Two warpgroups alternate, which hides all but the last epilogue.
   int64_t cluster_rows = 1;
   int64_t cluster_columns = 1;

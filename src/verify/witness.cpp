@@ -87,10 +87,15 @@ class Filler {
     return std::nullopt;
   }
 
+  Expr same_parameters() const {
+    Exprs equations;
+    for (const auto& [parameter, value] : values_) equations.push_back(equal(parameter, value));
+    return all_of(equations);
+  }
+
   /// Every instance of every requirement at the model's dims, if they are few.
   std::optional<Expr> all_instances() {
     Exprs instances;
-    for (const auto& [parameter, value] : values_) instances.push_back(equal(parameter, value));
     for (const Requirement& requirement : requirements()) {
       if (!enumerate(requirement, {}, instances)) return std::nullopt;
     }
@@ -156,7 +161,7 @@ class Filler {
   bool enumerate(const Requirement& requirement, Exprs chosen, Exprs& instances) {
     constexpr size_t most_instances = 1024;
     if (chosen.size() == requirement.binders.size()) {
-      instances.push_back(substitute(instance_of(requirement, chosen), values_));
+      instances.push_back(instance_of(requirement, chosen));
       return instances.size() <= most_instances;
     }
     ExprMap<Expr> known = values_;
@@ -179,18 +184,23 @@ class Filler {
   std::vector<WitnessInput> inputs_;
 };
 
-std::optional<Example> complete(Premises& premises, const Expr& condition, Model model,
-                                int64_t fill) {
-  if (model(sizes_are_valid(premises.kernel())) == 0) return std::nullopt;
-  std::optional<std::vector<WitnessInput>> inputs = Filler(premises, model).fill(fill);
-  if (!inputs) {
-    const std::optional<Expr> everywhere = Filler(premises, model).all_instances();
-    if (!everywhere) return std::nullopt;
-    const smt::Outcome& outcome = premises.check(condition && *everywhere);
-    if (outcome.answer != Answer::Yes) return std::nullopt;
-    model = outcome.model;
-    inputs = Filler(premises, model).fill(fill);
-    if (!inputs) return std::nullopt;
+std::optional<Example> complete(Premises& premises, Expr condition, Model model, int64_t fill) {
+  // One requirement's range may depend on an input, so a new model can have new instances.
+  constexpr int most_rounds = 4;
+  std::optional<std::vector<WitnessInput>> inputs;
+  for (int round = 0;; ++round) {
+    if (model(sizes_are_valid(premises.kernel())) == 0) return std::nullopt;
+    Filler filler(premises, model);
+    inputs = filler.fill(fill);
+    if (inputs) break;
+    const std::optional<Expr> everywhere = filler.all_instances();
+    if (!everywhere || round == most_rounds) return std::nullopt;
+    condition = condition && *everywhere;
+    const smt::Outcome& outcome = premises.check(condition && filler.same_parameters());
+    std::optional<Model> next =
+        outcome.answer == Answer::Yes ? outcome.model : smallest_model(premises, condition);
+    if (!next) return std::nullopt;
+    model = std::move(*next);
   }
   Witness launch{.inputs = std::move(*inputs)};
   for (const Expr& parameter : premises.parameters()) {

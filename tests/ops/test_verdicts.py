@@ -3,9 +3,9 @@
 [[case]]
 name = "the last block of keys is dropped"
 file = "attention.py"              # In pavo/ops/kernels.
-kernel = "attention"               # Optional: all of the file's kernels by default.
-constants = { CAUSAL = true }      # Optional.
-edited = "softmax_steps.py"        # Optional: the file that the edits apply to, if not `file`.
+kernel = "forward"                 # Optional: all of the file's kernels by default.
+constants = { WINDOW = true }      # Optional.
+edited = "bands.py"                # Optional: the file that the edits apply to, if not `file`.
 edits = [["cdiv(S, BN)", "S // BN"]]  # Each old text occurs exactly once.
 expect = ["coverage"]              # A finding must be of one of these kinds.
 """

@@ -156,7 +156,14 @@ def forward(
     blocks = pv.cdiv(SQ, height)
     band = band_of_keys(SQ, SK, left, right, WINDOW)
     for b, kv, g, item in pv.grid(
-        B, H, G, blocks, persistent=True, schedule="dynamic", group=section, cluster=(1, 1, HEADS, 1)
+        B,
+        H,
+        G,
+        blocks,
+        persistent=True,
+        schedule="dynamic",
+        group=section,
+        cluster=(1, 1, HEADS, 1),
     ):
         h, first = kv * G + g, (blocks - 1 - item) * height  # The longest first.
         inputs = q[b, :, h], k[b, :, kv], v[b, :, kv]

@@ -141,7 +141,7 @@ def sum_over_queries(inputs, outputs, scale, band, first, head):
                     k_sums = pv.wgmma(ds, slot.data, k_sums)
                 pv.wgmma_wait(0)
                 queries.release()
-                if dv is not None:
+                if dv is not None or dk is None:
                     grads.release()
         keys.release()
         if dk is not None:

@@ -105,10 +105,7 @@ def attend_split(
         columns = pv.arange(D)[None, :]
 
         def pages_of(step):
-            j = start + step * RUN
-            if PAGE % RUN == 0:
-                return table[b, min(j, stop - 1) // PAGE]
-            j += pv.arange(RUN)[:, None]
+            j = start + step * RUN + (0 if PAGE % RUN == 0 else pv.arange(RUN)[:, None])
             return pv.load(table[b, j // PAGE], mask=j < stop)
 
         def fetch(step, pages):
