@@ -401,7 +401,7 @@ def tma_load(
     source: View,
     multicast: int | None = None,
     barrier: Mbarrier | None = None,
-    streaming: bool = False,
+    streaming: builtins.bool = False,
 ) -> None:
     """Starts a TMA copy of a box into a pipe's slot, or one that completes on `barrier`.
 

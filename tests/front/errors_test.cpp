@@ -138,7 +138,7 @@ TEST(Errors, Memory) {
       {"$pv.tma_load(s, x.tile((0, 0), (64, 64)).tile((0, i), (32, 16)))",
        "TMA can slice one axis, other than the last"},
       {"for k in range(N):\n    $continue", "directly in the grid loop", syntax},
-      {"y[i, 0] = 1.0\nif i > 3:\n    continue", "comes after the work"},
+      {"y[i, 0] = 1.0\n$if i > 3:\n    continue", "comes after the work"},
       {"pv.tma_load(s, x.tile((0, 0), (32, 16)), multicast=$1)", "no axis 1"},
       {"a = pv.wgmma(t, $t.T)", "shared memory"},
       {"a = pv.shared(pv.f32, (8, 8), swizzle=$16)", "32, 64 or 128"},

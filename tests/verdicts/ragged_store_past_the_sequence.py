@@ -13,6 +13,4 @@ def copy(x: pv.In[pv.f32, T], cu: pv.In[pv.i32, B + 1], y: pv.Out[pv.f32, T]):
         b, i = sequences.tile(item, 32)
         rows = pv.load(x[cu[b] : cu[b + 1]].tile(32 * i, 32))
         target = y[cu[b] :]  # fix: target = y[cu[b] : cu[b + 1]]
-        pv.store(
-            target.tile(32 * i, 32), rows
-        )  # finding: coverage  # fix: pv.store(target.tile(32 * i, 32), rows)
+        pv.store(target.tile(32 * i, 32), rows)  # finding: coverage

@@ -14,6 +14,5 @@ def copy(x: pv.In[pv.f32, T], cu: pv.In[pv.i32, B + 1], y: pv.Out[pv.f32, T]):
         rows = x[cu[b] : cu[b + 1]]
         if 32 * i + 32 > len(rows):  # fix: if 32 * i >= len(rows):
             continue
-        pv.store(
-            y[cu[b] : cu[b + 1]].tile(32 * i, 32), pv.load(rows.tile(32 * i, 32))
-        )  # finding: coverage  # fix: pv.store(y[cu[b] : cu[b + 1]].tile(32 * i, 32), pv.load(rows.tile(32 * i, 32)))
+        target = y[cu[b] : cu[b + 1]].tile(32 * i, 32)
+        pv.store(target, pv.load(rows.tile(32 * i, 32)))  # finding: coverage

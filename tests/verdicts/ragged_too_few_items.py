@@ -12,6 +12,5 @@ def copy(x: pv.In[pv.f32, T], cu: pv.In[pv.i32, B + 1], y: pv.Out[pv.f32, T]):
     for item in pv.grid(pv.cdiv(T, 32)):  # fix: for item in pv.grid(sequences.tiles(32)):
         b, i = sequences.tile(item, 32)
         rows = x[cu[b] : cu[b + 1]]
-        pv.store(
-            y[cu[b] : cu[b + 1]].tile(32 * i, 32), pv.load(rows.tile(32 * i, 32))
-        )  # finding: coverage  # fix: pv.store(y[cu[b] : cu[b + 1]].tile(32 * i, 32), pv.load(rows.tile(32 * i, 32)))
+        target = y[cu[b] : cu[b + 1]].tile(32 * i, 32)
+        pv.store(target, pv.load(rows.tile(32 * i, 32)))  # finding: coverage

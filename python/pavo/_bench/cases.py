@@ -126,8 +126,8 @@ def attention(
     peers = {name: functools.partial(_sdpa, each, causal=causal) for name, each in _SDPA.items()}
     exact = functools.partial(_exact_attention, causal=causal)
 
-    def ours(*inputs: Tensor) -> Tensor:
-        return ops.attention(*inputs, causal=causal)
+    def ours(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        return ops.attention(q, k, v, causal=causal)
 
     def last_head(*tensors: Tensor) -> list[Tensor]:
         return [x[-1:, :, -1:] for x in tensors]
