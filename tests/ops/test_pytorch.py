@@ -83,12 +83,22 @@ def test_a_missing_gradient_is_an_error(name):
         output.sum().backward()
 
 
+@pytest.mark.parametrize("name", ["linear", "attention", "softmax", "layer_norm", "swiglu"])
+def test_a_missing_second_derivative_is_an_error(name):
+    function, inputs = calls("cpu")[name]
+    x = inputs[0].requires_grad_()
+    (slope,) = torch.autograd.grad(function(*inputs).sum(), x, create_graph=True)
+    with pytest.raises(NotImplementedError, match="has no gradient"):
+        slope.square().sum().backward()
+
+
 @pytest.mark.parametrize(
     "function",
     [
         ops.softmax,
         ops.layer_norm,
-        lambda x: ops.swiglu(x, x),
+        lambda x: ops.swiglu(x.flatten(), x.flatten()).view_as(x),
+        lambda x: ops.matmul(x, x),
         lambda x: ops.linear(x, x[-1].expand(64, -1, -1).reshape(-1, 128)[:128]),
         lambda x: ops.rope(x[:, :, None], x[-1, :, :64], x[-1, :, 64:]),
         lambda x: ops.attention(*[x[:, :, None]] * 3, causal=True),
@@ -127,6 +137,7 @@ TABLE = zeros(1, 1, dtype=torch.int32)
         (lambda: ops.attention(*[HEADS[0]] * 3, cu_seqlens=torch.tensor([0, 4])), "torch.int32"),
         (lambda: ops.attention(*[HEADS[0]] * 3, cu_seqlens=torch.tensor([0, 5]).int()), "offsets"),
         (lambda: ops.paged_attention(HEADS[0, :1], HEADS, HEADS, TABLE, TABLE[0] + 5), "lengths"),
+        (lambda: ops.attention(*[HEADS] * 3, scale="1"), "`scale` must be a number"),
         (lambda: ops.softmax(zeros(2), 1), "no axis 1"),
         (lambda: ops.rms_norm(zeros(2, 4), zeros(2)), "`weight` must have shape"),
         (lambda: ops.rope(HEADS, zeros(4, 64), zeros(4, 64)), r"`cos` must have shape \(4, 32\)"),

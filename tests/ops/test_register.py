@@ -60,6 +60,7 @@ def test_pytorchs_own_checks():
         (lambda: ops.register("user::plain", print), "must be a `@pv.kernel`"),
         (lambda: ops.register("user::repeat", user_kernels.repeat), "do not determine dim `N`"),
         (lambda: ops.register("user::other", user_kernels.scale, WIDTH=1), "WIDTH"),
+        (lambda: ops.register("user::cast", user_kernels.cast), "do not determine its outputs"),
         (lambda: scale(), "takes the arguments x, by"),
         (lambda: scale(torch.zeros(3, device="meta")), "does not take these tensors"),
     ],

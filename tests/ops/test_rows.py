@@ -52,8 +52,9 @@ def test_softmax_with_hidden_elements(device, columns):
     assert_matches(ops.softmax, lambda x: x.softmax(-1), x)
 
 
-def test_softmax_along_another_axis(device):
-    x = normal(9, 4, 5, device=device)
+@pytest.mark.parametrize("shape", [(9, 4, 5), ()])
+def test_softmax_along_the_first_axis(device, shape):
+    x = normal(*shape, device=device)
     assert_matches(lambda x: ops.softmax(x, 0), lambda x: x.softmax(0), x, gradients=True)
 
 
@@ -76,6 +77,16 @@ def test_norms_with_other_parameters(device, shape):
         lambda x, bias: ops.layer_norm(x, None, bias),
         in_f32(lambda x, bias: layer_norm(x) + bias),
         *(x, weight),
+        gradients=True,
+    )
+
+
+def test_norm_without_eps(device):
+    assert_matches(
+        lambda x, weight: ops.rms_norm(x, weight, 0),
+        lambda x, weight: functional.rms_norm(x, (40,), weight, 0),
+        normal(3, 40, device=device),
+        normal(40, device=device),
         gradients=True,
     )
 

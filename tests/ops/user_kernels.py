@@ -31,6 +31,12 @@ def count_up(x: pv.InOut[pv.f32, N], step: pv.i32):
 
 
 @pv.kernel
+def cast(x: pv.In[pv.f32, N], y: pv.Out[F, N]):
+    for i in pv.grid(N):
+        y[i] = x[i]
+
+
+@pv.kernel
 def repeat(x: pv.In[pv.f32, 1], y: pv.Out[pv.f32, N]):
     for i in pv.grid(N):
         y[i] = x[0]

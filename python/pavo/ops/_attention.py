@@ -13,6 +13,7 @@ from pavo.ops._operands import (
     autocast,
     check_alike,
     check_beside,
+    check_number,
     check_shape,
     empty_like,
     refuse,
@@ -44,9 +45,9 @@ def attention(
     _check(q, k, v, cu_seqlens, cu_seqlens_k)
     left, right = _reach(window)
     size = q.shape[-1]
-    if scale is None:
-        scale = 1 / math.sqrt(size)
-    elif scale <= 0:
+    scale = 1 / math.sqrt(size) if scale is None else scale
+    check_number("scale", scale)
+    if scale <= 0:
         # The kernels take a row's maximum before they scale it.
         q, scale = (-q, -scale) if scale < 0 else (q * 0, 1.0)
     padding = min(each for each in HEAD_SIZES if each >= size) - size

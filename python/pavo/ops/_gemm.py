@@ -185,7 +185,9 @@ def _linear_backward(ctx: Any, grad: Tensor | None, *_: Any) -> tuple[Tensor | N
         return (None,) * 4
     x, weight, bias, sums = ctx.saved_tensors
     if ctx.activation is not None:
-        sums = _linear(x, weight, bias, None) if sums is None else sums
+        # The saved sums have no history, and would drop a second derivative unnoticed.
+        if sums is None or torch.is_grad_enabled():
+            sums = _linear(x, weight, bias, None)
         grad = _activation_backward(grad, sums, ctx.activation)
     rows = as_matrix(grad)
     for_x, for_weight, for_bias = ctx.needs_input_grad[:3]

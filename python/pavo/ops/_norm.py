@@ -10,6 +10,7 @@ from pavo.ops._operands import (
     as_matrix,
     check_alike,
     check_beside,
+    check_number,
     check_shape,
     empty_like,
     processors,
@@ -48,6 +49,7 @@ def _checked_norm(
     check_beside(x, FLOATS, weight=weight, bias=bias)
     check_shape("weight", weight, x.shape[-1:])
     check_shape("bias", bias, x.shape[-1:])
+    check_number("eps", eps)
     result: Tensor = _norm(x, weight, bias, eps, centred)
     return result
 
@@ -73,18 +75,19 @@ def _norm(
 
 def _new_gradients(
     dy: Tensor, x: Tensor, weight: Tensor | None, bias: Tensor | None, *_: Any
-) -> list[Tensor]:
-    return [empty_like(each) for each in (x, weight, bias) if each is not None]
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Empty for a parameter that is not there."""
+    dweight, dbias = (x.new_empty(0) if p is None else empty_like(p) for p in (weight, bias))
+    return empty_like(x), dweight, dbias
 
 
 @operator("norm_backward")
 def _norm_backward(
     dy: Tensor, x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, centred: bool
-) -> list[Tensor]:
-    """The gradients of those of `x`, `weight` and `bias` that are there."""
+) -> tuple[Tensor, Tensor, Tensor]:
     gradients = _new_gradients(dy, x, weight, bias)
     if x.numel() == 0:
-        return [each.zero_() for each in gradients]
+        return gradients[0], gradients[1].zero_(), gradients[2].zero_()
     dy, x, dx = rows_of(dy), rows_of(x), as_matrix(gradients[0])
     rows, columns = x.shape
 
@@ -104,12 +107,11 @@ def _norm_backward(
         parts, steps = new_parts(_WIDE_PARTS, backward_kernels.STEP_ROWS)
         stats = x.new_empty((rows, 2), dtype=torch.float32)
         backward_kernels.norm_backward_wide(dy, x, _dense(weight), dx, stats, eps, CENTRED=centred)
-        if len(gradients) > 1:
+        if weight is not None or bias is not None:
             backward_kernels.parameter_parts(dy, x, stats, *parts, steps)
-    for sums, gradient in zip(
-        (each for each in parts if each is not None), gradients[1:], strict=True
-    ):
-        backward_kernels.column_sums(sums, gradient)
+    for sums, gradient in zip(parts, gradients[1:], strict=True):
+        if sums is not None:
+            backward_kernels.column_sums(sums, gradient)
     return gradients
 
 
@@ -120,8 +122,8 @@ def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
 
 def _backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
     inputs = ctx.saved_tensors
-    gradients = iter(_norm_backward(dy, *inputs, ctx.eps, ctx.centred))
-    return *(None if each is None else next(gradients) for each in inputs), None, None
+    gradients = zip(inputs, _norm_backward(dy, *inputs, ctx.eps, ctx.centred), strict=True)
+    return *(None if x is None else gradient for x, gradient in gradients), None, None
 
 
 _norm.fake(empty_like)

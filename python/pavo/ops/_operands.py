@@ -61,6 +61,11 @@ def check_beside(first: Tensor, dtypes: Sequence[torch.dtype], /, **tensors: Ten
             refuse(f"`{name}` must be on {first.device} like the rest, but is on {tensor.device}")
 
 
+def check_number(name: str, value: Any) -> None:
+    if not isinstance(value, (int, float, torch.SymInt, torch.SymFloat)):
+        refuse(f"`{name}` must be a number, but is a `{type(value).__name__}`")
+
+
 def check_shape(name: str, x: Tensor | None, shape: Sequence[int]) -> None:
     if x is not None and x.shape != tuple(shape):
         refuse(f"`{name}` must have shape {tuple(shape)}, but has {tuple(x.shape)}")

@@ -11,6 +11,7 @@ from pavo.ops._operands import (
     aligned,
     check_alike,
     check_beside,
+    check_number,
     check_shape,
     empty_like,
     processors,
@@ -62,6 +63,7 @@ def paged_attention(
     if k_cache.shape[2] == 0 or heads % k_cache.shape[2] != 0:
         refuse(f"`q` has {heads} heads, which is not a multiple of the cache's {k_cache.shape[2]}")
     scale = 1 / math.sqrt(size) if scale is None else scale
+    check_number("scale", scale)
     result: Tensor = _paged_attention(q, k_cache, v_cache, block_table, lengths, scale)
     return result
 

@@ -47,6 +47,13 @@ class _Signature:
             if each.has_default
         }
         self._instances = description["instances"]
+        outputs_by_inputs: dict[str, list[Any]] = {}
+        for tensors in self._instances:
+            inputs = [(name, tensors[name]) for name in self.names if name in tensors]
+            if all(name in tensors for name in self.outputs):
+                outputs = [tensors[name] for name in self.outputs]
+                if outputs_by_inputs.setdefault(repr(inputs), outputs) != outputs:
+                    refuse(f"the inputs of `{self.name}` do not determine its outputs' types")
 
     def schema(self) -> str:
         arguments = ", ".join(each.schema(i) for i, each in enumerate(self.arguments))

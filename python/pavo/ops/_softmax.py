@@ -16,8 +16,11 @@ _LONGEST_BACKWARD = 16384
 def softmax(x: Tensor, dim: int = -1) -> Tensor:
     """`torch.softmax`, computed in f32."""
     check_alike(FLOATS, x=x)
-    if not -x.ndim <= dim < x.ndim:
-        refuse(f"`x` of shape {tuple(x.shape)} has no axis {dim}")
+    axes = max(x.ndim, 1)
+    if not isinstance(dim, int) or not -axes <= dim < axes:
+        refuse(f"`x` of shape {tuple(x.shape)} has no axis {dim!r}")
+    if x.ndim == 0:
+        return softmax(x[None])[0]
     result: Tensor
     if dim in (-1, x.ndim - 1):
         result = _softmax(x)

@@ -9,6 +9,7 @@ from pavo.ops.kernels import swiglu as kernels
 from torch import Tensor
 
 _WIDEST_BLOCK = 1024
+_LONGEST_ROW = 2**29  # Well within a dim.
 
 
 def swiglu(gate: Tensor, up: Tensor) -> Tensor:
@@ -20,8 +21,13 @@ def swiglu(gate: Tensor, up: Tensor) -> Tensor:
 
 
 def _launch(kernel: Any, *tensors: Tensor) -> None:
-    if tensors[0].numel() > 0:
-        matrices = [rows_of(x if x.ndim > 0 else x[None]) for x in tensors]
+    if tensors[0].numel() == 0:
+        return
+    matrices = [rows_of(x if x.ndim > 0 else x[None]) for x in tensors]
+    if matrices[0].shape[1] > _LONGEST_ROW:
+        for pieces in zip(*(x.split(_LONGEST_ROW, 1) for x in matrices), strict=True):
+            _launch(kernel, *pieces)
+    else:
         kernel(*matrices, **whole_rows(min(matrices[0].shape[1], _WIDEST_BLOCK), 8))
 
 

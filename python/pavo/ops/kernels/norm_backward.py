@@ -82,6 +82,8 @@ def norm_backward(
         for row in range(start, min(M, start + share), ROWS):
             values, grad = [pv.load(t.tile((row, 0), shape)).to(pv.f32) for t in (x, dy)]
             values, factor = standardise(values, eps, CENTRED)
+            # With an `eps` of 0, the factor of a row of padding is infinite.
+            factor = pv.where(row + pv.arange(ROWS)[:, None] < M, factor, 0.0)
             unit, pull = values * factor, affine(grad, weight, None, 0)
             weight_sums += grad * unit
             bias_sums += grad
