@@ -92,6 +92,12 @@ def test_a_missing_second_derivative_is_an_error(name):
         slope.square().sum().backward()
 
 
+@pytest.mark.parametrize("transform", [torch.func.jacfwd, torch.func.jacrev])
+def test_torch_func_derivatives_are_refused(transform):
+    with pytest.raises(NotImplementedError, match="cannot differentiate `pavo::softmax`"):
+        transform(ops.softmax)(torch.zeros(3))
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -138,6 +144,7 @@ TABLE = zeros(1, 1, dtype=torch.int32)
         (lambda: ops.attention(*[HEADS[0]] * 3, cu_seqlens=torch.tensor([0, 5]).int()), "offsets"),
         (lambda: ops.paged_attention(HEADS[0, :1], HEADS, HEADS, TABLE, TABLE[0] + 5), "lengths"),
         (lambda: ops.attention(*[HEADS] * 3, scale="1"), "`scale` must be a number"),
+        (lambda: ops.attention(*[HEADS] * 4), "`causal` must be a bool"),
         (lambda: ops.softmax(zeros(2), 1), "no axis 1"),
         (lambda: ops.rms_norm(zeros(2, 4), zeros(2)), "`weight` must have shape"),
         (lambda: ops.rope(HEADS, zeros(4, 64), zeros(4, 64)), r"`cos` must have shape \(4, 32\)"),

@@ -61,6 +61,7 @@ def test_pytorchs_own_checks():
         (lambda: ops.register("user::repeat", user_kernels.repeat), "do not determine dim `N`"),
         (lambda: ops.register("user::other", user_kernels.scale, WIDTH=1), "WIDTH"),
         (lambda: ops.register("user::cast", user_kernels.cast), "do not determine its outputs"),
+        (lambda: scale(torch.ones(1, 1), torch.ones(())), "`by` must be a number"),
         (lambda: scale(), "takes the arguments x, by"),
         (lambda: scale(torch.zeros(3, device="meta")), "does not take these tensors"),
     ],

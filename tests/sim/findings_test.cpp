@@ -342,7 +342,10 @@ TEST(Findings, OfSmallKernels) {
        "top = pv.max(pv.where(cols > 0, row, -pv.inf), axis=0)\npv.store(y[i, cols], row - top)",
        "the maximum in y[0, 0] lacks the term {j=0}"},
       {tagged + "pv.ensures(y, lambda i, j: pv.Tag(j=j))",
-       "pv.store(y[i, cols], row + pv.load(x[i, cols // 2]))", "{j=mixed}"}};
+       "pv.store(y[i, cols], row + pv.load(x[i, cols // 2]))", "{j=mixed}"},
+      {tagged + "pv.ensures(y, lambda i, j: pv.Tag(j=j))",
+       "pv.store(y[i, cols], pv.exp(row + pv.load(x[i, cols // 2])))",
+       "the other operand at line"}};
   for (const Small& one : cases) {
     SCOPED_TRACE(one.body);
     const Compiled compiled = compile(small_kernel(one.contract, one.body), {}, {{"pv.max(", "j"}});

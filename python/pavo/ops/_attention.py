@@ -43,6 +43,8 @@ def attention(
     if cu_seqlens_k is None:
         cu_seqlens_k = cu_seqlens
     _check(q, k, v, cu_seqlens, cu_seqlens_k)
+    if not isinstance(causal, int):
+        refuse(f"`causal` must be a bool, but is a `{type(causal).__name__}`")
     left, right = _reach(window)
     size = q.shape[-1]
     scale = 1 / math.sqrt(size) if scale is None else scale

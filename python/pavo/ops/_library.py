@@ -33,6 +33,8 @@ _PLAIN_TENSORS = (Tensor, torch.nn.Parameter)
 _dispatch_modes = torch._C._len_torch_dispatch_stack
 _function_modes = torch._C._is_torch_function_mode_enabled
 _transforms = torch._C._are_functorch_transforms_active
+_transform_stack = torch._C._functorch.get_interpreter_stack
+_DERIVATIVES = torch._C._functorch.TransformType.Jvp, torch._C._functorch.TransformType.Grad
 _jit_trace = torch._C._get_tracing_state
 
 
@@ -85,7 +87,12 @@ class Operator:
         self._save = save
 
     def __call__(self, *arguments: Any) -> Any:
-        if is_dynamo_compiling() or _is_observed():
+        if is_dynamo_compiling():
+            return self.overload(*arguments)
+        if _is_observed():
+            # Under `torch.func.jvp` PyTorch would take the tangent to be 0.
+            if any(each.key() in _DERIVATIVES for each in _transform_stack() or ()):
+                raise NotImplementedError(f"`torch.func` cannot differentiate `{self._name}`")
             return self.overload(*arguments)
         recorded = False
         for argument in arguments:

@@ -7,7 +7,7 @@ import torch
 from pavo._frameworks import LIBRARY_NAMES
 from pavo._kernel import Kernel
 from pavo.ops._library import Operator
-from pavo.ops._operands import refuse, unit_stride
+from pavo.ops._operands import check_number, refuse, unit_stride
 from torch import Tensor
 from torch.autograd.graph import increment_version
 from torch.fx.experimental.symbolic_shapes import guard_or_true
@@ -68,8 +68,15 @@ class _Signature:
             or any(name not in rest for name in keywords)
             or any(name not in given for name in rest)
         ):
-            refuse(f"`{self.name}` takes the arguments {', '.join(self.names)}, once each")
-        return [*positional, *(given[name] for name in rest)]
+            refuse(
+                f"`{self.name}` takes the arguments {', '.join(self.names)}, once each",
+                "its `pv.Const`s were fixed by `ops.register`",
+            )
+        values = [*positional, *(given[name] for name in rest)]
+        for parameter, value in zip(self.arguments, values, strict=True):
+            if parameter.kind not in ("In", "InOut"):
+                check_number(parameter.name, value)
+        return values
 
     def new_outputs(self, *arguments: Any) -> Any:
         inputs = {n: x for n, x in zip(self.names, arguments, strict=True) if isinstance(x, Tensor)}

@@ -119,6 +119,20 @@ struct Teller {
 
 bool is_computed(const Node& node) { return node.kind > Kind::Element && node.op != absent; }
 
+/// The elementwise operation whose operands first disagreed on a field that this value has mixed.
+const Node* origin_of_mixing(const Shadows& shadows, Shadow shadow) {
+  const FieldMask fields = shadows.tags.mixed(shadows[shadow].tag);
+  const auto is_mixed = [&](Shadow x) {
+    return (shadows.tags.mixed(shadows[x].tag) & fields) != 0;
+  };
+  while (fields != 0 && is_computed(shadows[shadow]) && shadows[shadow].kind != Kind::Products) {
+    const Node& node = shadows[shadow];
+    if (!is_mixed(node.a) && !is_mixed(node.b)) return &node;
+    shadow = is_mixed(node.a) ? node.a : node.b;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void add_trail(const Run& run, const Shadows& shadows, const std::string& subject, Shadow shadow,
@@ -128,6 +142,12 @@ void add_trail(const Run& run, const Shadows& shadows, const std::string& subjec
       {teller.span(shadows[shadow].op), subject + " is " + teller.what(shadows[shadow])});
   teller.add_hops(shadow, trail);
   if (!is_computed(shadows[shadow])) return;
+  if (const Node* origin = origin_of_mixing(shadows, shadow)) {
+    const std::string place = text("operand at line {}", run.span(origin->op).line);
+    add_trail(run, shadows, "one " + place, origin->a, trail, wanted);
+    add_trail(run, shadows, "the other " + place, origin->b, trail, wanted);
+    return;
+  }
 
   const int last_line = run.span(shadows[shadow].op).line;
   std::vector<int> lines;
