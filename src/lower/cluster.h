@@ -14,6 +14,10 @@ struct Partners {
   int64_t rank_stride = 1;
 
   Expr rank(const Expr& partner) const { return first_rank + partner * rank_stride; }
+  /// Whether each can fetch a share of the rows of such a box.
+  bool can_share(const tile::Shape& box) const {
+    return box.size() > 1 && box[box.size() - 2] % (8 * count) == 0;
+  }
 };
 
 /// Along an absent axis, this block alone.

@@ -25,6 +25,40 @@ bool needs_whole_team(const tile::Kernel& kernel, const tile::Op& op) {
          op.as<tile::WgmmaWait>() != nullptr;
 }
 
+/// Whether all partners certainly fetch a share of a box for the slot that this commits.
+bool is_filled_by_all(const tile::Kernel& kernel, OpId commit, int pipe, const Partners& partners) {
+  for (const tile::Region& region : kernel.op(kernel.op(commit).parent).regions) {
+    auto id = std::find(region.ops.rbegin(), region.ops.rend(), commit);
+    if (id == region.ops.rend()) continue;
+    for (++id; id != region.ops.rend(); ++id) {
+      const auto* call = kernel.op(*id).as<tile::PipeCall>();
+      if (call != nullptr && call->pipe == pipe) break;
+      const auto* load = kernel.op(*id).as<tile::TmaLoad>();
+      if (load != nullptr && load->multicast != absent &&
+          kernel.buffers[load->target.memory.index].pipe == pipe &&
+          partners.can_share(load->target.shape)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+/// The other blocks on whose full barriers a commit arrives.
+int64_t commits_abroad(const Context& context, int pipe) {
+  const tile::Kernel& kernel = context.kernel;
+  const Partners partners = partners_along(context, tile::multicast_axis(kernel, pipe));
+  if (partners.count == 1) return 0;
+  for (OpId id = 0; id < static_cast<OpId>(kernel.ops.size()); ++id) {
+    const auto* call = kernel.op(id).as<tile::PipeCall>();
+    if (call != nullptr && call->pipe == pipe && call->action == PipeAction::Commit &&
+        !is_filled_by_all(kernel, id, pipe, partners)) {
+      return partners.count - 1;
+    }
+  }
+  return 0;
+}
+
 /// The arrivals that complete a phase, from the roles that commit or that release.
 int arrivals(const Context& context, int pipe, PipeAction action) {
   const tile::Kernel& kernel = context.kernel;
@@ -46,7 +80,9 @@ int arrivals(const Context& context, int pipe, PipeAction action) {
     total += (runs_on_one_thread(kernel, role) ? 1 : members) * (team.alternate ? 1 : team.copies);
   }
   const int64_t blocks = partners_along(context, tile::multicast_axis(kernel, pipe)).count;
-  return std::max(1, action == PipeAction::Commit ? total : total * static_cast<int>(blocks));
+  const int64_t all =
+      action == PipeAction::Commit ? total + commits_abroad(context, pipe) : total * blocks;
+  return std::max(1, static_cast<int>(all));
 }
 
 /// The buffers of the pipe that `pv.copy_async` fills.
@@ -54,6 +90,20 @@ std::vector<int> copied_into(const tile::Kernel& kernel, int pipe) {
   std::vector<int> buffers = copied_buffers(kernel);
   std::erase_if(buffers, [&](int buffer) { return kernel.buffers[buffer].pipe != pipe; });
   return buffers;
+}
+
+void commit_abroad(Context& context, int pipe, const Expr& full) {
+  Builder& builder = context.builder;
+  const int64_t others = commits_abroad(context, pipe);
+  if (others == 0) return;
+  const Partners partners = partners_along(context, tile::multicast_axis(context.kernel, pipe));
+  builder.when(context.crew.is_leader(), [&] {
+    for (int64_t step = 1; step <= others; ++step) {
+      const Expr partner = (partners.position + step) % partners.count;
+      builder.emit(
+          thread::MbarrierArrive{builder.shared(full), builder.compute(partners.rank(partner))});
+    }
+  });
 }
 
 void release(Context& context, int pipe, const Expr& stage) {
@@ -147,6 +197,7 @@ void lower_action(Context& context, const tile::PipeCall& call) {
     if (!copied.empty())
       builder.emit(thread::MbarrierArrive{.barrier = builder.shared(full), .for_copies = true});
     builder.emit(thread::MbarrierArrive{builder.shared(full)});
+    commit_abroad(context, call.pipe, full);
   } else {
     mark(absent);
     release(context, call.pipe, stage);

@@ -3,6 +3,10 @@
 // Every running thread of the producer arrives on the full barrier, which also counts the bytes of
 // TMA loads. Every running warp of the consumers arrives on the empty barrier, in each block that a
 // multicast into the pipe reaches. So nobody can be lapped, and one bit of phase is enough.
+//
+// A consumer must not arrive on a partner's empty barrier until its last phase is over. It knows so
+// from that partner's share of a multicast. If a slot may have none, each commit also arrives on
+// the partners' full barriers.
 #pragma once
 
 #include "lower/context.h"

@@ -114,7 +114,7 @@ Pieces cut(Context& context, const tile::Box& global, const tile::Box& shared, c
 
   tile::Shape share = shared.shape;
   const size_t rank = share.size();
-  Pieces pieces{.shared_out = rank > 1 && share[rank - 2] % (8 * partners.count) == 0};
+  Pieces pieces{.shared_out = partners.can_share(share)};
   if (pieces.shared_out) share[rank - 2] /= partners.count;
   const tile::Shape piece = piece_shape(context, shared, rank > 1 ? share[rank - 2] : 1);
   pieces.map = find_map(context, global, piece, buffer.swizzle, stores);

@@ -80,6 +80,12 @@ def test_factor_in_registers_survives_a_loop(hopper):
     np.testing.assert_array_equal(hopper.get(hardware.held_factor(q, k)), expected)
 
 
+def test_multicast_that_cannot_be_shared_out(hopper):
+    x = factor(hopper, (16 * 9, 64), "float32")
+    expected = hopper.get(x).reshape(9, 16, 64).sum(0)
+    np.testing.assert_array_equal(hopper.get(hardware.three_partners(x)), [expected] * 3)
+
+
 def test_raw_barriers(hopper):
     x, y = hopper.normal((37, 104), "float32"), Guarded(hopper, (37, 104), "float32")
     hardware.raw_barrier(x, y.view)

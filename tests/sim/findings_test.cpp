@@ -490,6 +490,21 @@ TEST(Pictures, ShowEveryWrongElementOfTheOperation) {
             "none");
 }
 
+TEST(Multicast, PartnersStayInStepThoughASlotNeedsNoneOfThem) {
+  const Pairs unshareable = {{"cluster=(2, 1)", "cluster=(3, 1)"}};
+  const Pairs now_and_then = {
+      {"pv.tma_load(slot.b, b.tile((j * BN, fill * BK), (BN, BK)), multicast=0)",
+       "box = b.tile((j * BN, fill * BK), (BN, BK))\n"
+       "                if fill == 0:\n"
+       "                    pv.tma_load(slot.b, box, multicast=0)\n"
+       "                else:\n"
+       "                    pv.tma_load(slot.b, box)"}};
+  for (const Pairs& edits : {unshareable, now_and_then}) {
+    const Witness launch = {.shape = {{"M", 129}, {"N", 257}, {"K", 500}}};
+    EXPECT_EQ(outcome(check(sample("gemm_hopper", edits), launch)), "clean");
+  }
+}
+
 TEST(Unchecked, StillStopsAStrayAccess) {
   const Compiled compiled = sample("softmax", {{"axis=0), mask=cols < N)", "axis=0))"}});
   const HostArguments host(compiled, {{"M", 2}, {"N", 3}});

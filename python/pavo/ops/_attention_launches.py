@@ -1,10 +1,8 @@
 """Launches attention's kernels: chooses how blocks share keys, and in what order they run."""
 
-import warnings
 from typing import NamedTuple
 
 import torch
-from pavo.errors import KernelWarning
 from pavo.ops._operands import aligned, unit_stride
 from pavo.ops.kernels import attention, attention_backward, attention_packed
 from pavo.ops.kernels.gradient_sums import STATS
@@ -12,9 +10,6 @@ from torch import Tensor
 
 EVERYTHING = 2**31 - 1  # As `left` or `right`.
 _SECTION_BYTES = 16 << 20  # Of the tensors that are streamed: a third of L2.
-
-# The fastest tilings fill the registers, and a few values that an item seldom uses spill.
-warnings.filterwarnings("ignore", ".*registers spill", KernelWarning, __name__)
 
 
 class Problem(NamedTuple):

@@ -17,14 +17,19 @@ traced by `torch.compile`. Its results share no memory with its arguments or wit
 PyTorch's dispatcher costs more than a small kernel, so a call skips it when nothing would notice.
 """
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
 import torch
+from pavo.errors import KernelWarning
 from pavo.ops._operands import refuse
 from torch import Tensor
 from torch.autograd import forward_ad, profiler
 from torch.compiler import is_dynamo_compiling
+
+# The fastest tilings fill the registers, and a caller can do nothing about what spills.
+warnings.filterwarnings("ignore", ".*registers spill", KernelWarning, r"pavo\.ops\.(?!_register)")
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -157,3 +157,19 @@ def held_factor(q: pv.In[pv.f16, 64, 64], k: pv.In[pv.f16, N, 64], y: pv.Out[pv.
             acc = pv.wgmma(weights, keys, acc)
             pv.wgmma_wait(0)
         pv.store(y, acc)
+
+
+@pv.kernel
+def three_partners(x: pv.In[pv.f32, N, 64], y: pv.Out[pv.f32, 3, 16, 64]):
+    pipe = pv.pipe(2, x=pv.shared(pv.f32, (16, 64)))
+    for i in pv.grid(3, cluster=(3,)):
+        with pv.role("load", warps=1):
+            for first in range(0, N, 16):
+                pv.tma_load(pipe.acquire().x, x.tile((first, 0), (16, 64)), multicast=0)
+                pipe.commit()
+        with pv.role("add", warps=2):
+            total = pv.zeros((16, 64))
+            for _ in range(0, N, 16):
+                total += pv.load(pipe.wait().x)
+                pipe.release()
+            pv.store(y[i], total)

@@ -32,7 +32,7 @@ def activate(x, activation):
 @pv.inline
 def slope(x, activation):
     if activation == RELU:
-        return pv.where(x <= 0, 0.0, 1.0)
+        return 1 - (x <= 0).to(pv.f32)
     opening = gate(x, activation)
     if activation == GELU:
         return opening + x * pv.exp(-0.5 * x * x) * math.sqrt(0.5 / math.pi)

@@ -79,15 +79,23 @@ def fetch_operands(slot, tiling, a, b, corner, k, a_across=False, b_across=False
 
 
 @pv.inline
-def loading_role(tiling):
-    return pv.role("load", warps=4, registers=40 if tiling[3] == 1 else 24)
+def role_registers(tiling, accumulators=1):
+    """The loader's and the multipliers'. The loader has few to spare with 24."""
+    rows, columns, _, copies, _, _, _ = tiling
+    if copies == 3:
+        return 24, 160
+    return (24, 240) if rows * columns * accumulators > 64 * 256 else (40, 232)
 
 
 @pv.inline
-def multiplying_role(tiling):
-    _, _, _, copies, turns, _, _ = tiling
-    registers = 160 if copies == 3 else 240
-    return pv.role("math", warps=4, copies=copies, registers=registers, alternate=turns)
+def loading_role(tiling, accumulators=1):
+    return pv.role("load", warps=4, registers=role_registers(tiling, accumulators)[0])
+
+
+@pv.inline
+def multiplying_role(tiling, accumulators=1):
+    registers = role_registers(tiling, accumulators)[1]
+    return pv.role("math", warps=4, copies=tiling[3], registers=registers, alternate=tiling[4])
 
 
 @pv.inline

@@ -75,14 +75,14 @@ def scaled_product(a, b, c, tiling, aligned, scale_a, scale_b, finish):
         pv.cdiv(M, height), pv.cdiv(N, width), persistent=True, group=8, cluster=tiling[5]
     ):
         top, column = i * height, j * width
-        with loading_role(tiling):
+        with loading_role(tiling, accumulators=2):
             for step in range(steps):
                 slot = ring.acquire()
                 fetch_operands(slot, tiling, a, b, (top, column), step * BLOCK)
                 if scale_a is not None:
                     pv.tma_load(slot.scales, scale_a[step].tile(top, height))
                 ring.commit()
-        with multiplying_role(tiling) as copy:
+        with multiplying_role(tiling, accumulators=2) as copy:
             row = first_row(tiling, copy)
             pieces = multiply_by_blocks(ring, tiling, row, column, steps, scale_b)
             store_by_panels(c, (top + row, column), pieces, staging, copy, aligned, finish)
