@@ -16,15 +16,16 @@ constexpr int64_t most_parts = 32;
 
 constexpr double cycles_a_microsecond = 1900;
 /// An H200's. With slower memory the tilings only differ less.
-constexpr double memory_bytes_a_microsecond = 4.1e6;
-constexpr double l2_bytes_a_cycle = 10'200;
-constexpr double shared_cycles_a_line = 0.65;
-constexpr double zero_fill_cycles_a_line = 6.8;
+constexpr double memory_bytes_a_microsecond = 4.8e6;
+constexpr double l2_bytes_a_cycle = 11'800;
+constexpr double shared_cycles_a_line = 0.54;
+constexpr double zero_fill_cycles_a_line = 10;
 /// At the power limit, what is fetched lowers the clock even if it arrives in time.
 constexpr double power_cycles_a_byte = 0.0033;
 /// Rows that do not start on lines make each step touch two.
 constexpr double straddling_factor = 2;
 constexpr double store_cycles_an_element = 0.05;
+constexpr double cluster_cycles_a_step = 23;
 constexpr double cluster_microseconds = 1.9;
 constexpr double second_launch_microseconds = 1.2;
 constexpr double part_microseconds_an_element = 1.5e-6;
@@ -72,7 +73,9 @@ double microseconds(const ProductTiling& tiling, const ProductShape& shape, cons
   const double items = tile_count(tiling, shape) * plan.parts;
   const double waves = std::ceil(items / processors);
   const double lines = static_cast<double>(plan.steps) * tiling.depth_bytes / line_bytes;
-  const double sums = lines * line_cycles(tiling, shape, std::min(items, processors), processors);
+  const bool clustered = tiling.cluster_rows * tiling.cluster_columns > 1;
+  const double sums = lines * line_cycles(tiling, shape, std::min(items, processors), processors) +
+                      (clustered ? cluster_cycles_a_step * plan.steps : 0);
   const double each_element = plan.parts > 1 ? 2 * store_cycles_an_element
                                              : store_cycles_an_element + shape.finishing_cycles;
   const double epilogue = each_element * tiling.height * tiling.width;
@@ -83,7 +86,7 @@ double microseconds(const ProductTiling& tiling, const ProductShape& shape, cons
   const double bytes =
       (static_cast<double>(shape.m + shape.n) * shape.k_bytes + 2 * elements) * shape.batch;
   double time = soft_maximum({cycles / cycles_a_microsecond, bytes / memory_bytes_a_microsecond});
-  if (tiling.cluster_rows * tiling.cluster_columns > 1) time += cluster_microseconds;
+  if (clustered) time += cluster_microseconds;
   if (plan.parts > 1) {
     time += second_launch_microseconds + part_microseconds_an_element * plan.parts * elements;
   }
