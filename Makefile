@@ -25,7 +25,7 @@ build: wheel
 
 tools:
 	tools/install-packages g++ cmake ninja-build libfmt-dev nlohmann-json3-dev libcli11-dev \
-	  libgtest-dev libgmock-dev
+	  libtomlplusplus-dev libsqlite3-dev libgtest-dev libgmock-dev
 	tools/make-venv "$(VENV)" $(PYTHON)
 
 test-tools: tools

@@ -11,7 +11,11 @@ KERNELS = Path(__file__).resolve().parents[1] / "examples" / "kernels"
 
 def sample(name: str) -> Any:
     """The sample kernel of this name, imported afresh."""
-    spec = importlib.util.spec_from_file_location(name, KERNELS / f"{name}.py")
+    return kernel_in(KERNELS / f"{name}.py", name)
+
+
+def kernel_in(path: Path, name: str) -> Any:
+    spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None and spec.loader is not None
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

@@ -22,6 +22,27 @@ target_include_directories(fmt_headers SYSTEM INTERFACE
 pavo_dependency(nlohmann_json 3.10 nlohmann/json v3.11.3)
 pavo_dependency(CLI11 2.1 CLIUtils/CLI11 v2.4.2)
 
+pavo_dependency(tomlplusplus 3.3 marzer/tomlplusplus v3.4.0)
+add_library(tomlplusplus_headers INTERFACE)
+target_include_directories(tomlplusplus_headers SYSTEM INTERFACE
+  $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
+
+find_path(PAVO_SQLITE_HEADERS sqlite3.h)
+find_library(PAVO_SQLITE_ARCHIVE libsqlite3.a)
+if(PAVO_SQLITE_HEADERS AND PAVO_SQLITE_ARCHIVE)
+  add_library(sqlite INTERFACE)
+  target_include_directories(sqlite SYSTEM INTERFACE ${PAVO_SQLITE_HEADERS})
+  target_link_libraries(sqlite INTERFACE ${PAVO_SQLITE_ARCHIVE})
+else()
+  enable_language(C)
+  FetchContent_Declare(sqlite URL https://www.sqlite.org/2024/sqlite-amalgamation-3460100.zip
+    DOWNLOAD_EXTRACT_TIMESTAMP OFF)
+  FetchContent_MakeAvailable(sqlite)
+  add_library(sqlite STATIC ${sqlite_SOURCE_DIR}/sqlite3.c)
+  target_include_directories(sqlite SYSTEM PUBLIC ${sqlite_SOURCE_DIR})
+  target_compile_options(sqlite PRIVATE -w)
+endif()
+
 if(PAVO_TESTS)
   set(INSTALL_GTEST OFF)
   pavo_dependency(GTest 1.11 google/googletest v1.14.0)

@@ -9,11 +9,21 @@ add_custom_command(
   VERBATIM)
 target_sources(pipeline PRIVATE ${PROJECT_BINARY_DIR}/identity.cpp)
 
+file(GLOB resources CONFIGURE_DEPENDS recipes/*.toml docs/*.md)
+add_custom_command(
+  OUTPUT resources.cpp
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=${PROJECT_BINARY_DIR}/resources.cpp
+    -P ${CMAKE_CURRENT_LIST_DIR}/WriteResources.cmake
+  DEPENDS ${resources} ${CMAKE_CURRENT_LIST_DIR}/WriteResources.cmake
+  VERBATIM)
+target_sources(optimizer PRIVATE ${PROJECT_BINARY_DIR}/resources.cpp)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(pavo ${cli_sources})
-target_link_libraries(pavo PRIVATE search nlohmann_json::nlohmann_json CLI11::CLI11)
-# Parsing flags and spelling JSON are slow to optimise, and take no time to run.
-set_source_files_properties(src/cli/main.cpp src/cli/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_link_libraries(pavo PRIVATE optimizer CLI11::CLI11)
+# Flags, JSON and TOML are slow to optimise, and take no time to run.
+set_source_files_properties(src/cli/main.cpp src/cli/json.cpp src/validate/messages.cpp
+  src/optimizer/model.cpp src/optimizer/recipe_file.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(NOT PAVO_PYTHON)
   install(TARGETS pavo)

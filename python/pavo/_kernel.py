@@ -59,11 +59,14 @@ class Kernel(_native.Callable):
 @overload
 def kernel(function: Callable[..., Any], /) -> Kernel: ...
 @overload
-def kernel(*, warps: int | str = ...) -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(
+    *, warps: int | str = ..., fallback: Kernel = ...
+) -> Callable[[Callable[..., Any]], Kernel]: ...
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Marks a kernel. `warps` is the size of its blocks, unless it has roles.
 
-    It may be the name of a `pv.Const` parameter.
+    It may be the name of a `pv.Const` parameter. `fallback` is a kernel with the same contract, for
+    the launches that this one cannot take.
     The compiler reads the options from the source, along with the rest.
     """
     return Kernel if function is None else Kernel(function)

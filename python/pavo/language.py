@@ -25,14 +25,13 @@ from pavo._values import (
 
 __all__ = [
     "bool", "u8", "i32", "i64", "f16", "bf16", "f32", "f8e4m3", "f8e5m2", "In", "Out", "InOut",
-    "Const", "dims", "cdiv", "inline", "inf", "garbage", "requires", "Tag", "tag", "ensures",
-    "assert_tags", "grid", "static_range", "arange", "zeros", "full", "load", "store",
-    "atomic_add", "atomic_max", "atomic_min", "mma", "where", "maximum", "minimum", "sum",
-    "max", "min", "cumsum", "abs", "exp", "exp2", "log", "log2", "sqrt", "rsqrt", "sin", "cos",
-    "tanh", "erf", "sigmoid", "floor", "ceil", "print", "shared", "sync", "role", "pipe",
-    "copy_async", "copy_commit", "copy_wait", "tma_load", "tma_store", "tma_store_wait",
-    "wgmma", "wgmma_wait", "mbarrier", "named_barrier", "thread_id", "shuffle_xor",
-    "with_layout", "dtypes", "offsets",
+    "Const", "dims", "cdiv", "inline", "inf", "garbage", "requires", "handles", "Tag", "tag",
+    "ensures", "assert_tags", "grid", "static_range", "arange", "zeros", "full", "load", "store",
+    "atomic_add", "atomic_max", "atomic_min", "mma", "where", "maximum", "minimum", "sum", "max",
+    "min", "cumsum", "abs", "exp", "exp2", "log", "log2", "sqrt", "rsqrt", "sin", "cos", "tanh",
+    "erf", "sigmoid", "floor", "ceil", "print", "shared", "sync", "role", "pipe", "copy_async",
+    "copy_commit", "copy_wait", "tma_load", "tma_store", "tma_store_wait", "wgmma", "wgmma_wait",
+    "mbarrier", "named_barrier", "thread_id", "shuffle_xor", "with_layout", "dtypes", "offsets",
 ]  # fmt: skip
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -140,6 +139,11 @@ def inline(function: _Function) -> _Function:
 def requires(condition: object) -> None:
     """States a fact about dims, integer parameters or, with `all(...)`, integer inputs."""
     raise _outside("requires")
+
+
+def handles(condition: object) -> None:
+    """In a kernel with a `fallback`: launches that break the condition run that kernel instead."""
+    raise _outside("handles")
 
 
 def offsets(tensor: View, total: int) -> Sequences:

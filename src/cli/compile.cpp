@@ -42,9 +42,10 @@ int compile(const Options& options) {
   const front::Module module = front::Module::from_file(options.files.front());
   const std::string name = pipeline::select_kernel(module, options.kernel);
   protect_sources(module, options.output);
+  const Target& target = target_or_default(options);
+  const auto source = std::make_shared<const pipeline::Source>(module, name, constants_of(options));
   pipeline::Compilation compilation(
-      std::make_shared<pipeline::Source>(module, name, constants_of(options)),
-      target_or_default(options));
+      pipeline::falls_back_on(source->kernel, target) ? source->fallback : source, target);
   const std::string output = emit(compilation, options);
   if (file) {
     file->write(output);

@@ -27,6 +27,7 @@ std::string try_sample(runtime::Device device, const Options& options) {
   runtime::Workload workload{.dims = {{"N", 300}}};
   runtime::draw_missing_inputs(workload, kernel.signature(), 0);
   pipeline::Workspace workspace(kernel, workload, device, terminal());
+  workspace.fill();
   workspace.launch(kernel);
   const runtime::HostTensor result = workspace.fetch(1);
   for (int64_t i = 0; i < result.size(); ++i) {

@@ -210,13 +210,13 @@ int explain(const Options& options) {
   for (const Explanation& entry : explanations) {
     kinds.emplace_back(name(entry.kind));
     index += text("{:<15}{}\n", kinds.back(), entry.summary);
-    if (kinds.back() != options.kind) continue;
+    if (kinds.back() != options.topic) continue;
     print(page(entry));
     return 0;
   }
-  if (!options.kind.empty()) {
-    throw UserError(FindingKind::Usage, {}, text("there is no kind of finding `{}`", options.kind),
-                    front::suggest(options.kind, kinds, "there are " + join(kinds)));
+  if (!options.topic.empty()) {
+    throw UserError(FindingKind::Usage, {}, text("there is no kind of finding `{}`", options.topic),
+                    front::suggest(options.topic, kinds, "there are " + join(kinds)));
   }
   print(index);
   return 0;

@@ -17,8 +17,9 @@ constexpr std::string_view head = R"(<!DOCTYPE html>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>pavo check</title>
-<style>
+)";
+
+constexpr std::string_view common_style = R"(
 body { font: 15px/1.45 system-ui, sans-serif; margin: 24px; color: #1c2026; background: #fff }
 h1 { font-size: 20px } h2 { font-size: 17px; margin: 28px 0 4px } h3 { font-size: 15px; margin: 0 }
 .proved { color: #15692f } .refuted, .invalid, .error { color: #b3141d }
@@ -41,9 +42,6 @@ td { border: 1px solid #fff } td.witness { outline: 2px solid #000; outline-offs
 .warp2 { fill: #ebe2f5; background: #ebe2f5 } .warp3 { fill: #f2ecd3; background: #f2ecd3 }
 .untouched { fill: #f4f5f7; background: #f4f5f7 }
 .wrong { fill: #d3303a; background: #d3303a; color: #fff }
-</style>
-</head>
-<body>
 )";
 
 /// The byte at which a column starts.
@@ -139,8 +137,13 @@ std::string escape_html(std::string_view raw) {
   return out;
 }
 
+std::string page_head(std::string_view title, std::string_view style) {
+  return text("{}<title>{}</title>\n<style>{}{}</style>\n</head>\n<body>\n", head, title,
+              common_style, style);
+}
+
 std::string to_html(const pipeline::CheckResult& result) {
-  std::string out(head);
+  std::string out = page_head("pavo check", "");
   out += text("<h1>pavo check: <span class=\"{0}\">{0}</span></h1>\n", name(result.verdict()));
   out += articles(result.findings, "error");
   for (const pipeline::CheckResult::Entry& entry : result.kernels) {

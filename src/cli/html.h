@@ -10,6 +10,9 @@ namespace pavo::cli {
 
 std::string to_html(const pipeline::CheckResult& result);
 
+/// Up to and with `<body>`. `style` adds to the rules that all pages have.
+std::string page_head(std::string_view title, std::string_view style);
+
 /// For text and for quoted attributes.
 std::string escape_html(std::string_view raw);
 

@@ -99,4 +99,22 @@ std::string to_json(const pipeline::CheckResult& result) {
                 {"findings", describe(result.findings)}});
 }
 
+std::string to_json(const optimizer::Summary& summary, const std::string& output) {
+  const optimizer::RunRecord& run = summary.record;
+  return spell({{"version", format_version},
+                {"run", run.id},
+                {"kernel", run.kernel},
+                {"output", output},
+                {"measured", !run.card.empty()},
+                {"card", run.card},
+                {"winner", run.winner},
+                {"plan", summary.winner.plan},
+                {"microseconds", run.winner_microseconds},
+                {"original_microseconds", run.original_microseconds},
+                {"roofline_microseconds", summary.winner.roofline},
+                {"attempts", summary.attempts},
+                {"seconds", run.seconds},
+                {"tokens", run.tokens}});
+}
+
 }  // namespace pavo::cli

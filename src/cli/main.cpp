@@ -5,8 +5,9 @@
 
 #include "cli/json.h"
 #include "cli/options.h"
-#include "cli/suites.h"
+#include "cli/python.h"
 #include "pipeline/identity.h"
+#include "validate/judge.h"
 
 namespace pavo::cli {
 namespace {
@@ -22,8 +23,15 @@ class Parser {
     add_compile();
     add_run();
     add_optimize();
+    add_report();
+    add_recipes();
     add_command("explain", "Describe a kind of finding, with a wrong and a right kernel", explain)
-        .add_option("KIND", options_.kind, "Such as race; leave it out for a list");
+        .add_option("KIND", options_.topic, "Such as race; leave it out for a list");
+    add_command("docs", "Print a page of the manual", docs)
+        .add_option("PAGE", options_.topic, "Such as language; leave it out for a list");
+    app_.add_subcommand("mcp", "Serve check, run, bench, recipes and docs to a coding agent");
+    // An empty group hides it: only `optimize` starts workers.
+    add_command("worker", "", [](const Options&) { return validation::serve_jobs(); }).group("");
     add_command("doctor", "Show what this machine has, and try each device", doctor);
   }
 
@@ -113,12 +121,81 @@ class Parser {
         "peers.\nSee `pavo bench all --help`.");
   }
 
+  template <typename Number>
+  static CLI::Option* add_number(CLI::App& command, const char* flag, Number& value, Number least,
+                                 const char* description) {
+    return command.add_option(flag, value, description)
+        ->check(CLI::Range(least, Number{1'000'000'000}).description(""));
+  }
+
+  void add_recipe_folders(CLI::App& command) {
+    command.add_option("--recipes", options_.recipes, "A folder of more recipes")
+        ->allow_extra_args(false);
+  }
+
+  void add_archive(CLI::App& command) {
+    command.add_option("--archive", options_.archive,
+                       "The SQLite file of runs; $PAVO_ARCHIVE by default");
+  }
+
   void add_optimize() {
-    CLI::App& command = add_command("optimize", "Search a kernel's pv.Const choices", optimize);
+    CLI::App& command =
+        add_command("optimize", "Make a kernel fast, under the same contract", optimize);
     add_launch_flags(command);
-    command.add_option("--budget", options_.budget, "Seconds to search for; 60 by default")
-        ->check(CLI::Range(0.0, 1e9).description(""));
     command.add_option("-o,--output", options_.output, "Write the winner to this file")->required();
+    add_number(command, "--budget", options_.budget, 0.0,
+               "Seconds to search for, at most; 300 by default");
+    add_number<int64_t>(command, "--attempts", options_.attempts, 0, "Candidates to try, at most");
+    add_number(command, "--timeout", options_.timeout, 1,
+               "Seconds for one candidate; 120 by default");
+    add_number(command, "--workers", options_.workers, 1, "Candidates to judge at once");
+    command.add_option("--ray", options_.ray,
+                       "Judge candidates on the Ray cluster at this address");
+    add_recipe_folders(command);
+    add_archive(command);
+    command.add_flag("--resume", options_.resume,
+                     "Go on with the last run of this kernel and shape");
+    command.add_flag("--json", options_.json, "Print the result as JSON");
+
+    CLI::Option* model =
+        command.add_option("--model", options_.model, "openai:NAME or anthropic:NAME");
+    for (CLI::Option* option : {
+             command.add_option("--model-url", options_.model_url,
+                                "Of another endpoint with that protocol"),
+             add_assignments(command, "--model-option", options_.model_options,
+                             "A field for each request, such as temperature=0.7"),
+             command.add_flag("--model-only", options_.model_only, "Skip the built-in rewrites"),
+             add_number<int64_t>(command, "--tokens", options_.tokens, 1,
+                                 "For the whole run; a million by default"),
+             add_number<int64_t>(command, "--reply-tokens", options_.reply_tokens, 1,
+                                 "For one reply; 16384 by default"),
+             add_number(command, "--repairs", options_.repairs, 0,
+                        "Further tries at a rejected candidate; 3 by default"),
+         }) {
+      option->needs(model);
+    }
+  }
+
+  void add_report() {
+    CLI::App& command =
+        add_command("report", "Draw a run of the optimiser as an HTML page", report);
+    add_number<int64_t>(command, "RUN", options_.run, 1, "Its number; the last by default");
+    command.add_option("-o,--output", options_.output, "pavo-report.html by default");
+    command.add_flag("--list", options_.list, "List the runs instead");
+    add_archive(command);
+  }
+
+  void add_recipes() {
+    CLI::App& listing =
+        add_command("recipes", "List the ways to make a kernel faster, or show one", recipes);
+    listing.add_option("NAME", options_.topic, "Such as multicast");
+    add_recipe_folders(listing);
+    CLI::App& command =
+        add_command("rewrite", "Apply recipes to a kernel, proving each step", rewrite);
+    add_kernel_flags(command);
+    command.add_option("STEP", options_.steps, "RECIPE or RECIPE:KNOB=VALUE,...")->required();
+    command.add_option("-o,--output", options_.output, "Write to this file");
+    add_recipe_folders(command);
   }
 
   CLI::App app_;
@@ -132,7 +209,7 @@ class Parser {
 int main(int count, char** arguments) {
   using namespace pavo;
   try {
-    cli::hand_over_suite(std::span(arguments, count));
+    cli::hand_over_to_python(std::span(arguments, count));
     return cli::Parser().execute(count, arguments);
   } catch (const UserError& error) {
     std::fputs(error.what(), stderr);

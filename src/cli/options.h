@@ -22,7 +22,7 @@ struct Options {
   bool json = false;
   std::string output;
   std::string html;
-  std::string kind;  ///< Of finding, to explain.
+  std::string topic;  ///< A kind of finding, a recipe or a page of the manual.
 
   std::string emit = "cuda";
   std::string variant = "aligned";
@@ -33,7 +33,27 @@ struct Options {
   std::vector<std::string> scalars;
   uint64_t seed = 0;
   std::string device = "auto";
-  double budget = 60;
+
+  double budget = 300;
+  int64_t attempts = 1'000'000;
+  int workers = 0;
+  int timeout = 120;
+  bool resume = false;
+  std::string archive;
+  std::string ray;
+  std::vector<std::string> recipes;
+  std::vector<std::string> steps;
+
+  std::string model;
+  std::string model_url;
+  std::vector<std::string> model_options;
+  bool model_only = false;
+  int64_t tokens = 1'000'000;
+  int64_t reply_tokens = 16'384;
+  int repairs = 3;
+
+  int64_t run = 0;
+  bool list = false;
 };
 
 // Each returns the exit status, and throws a UserError for bad input.
@@ -42,6 +62,10 @@ int compile(const Options& options);
 int run(const Options& options);
 int bench(const Options& options);
 int optimize(const Options& options);
+int report(const Options& options);
+int recipes(const Options& options);
+int rewrite(const Options& options);
+int docs(const Options& options);
 int doctor(const Options& options);
 int explain(const Options& options);
 

@@ -13,28 +13,7 @@
 namespace pavo::cli {
 namespace {
 
-using runtime::Device;
 using runtime::refuse;
-
-Device device_of(const std::string& name) {
-  if (name == "cpu") return {};
-  if (name == "auto") {
-    try {
-      runtime::cuda::Driver::get();
-    } catch (const runtime::DeviceError&) {
-      return {};
-    }
-  }
-  Device device{Device::Kind::Cuda};
-  constexpr std::string_view prefix = "cuda:";
-  if (name.starts_with(prefix)) {
-    const char* end = name.data() + name.size();
-    const auto [stop, error] = std::from_chars(&name[prefix.size()], end, device.index);
-    if (error == std::errc() && stop == end) return device;
-  }
-  if (name == "auto" || name == "cuda") return device;
-  refuse(text("there is no device `{}`", name), "--device takes auto, cpu, cuda or cuda:N");
-}
 
 sim::Scalar parse_scalar(const ScalarParameter& parameter, const std::string& value) {
   if (!is_float(parameter.dtype)) return {parse_integer(value, "--scalar", parameter.name)};
@@ -95,7 +74,7 @@ Setup::Setup(const Options& options)
       shape(shape_of(options)),
       constants(constants_of(options)),
       kernel(source_of(module, options, shape, constants), chosen_target(options)),
-      device(device_of(options.device)),
+      device(runtime::device_named(options.device)),
       workload(dims_and_scalars(kernel.contract(), shape, options)) {
   for (const auto& [name, path] : split_assignments(options.inputs, "--input")) {
     const int index = tensor_named(kernel.contract(), name, "--input");
@@ -114,7 +93,7 @@ void Setup::draw_inputs(uint64_t seed) {
   runtime::draw_missing_inputs(workload, kernel.signature(), seed);
 }
 
-std::string Setup::title() {
+std::string Setup::launch_title() {
   const Contract& contract = kernel.contract();
   std::string values = spell(kernel.signature().integers(workload.solved_call(kernel.signature())));
   for (size_t i = 0; i < contract.scalars.size(); ++i) {
@@ -122,8 +101,11 @@ std::string Setup::title() {
     values += text(" {}={}", contract.scalars[i].name, workload.scalars[i].real);
   }
   const std::string instance = kernel.instance().empty() ? "" : text("[{}]", kernel.instance());
-  return text("{}{}{}{} on {} ({}, {})", kernel.definition().name, instance,
-              values.empty() ? "" : " at ", values, to_string(device),
+  return text("{}{}{}{}", kernel.definition().name, instance, values.empty() ? "" : " at ", values);
+}
+
+std::string Setup::title() {
+  return text("{} on {} ({}, {})", launch_title(), to_string(device),
               device.is_gpu() ? runtime::Gpu::get(device.index).properties().name : "simulator",
               kernel.target(device).name);
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cli/options.h"
+#include "optimizer/recipe.h"
 #include "pipeline/workspace.h"
 
 namespace pavo::cli {
@@ -15,6 +16,8 @@ struct Setup {
   void draw_inputs(uint64_t seed);
   /// Such as "gemm at M=1 N=2 K=3 on cuda:0 (NVIDIA H100, sm_90a)".
   std::string title();
+  /// The same without the device.
+  std::string launch_title();
 
   front::Module module;
   NamedIntegers shape;         ///< --shape, less the dims with `values`.
@@ -23,6 +26,10 @@ struct Setup {
   runtime::Device device;
   runtime::Workload workload;
 };
+
+/// Pavo's own, those of $PAVO_RECIPES and those of --recipes.
+std::vector<optimizer::Recipe> recipes_of(const Options& options);
+std::string archive_of(const Options& options);
 
 /// The index of the tensor that `flag` names. Throws a UserError.
 int tensor_named(const Contract& contract, const std::string& name, std::string_view flag);

@@ -12,6 +12,7 @@
 
 #include "base/finding.h"
 #include "base/text.h"
+#include "front/facts.h"
 #include "front/interface.h"
 #include "front/object.h"
 
@@ -30,6 +31,9 @@ class Override {
   Value& variable_;
   Value saved_;
 };
+
+/// Thrown by a `pv.handles` that is false at compile time.
+struct Declined {};
 
 /// Only Device code may emit operations.
 enum class Mode : uint8_t { Module, Device, Contract };
@@ -56,6 +60,9 @@ class Builder {
   std::set<tile::OpId> narrowings;
   /// The assertion whose predicate is being read, if any.
   tile::AssertTags* assertion = nullptr;
+
+  /// Where to note what each expression is, if anyone asks.
+  Facts* facts = nullptr;
 
   /// Errors that stand only if the loops around them are not read again with wider types.
   std::vector<Finding> doubts;

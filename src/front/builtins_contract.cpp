@@ -96,14 +96,37 @@ void refuse_searches(const Call& call, const Requirement& clause) {
   }
 }
 
-Object add_requirement(const Call& call) {
+std::vector<Requirement> stated_clauses(const Call& call) {
   require_top_level(call.builder);
-  const syntax::Expression& argument = call.syntax.children.at(1);
-  for (Requirement& clause : claims_of(call.builder, call["condition"]).clauses) {
+  std::vector<Requirement> clauses = claims_of(call.builder, call["condition"]).clauses;
+  for (Requirement& clause : clauses) {
     refuse_searches(call, clause);
     clause.span = call.builder.span;
-    clause.source = argument.source;
+    clause.source = call.syntax.children.at(1).source;
+  }
+  return clauses;
+}
+
+Object add_requirement(const Call& call) {
+  for (const Requirement& clause : stated_clauses(call)) {
     call.builder.kernel.contract.requirements.push_back(clause);
+  }
+  return {};
+}
+
+Object add_speciality(const Call& call) {
+  if (call.builder.kernel.fallback.empty()) {
+    call.builder.fail("pv.handles needs a kernel for the launches that it turns away",
+                      "write @pv.kernel(fallback=other), or use pv.requires");
+  }
+  for (Requirement& clause : stated_clauses(call)) {
+    if (!clause.binders.empty() || !collect(clause.condition, Expr::Kind::Apply).empty()) {
+      call.fail("condition", "pv.handles cannot read a tensor or use `all`",
+                "compare dims, constants and scalar parameters");
+    }
+    if (clause.condition.is_false()) throw Declined();
+    clause.falls_back = true;
+    if (!clause.condition.is_true()) call.builder.kernel.contract.requirements.push_back(clause);
   }
   return {};
 }
@@ -250,6 +273,7 @@ constexpr Builtin table[] = {
     {Owner::Pavo, "dtypes", "name, *dtypes", dtypes},
     {Owner::Pavo, "Tag", "**fields", make_tag},
     {Owner::Pavo, "requires", "?condition", add_requirement},
+    {Owner::Pavo, "handles", "?condition", add_speciality},
     {Owner::Pavo, "tag", "tensor, function", add_tag},
     {Owner::Pavo, "ensures", "tensor, function, *, over=, inner=", add_promise},
     {Owner::Pavo, "assert_tags", "predicate, *tiles", assert_tags},

@@ -54,6 +54,14 @@ Object Interpreter::evaluate(const Expression& expression) {
 }
 
 Object Interpreter::evaluate_place(const Expression& expression) {
+  Object place = evaluate_node(expression);
+  if (builder_.facts != nullptr) {
+    builder_.facts->record(expression.source, fact_about(builder_, place));
+  }
+  return place;
+}
+
+Object Interpreter::evaluate_node(const Expression& expression) {
   const Override<int> level = descend(expression.span);
   const std::vector<Expression>& children = expression.children;
   const auto operands = [&] {

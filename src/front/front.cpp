@@ -1,9 +1,11 @@
 #include "front/front.h"
 
+#include "front/fallback.h"
 #include "front/generics.h"
 #include "front/passes.h"
 #include "front/signature.h"
 #include "front/suggest.h"
+#include "ir/contract_difference.h"
 #include "ir/tile_validate.h"
 
 namespace pavo::front {
@@ -84,6 +86,12 @@ std::vector<std::string> Module::kernel_names() const {
   return names;
 }
 
+std::string Module::fallback_of(const std::string& kernel) const {
+  return declared_fallback(state_->main(), kernel_named(state_->main(), kernel));
+}
+
+const syntax::File& Module::tree() const { return state_->main().tree; }
+
 Interface Module::interface(const std::string& kernel) const {
   const KernelFile& file = state_->main();
   return read_interface(file, *kernel_named(file, kernel).statement);
@@ -95,7 +103,8 @@ std::vector<std::shared_ptr<const SourceFile>> Module::sources() const {
   return sources;
 }
 
-tile::Kernel Module::build(const std::string& kernel, const Constants& constants) const {
+tile::Kernel Module::build(const std::string& kernel, const Constants& constants,
+                           Facts* facts) const {
   const KernelFile& file = state_->main();
   const syntax::Binding& binding = kernel_named(file, kernel);
   const syntax::Statement& definition = *binding.statement;
@@ -105,16 +114,27 @@ tile::Kernel Module::build(const std::string& kernel, const Constants& constants
   builder.generic_values = interface.matching(constants).front()->values;
   builder.kernel.name = kernel;
   builder.kernel.span = binding.span;
+  builder.kernel.fallback = declared_fallback(file, binding);
+  builder.facts = facts;
+  if (!builder.kernel.fallback.empty()) {
+    check_same_calls(interface, this->interface(builder.kernel.fallback), binding.span);
+  }
   Interpreter interpreter(builder);
   std::optional<int> warps;
-  reporting_overflow(builder, [&] {
+  const auto read = [&] {
     Variables parameters = declare_parameters(interpreter, builder, file, definition, constants);
     warps = declared_warps(interpreter, builder, file, *file.decorator(binding, "kernel"));
     check_dim_names(builder, definition);
     builder.mode = Mode::Device;
     interpreter.run_kernel(file, definition, std::move(parameters));
     check_dim_names(builder, definition);
-  });
+  };
+  try {
+    reporting_overflow(builder, read);
+  } catch (const Declined&) {
+    const std::string& fallback = builder.kernel.fallback;
+    return build(fallback, constants_for(this->interface(fallback), constants));
+  }
 
   tile::Kernel result = std::move(builder.kernel);
   drop_data_narrowings(result, builder.narrowings);
@@ -124,6 +144,17 @@ tile::Kernel Module::build(const std::string& kernel, const Constants& constants
   check_structure(result, warps);
   tile::validate(result);
   return result;
+}
+
+tile::Kernel Module::build_fallback(const tile::Kernel& kernel, const Constants& constants) const {
+  tile::Kernel fallback =
+      build(kernel.fallback, constants_for(interface(kernel.fallback), constants));
+  if (std::optional<Finding> finding = contract_difference(fallback.contract, kernel.contract)) {
+    finding->hint = text("`{}` needs the parameters, `requires`, `tag` and `ensures` of `{}`",
+                         kernel.name, fallback.name);
+    throw UserError(*finding);
+  }
+  return fallback;
 }
 
 }  // namespace pavo::front

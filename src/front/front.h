@@ -10,7 +10,13 @@
 #include "front/interface.h"
 #include "ir/tile.h"
 
+namespace pavo::syntax {
+struct File;
+}
+
 namespace pavo::front {
+
+class Facts;
 
 /// A kernel file, with the kernel files that it takes helpers and constants from.
 class Module {
@@ -23,13 +29,20 @@ class Module {
 
   /// The `@pv.kernel` functions, in order.
   std::vector<std::string> kernel_names() const;
+  /// The kernel that this one names as its `fallback`; empty if there is none.
+  std::string fallback_of(const std::string& kernel) const;
+  /// The syntax of the file itself.
+  const syntax::File& tree() const;
   Interface interface(const std::string& kernel) const;
   /// This file, then every file that its kernels can read from.
   std::vector<std::shared_ptr<const SourceFile>> sources() const;
 
   /// Of the first instance that agrees with `constants`. A `pv.Const` that is not among them keeps
-  /// its default.
-  tile::Kernel build(const std::string& kernel, const Constants& constants = {}) const;
+  /// its default. If the kernel's `pv.handles` turns these away, the result is its fallback.
+  tile::Kernel build(const std::string& kernel, const Constants& constants = {},
+                     Facts* facts = nullptr) const;
+  /// The fallback of what `build` gave for these constants. Throws unless the contracts are equal.
+  tile::Kernel build_fallback(const tile::Kernel& kernel, const Constants& constants) const;
 
  private:
   struct State;

@@ -71,6 +71,7 @@ class Interpreter {
   Object evaluate(const Expression& expression);
   /// As `evaluate`, but `t[i, j]` is the element's place and not its value.
   Object evaluate_place(const Expression& expression);
+  Object evaluate_node(const Expression& expression);
   Object read_element(const Gather& element);
   Object evaluate_slice(const Expression& slice);
   Object evaluate_tuple(const Expression& tuple);

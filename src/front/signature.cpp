@@ -237,8 +237,11 @@ std::optional<int> declared_warps(Interpreter& interpreter, Builder& builder,
   for (size_t i = 1; i < decorator.children.size(); ++i) {
     const syntax::Expression& option = decorator.children[i];
     builder.span = option.span;
-    if (option.kind != syntax::Expression::Kind::Keyword || option.text != "warps" || warps) {
-      builder.fail("the only option of a kernel is `warps`", "write @pv.kernel(warps=4)");
+    const bool is_keyword = option.kind == syntax::Expression::Kind::Keyword;
+    if (is_keyword && option.text == "fallback") continue;
+    if (!is_keyword || option.text != "warps" || warps) {
+      builder.fail("the options of a kernel are `warps` and `fallback`",
+                   "write @pv.kernel(warps=4)");
     }
     Object value = interpreter.evaluate_constant(file, option.children[0]);
     if (value.is_none()) continue;

@@ -88,6 +88,8 @@ struct Requirement {
   std::string source;  ///< The condition as the user wrote it, for messages.
   std::vector<Binder> binders;
   Expr condition;
+  /// `pv.handles`: a launch that breaks it runs the fallback, so it is no part of the contract.
+  bool falls_back = false;
 };
 
 /// `pv.tag`: at most one for each tensor that the kernel reads.

@@ -353,6 +353,8 @@ struct Kernel {
   std::string name;
   Span span;
   Contract contract;
+  /// The kernel of the same file that takes the launches which this one cannot, if any.
+  std::string fallback;
   int warps = 4;  ///< Of the whole block; with roles, their total.
   std::vector<Buffer> buffers;
   std::vector<Pipe> pipes;

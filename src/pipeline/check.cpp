@@ -6,6 +6,7 @@
 #include "advice/advice.h"
 #include "base/text.h"
 #include "lower/lower.h"
+#include "pipeline/compilation.h"
 #include "runtime/errors.h"
 #include "verify/verify.h"
 
@@ -32,6 +33,28 @@ Exprs integer_unknowns(const Contract& contract) {
   return unknowns;
 }
 
+/// A fault in the declaration is for whoever builds the kernel to report.
+std::string fallback_if_valid(const front::Module& module, const std::string& kernel) {
+  try {
+    return module.fallback_of(kernel);
+  } catch (const UserError&) {
+    return {};
+  }
+}
+
+/// Whether a `pv.handles` is false wherever the dims and scalars have these values.
+bool turns_away(const Contract& contract, const NamedIntegers& shape) {
+  ExprMap<Expr> values;
+  for (const Expr& unknown : integer_unknowns(contract)) {
+    for (const auto& [name, value] : shape) {
+      if (name == unknown.name()) values.emplace(unknown, value);
+    }
+  }
+  return std::ranges::any_of(contract.requirements, [&](const Requirement& each) {
+    return each.falls_back && substitute(each.condition, values).is_false();
+  });
+}
+
 class Checker {
  public:
   explicit Checker(const CheckRequest& request) : request_(request) {}
@@ -53,7 +76,7 @@ class Checker {
     const front::Module module = front::Module::from_file(file);
     for (const std::string& name : kernels_of(module)) {
       kernels_.insert(name);
-      if (!request_.kernel.empty() && name != request_.kernel) continue;
+      if (!is_wanted(module, name)) continue;
       try {
         check_kernel(file, module, name);
       } catch (const UserError& error) {
@@ -62,6 +85,13 @@ class Checker {
         report.findings.push_back(error.finding());
       }
     }
+  }
+
+  /// A kernel is not proved without its fallback.
+  bool is_wanted(const front::Module& module, const std::string& name) const {
+    if (request_.kernel.empty() || name == request_.kernel) return true;
+    return std::ranges::count(module.kernel_names(), request_.kernel) > 0 &&
+           fallback_if_valid(module, request_.kernel) == name;
   }
 
   void check_kernel(const std::string& file, const front::Module& module, const std::string& name) {
@@ -100,9 +130,15 @@ class Checker {
 
   void check_instance(const front::Module& module, const std::string& name,
                       const front::Constants& constants, CheckResult::Entry& entry) {
-    const tile::Kernel kernel = module.build(name, constants);
+    tile::Kernel kernel = module.build(name, constants);
     const VerifyOptions options{shape_for(kernel.contract)};
     const Target& target = *request_.target;
+    if (!kernel.fallback.empty()) {
+      tile::Kernel fallback = module.build_fallback(kernel, constants);
+      if (falls_back_on(kernel, target) || turns_away(kernel.contract, options.shape)) {
+        kernel = std::move(fallback);
+      }
+    }
     const thread::Program program = lower(kernel, target, Variant::General);
     Report& report = entry.report = verify(kernel, program, target, options);
     // A wrong kernel's errors should not be buried under remarks on its speed.
@@ -179,7 +215,9 @@ void pin_sizes(const front::Interface& interface, NamedIntegers& shape,
 
 std::string select_kernel(const front::Module& module, const std::string& wanted) {
   const std::vector<std::string> names = kernels_of(module);
-  if (wanted.empty() && names.size() == 1) return names.front();
+  std::vector<std::string> leading = names;
+  for (const std::string& name : names) std::erase(leading, fallback_if_valid(module, name));
+  if (wanted.empty() && leading.size() == 1) return leading.front();
   if (std::count(names.begin(), names.end(), wanted) > 0) return wanted;
   const std::string& file = module.sources().front()->path;
   if (wanted.empty()) {

@@ -47,7 +47,8 @@ CheckResult check(const CheckRequest& request);
 void pin_sizes(const front::Interface& interface, NamedIntegers& shape,
                front::Constants& constants);
 
-/// The kernel called `wanted` or, if that is empty, the module's only one. Throws a UserError.
+/// The kernel called `wanted` or, if that is empty, the module's only one that is not another's
+/// fallback. Throws a UserError.
 std::string select_kernel(const front::Module& module, const std::string& wanted);
 
 }  // namespace pavo::pipeline

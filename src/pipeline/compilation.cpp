@@ -45,7 +45,11 @@ std::string place_and_reason(const Finding& finding) {
 
 Source::Source(const front::Module& module, const std::string& name,
                const front::Constants& constants)
-    : kernel(module.build(name, constants)) {
+    : Source(module.build(name, constants), module, constants) {}
+
+Source::Source(tile::Kernel built, const front::Module& module, const front::Constants& constants)
+    : kernel(std::move(built)) {
+  const std::string& name = kernel.name;
   const front::Interface interface = module.interface(name);
   instance = interface.label(*interface.matching(constants).front());
   RecordWriter record;
@@ -58,6 +62,19 @@ Source::Source(const front::Module& module, const std::string& name,
     paths.push_back(file->path);
   }
   key = runtime::digest(record.bytes());
+  if (kernel.fallback.empty()) return;
+  fallback =
+      std::make_shared<Source>(Source(module.build_fallback(kernel, constants), module, constants));
+}
+
+bool falls_back_on(const tile::Kernel& kernel, const Target& target) {
+  if (kernel.fallback.empty() || &target == &default_target()) return false;
+  try {
+    lower(kernel, target, Variant::General);
+  } catch (const UserError& error) {
+    return error.finding().kind == FindingKind::Resource;
+  }
+  return false;
 }
 
 Compilation::Compilation(std::shared_ptr<const Source> source, const Target& target)

@@ -29,7 +29,14 @@ struct Source {
   /// A digest of the build of Pavo, the files' text, the kernel's name, instance and constants.
   std::string key;
   std::vector<std::string> paths;
+  std::shared_ptr<const Source> fallback;  ///< Null if the kernel has none.
+
+ private:
+  Source(tile::Kernel built, const front::Module& module, const front::Constants& constants);
 };
+
+/// Whether the kernel has a fallback, and needs more than an older target has.
+bool falls_back_on(const tile::Kernel& kernel, const Target& target);
 
 /// What is kept of a proof that did not reject the kernel.
 struct Admission {

@@ -71,14 +71,35 @@ const Target* target_from_environment() {
 }
 
 Kernel::Kernel(std::shared_ptr<const Source> source, const Target* target)
-    : source_(std::move(source)), chosen_target_(target), signature_(source_->kernel.contract) {}
+    : source_(std::move(source)), chosen_target_(target), signature_(source_->kernel.contract) {
+  if (source_->fallback) fallback_ = std::make_unique<Kernel>(source_->fallback, target);
+}
 
 Kernel::~Kernel() = default;
 
-const Admission& Kernel::admit(runtime::Device device) { return backend(device).admission; }
+const Admission& Kernel::admit(runtime::Device device) {
+  const Admission& own = resident(device).backend(device).admission;
+  if (!fallback_) return own;
+  const Admission& other = fallback_->admit(device);
+  return other.verdict > own.verdict ? other : own;
+}
 
 const Target& Kernel::target(runtime::Device device) {
-  return backend(device).compilation.target();
+  return resident(device).backend(device).compilation.target();
+}
+
+const Target& Kernel::target_of(runtime::Device device) const {
+  if (!device.is_gpu()) return chosen_target_ != nullptr ? *chosen_target_ : default_target();
+  return runtime::target_for(runtime::Gpu::get(device.index).properties(), chosen_target_);
+}
+
+Kernel& Kernel::resident(runtime::Device device) {
+  if (!fallback_) return *this;
+  const Target& target = target_of(device);
+  const std::lock_guard lock(mutex_);
+  const auto [entry, is_new] = falls_back_.try_emplace(&target);
+  if (is_new) entry->second = falls_back_on(definition(), target);
+  return entry->second ? *fallback_ : *this;
 }
 
 Kernel::Backend& Kernel::backend(runtime::Device device) {
@@ -87,10 +108,8 @@ Kernel::Backend& Kernel::backend(runtime::Device device) {
     if (existing->device == device) return *existing;
   }
   runtime::Gpu* gpu = device.is_gpu() ? &runtime::Gpu::get(device.index) : nullptr;
-  const Target* target = chosen_target_ != nullptr ? chosen_target_ : &default_target();
-  if (gpu != nullptr) target = &runtime::target_for(gpu->properties(), chosen_target_);
-
-  Compilation& compilation = compilations_.try_emplace(target, source_, *target).first->second;
+  const Target& target = target_of(device);
+  Compilation& compilation = compilations_.try_emplace(&target, source_, target).first->second;
   auto made = std::make_unique<Backend>(Backend{device, gpu, compilation, compilation.admit()});
   for (const Launch& launch : made->admission.launches)
     made->plans.emplace_back(signature_, launch);
@@ -98,14 +117,47 @@ Kernel::Backend& Kernel::backend(runtime::Device device) {
 }
 
 int64_t Kernel::row_length(runtime::Device device, int tensor, const std::vector<int64_t>& shape) {
+  if (fallback_) return fallback_->row_length(device, tensor, shape);
   if (shape.empty()) return 1;
   if (!backend(device).plan(Variant::General).needs_padding(tensor)) return shape.back();
   return runtime::padded_row_length(contract().tensors[tensor].dtype, shape.back());
 }
 
 void Kernel::launch(Call& call, Host& host) {
-  signature_.solve(call);
+  signature().solve(call);
+  if (fallback_) {
+    fallback_->allocate_outputs(call, host);
+    if (reason_to_fall_back(call, host)) return fallback_->launch(call, host);
+  }
   Backend& device = backend(call.device);
+  allocate_outputs(call, host);
+  run(call, device, check_guards(call, device, host), host);
+}
+
+std::optional<std::string> Kernel::reason_to_fall_back(Call& call, Host& host) {
+  if (!fallback_) return std::nullopt;
+  if (&resident(call.device) != this) {
+    return text("it needs more than {} has", target_of(call.device).name);
+  }
+  Backend& device = backend(call.device);
+  try {
+    signature_.solve(call);
+    check_guards(call, device, host);
+  } catch (const UserError& error) {
+    return error.finding().message;
+  }
+  return std::nullopt;
+}
+
+void Kernel::prepare(Call& call, Host& host) {
+  signature().solve(call);
+  if (reason_to_fall_back(call, host)) return fallback_->prepare(call, host);
+  Backend& device = backend(call.device);
+  const Variant variant = check_guards(call, device, host);
+  if (device.gpu != nullptr) load(device, variant, host);
+}
+
+void Kernel::allocate_outputs(Call& call, Host& host) {
   for (int i = 0; i < call.tensors.size(); ++i) {
     if (call.tensors[i]) continue;
     const std::vector<int64_t> shape = signature_.shape_of(call, i);
@@ -115,17 +167,26 @@ void Kernel::launch(Call& call, Host& host) {
                std::equal(shape.begin(), shape.end(), made.extents().begin(), made.extents().end()),
            "an output was not allocated as asked");
   }
+}
+
+Variant Kernel::check_guards(Call& call, Backend& device, Host& host) const {
   signature_.check_memory(call);
   const Variant variant = *std::find_if(variants.begin(), variants.end() - 1, [&](Variant each) {
     return device.plan(each).admits(call);
   });
-  device.plan(variant).check(call, [&host](int tensor) { return host.owns_padding(tensor); });
+  // Outputs are allocated as the fallback wants them, so they may have no padding.
+  device.plan(variant).check(call,
+                             [&](int tensor) { return !fallback_ && host.owns_padding(tensor); });
+  return variant;
+}
+
+void Kernel::run(const Call& call, Backend& device, Variant variant, Host& host) {
   check_contents(call, device);
   if (every_output_is_empty(contract(), call)) return;
 
   if (device.admission.verdict != Verdict::Proved) check_undecided(call, device, host);
   if (device.gpu != nullptr) {
-    run_on_gpu(call, device, variant, host);
+    load(device, variant, host).launch(call);
   } else {
     run_on_simulator(call, device, variant, host);
   }
@@ -170,7 +231,7 @@ void Kernel::check_undecided(const Call& call, Backend& backend, Host& host) {
   host.warn(undecided_warning(definition().name, backend.admission));
 }
 
-void Kernel::run_on_gpu(const Call& call, Backend& backend, Variant variant, Host& host) {
+runtime::GpuFunction& Kernel::load(Backend& backend, Variant variant, Host& host) {
   std::optional<runtime::GpuFunction>& function = backend.functions[static_cast<size_t>(variant)];
   std::vector<std::string> warnings;
   if (const std::lock_guard lock(mutex_); !function) {
@@ -183,7 +244,7 @@ void Kernel::run_on_gpu(const Call& call, Backend& backend, Variant variant, Hos
   for (const std::string& warning : warnings) {
     host.warn(text("`{}`: {}", definition().name, warning));
   }
-  function->launch(call);
+  return *function;
 }
 
 void Kernel::run_on_simulator(const Call& call, Backend& backend, Variant variant, Host& host) {

@@ -11,6 +11,10 @@
 #include "runtime/call.h"
 #include "runtime/signature.h"
 
+namespace pavo::runtime {
+class GpuFunction;
+}
+
 namespace pavo::pipeline {
 
 /// What a launch needs of whoever calls it.
@@ -39,7 +43,10 @@ class Kernel {
   const tile::Kernel& definition() const { return source_->kernel; }
   const std::string& instance() const { return source_->instance; }
   const Contract& contract() const { return source_->kernel.contract; }
-  const runtime::Signature& signature() const { return signature_; }
+  /// Of every launch that the contract admits, whether this kernel handles it or not.
+  const runtime::Signature& signature() const {
+    return fallback_ ? fallback_->signature_ : signature_;
+  }
 
   /// The proof for this device's target. Throws the first finding if it rejects the kernel.
   const Admission& admit(runtime::Device device);
@@ -50,23 +57,36 @@ class Kernel {
   /// Throws a UserError, with nothing launched and nothing written, if a guard fails or the kernel
   /// is refuted. On a GPU the launch is only queued.
   void launch(runtime::Call& call, Host& host);
+  /// For a call with every tensor there: why the fallback would run it, if it would.
+  std::optional<std::string> reason_to_fall_back(runtime::Call& call, Host& host);
+  /// Makes the device code that such a call needs, and loads it.
+  void prepare(runtime::Call& call, Host& host);
 
  private:
   struct Backend;
 
+  const Target& target_of(runtime::Device device) const;
+  /// This, or the fallback if it takes all of the device's launches.
+  Kernel& resident(runtime::Device device);
   Backend& backend(runtime::Device device);
+  void allocate_outputs(runtime::Call& call, Host& host);
+  /// Of a solved call with every tensor there. Throws if a guard fails.
+  Variant check_guards(runtime::Call& call, Backend& device, Host& host) const;
+  void run(const runtime::Call& call, Backend& device, Variant variant, Host& host);
+  runtime::GpuFunction& load(Backend& backend, Variant variant, Host& host);
   void check_contents(const runtime::Call& call, const Backend& backend) const;
   void check_undecided(const runtime::Call& call, Backend& backend, Host& host);
-  void run_on_gpu(const runtime::Call& call, Backend& backend, Variant variant, Host& host);
   void run_on_simulator(const runtime::Call& call, Backend& backend, Variant variant, Host& host);
 
   std::shared_ptr<const Source> source_;
   const Target* chosen_target_;
   runtime::Signature signature_;
+  std::unique_ptr<Kernel> fallback_;
   /// Guards what is made lazily. It is never held during a call to the Host.
   std::mutex mutex_;
   std::map<const Target*, Compilation> compilations_;
   std::vector<std::unique_ptr<Backend>> backends_;
+  std::map<const Target*, bool> falls_back_;
 };
 
 /// The target that $PAVO_TARGET names, or null.

@@ -21,7 +21,35 @@ void copy_rows(char* target, size_t target_pitch, const char* source, size_t sou
 
 size_t row_bytes(const TensorView& view) { return view.row_length() * size_in_bytes(view.dtype); }
 
+/// Tensors at made-up addresses, which only a launch's guards may look at.
+class Imagined : public Host {
+ public:
+  TensorView allocate(int /*tensor*/, const std::vector<int64_t>& /*shape*/,
+                      int64_t /*row_length*/) override {
+    throw InternalError("an imagined launch allocates");
+  }
+  bool owns_padding(int /*tensor*/) override { return false; }
+  void print(const std::string& /*line*/) override {}
+  void warn(const std::string& /*message*/) override {}
+};
+
 }  // namespace
+
+std::optional<std::string> reason_to_fall_back(Kernel& kernel, runtime::Workload& workload,
+                                               runtime::Device device) {
+  runtime::Call call = workload.solved_call(kernel.signature());
+  call.device = device;
+  for (int i = 0; i < call.tensors.size(); ++i) {
+    const std::vector<int64_t> shape = kernel.signature().shape_of(call, i);
+    const bool padded = kernel.row_length(device, i, shape) != shape.back();
+    TensorView& view = call.tensors[i].emplace(
+        TensorView::dense(kernel.contract().tensors[i].dtype, shape, padded));
+    view.data = reinterpret_cast<char*>((i + 1) * (largest_tensor_bytes + 1));
+    view.device = device;
+  }
+  Imagined host;
+  return kernel.reason_to_fall_back(call, host);
+}
 
 Workspace::Workspace(Kernel& kernel, runtime::Workload& workload, runtime::Device device,
                      Console console)
@@ -35,8 +63,11 @@ Workspace::Workspace(Kernel& kernel, runtime::Workload& workload, runtime::Devic
     buffers_.push_back({parameter.dtype, parameter.access});
     const std::vector<int64_t> shape = kernel.signature().shape_of(call_, i);
     call_.tensors[i] = allocate(i, shape, kernel.row_length(device, i, shape));
-    upload(i);
   }
+}
+
+void Workspace::fill() {
+  for (int i = 0; i < buffers_.size(); ++i) upload(i);
 }
 
 TensorView Workspace::allocate(int tensor, const std::vector<int64_t>& shape, int64_t row_length) {

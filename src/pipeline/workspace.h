@@ -19,14 +19,19 @@ struct Console {
 
 class Workspace : private Host {
  public:
-  /// Copies the inputs, with rows padded wherever `kernel` needs it. The workload must outlive
-  /// this.
+  /// Rows are padded wherever `kernel` needs it. The workload must outlive this.
   Workspace(Kernel& kernel, runtime::Workload& workload, runtime::Device device, Console console);
 
+  /// Copies the workload's inputs as they now are, and resets.
+  void fill();
   /// Restores the `InOut` tensors, and fills the `Out` tensors with ones, which is NaN in a float.
   void reset();
   /// Of any kernel that has the first one's parameters.
   void launch(Kernel& kernel) { kernel.launch(call_, *this); }
+  void prepare(Kernel& kernel) { kernel.prepare(call_, *this); }
+  std::optional<std::string> reason_to_fall_back(Kernel& kernel) {
+    return kernel.reason_to_fall_back(call_, *this);
+  }
   /// Waits for the launches, and reports a fault in one.
   void finish() const;
   runtime::HostTensor fetch(int tensor) const;
@@ -55,5 +60,9 @@ class Workspace : private Host {
   };
   std::vector<Buffer> buffers_;
 };
+
+/// What `Workspace::reason_to_fall_back` would say, with nothing allocated.
+std::optional<std::string> reason_to_fall_back(Kernel& kernel, runtime::Workload& workload,
+                                               runtime::Device device);
 
 }  // namespace pavo::pipeline

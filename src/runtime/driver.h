@@ -16,7 +16,10 @@ using Handle = void*;  ///< A context, module, function, stream or event.
 using Pointer = unsigned long long;
 
 enum class DeviceAttribute : int {
+  Kilohertz = 13,
   Processors = 16,
+  MemoryKilohertz = 36,
+  MemoryBusBits = 37,
   CacheBytes = 38,
   Major = 75,
   Minor = 76,

@@ -1,6 +1,7 @@
 #include "runtime/gpu.h"
 
 #include <algorithm>
+#include <charconv>
 #include <utility>
 
 #include "base/text.h"
@@ -37,8 +38,33 @@ GpuProperties GpuProperties::of(int index) {
   };
   std::array<char, 256> name{};
   driver.check(driver.device_name(name.data(), name.size() - 1, device), "name the GPU");
-  return {name.data(), 10 * attribute(Major) + attribute(Minor), attribute(Processors),
-          attribute(CacheBytes), attribute(MaxSharedBytes)};
+  return {name.data(),
+          10 * attribute(Major) + attribute(Minor),
+          attribute(Processors),
+          attribute(CacheBytes),
+          attribute(MaxSharedBytes),
+          attribute(Kilohertz) / 1e3,
+          2 * (attribute(MemoryKilohertz) / 1e3) * attribute(MemoryBusBits) / 8};
+}
+
+Device device_named(const std::string& name) {
+  if (name == "cpu") return {};
+  if (name == "auto") {
+    try {
+      cuda::Driver::get();
+    } catch (const DeviceError&) {
+      return {};
+    }
+  }
+  Device device{Device::Kind::Cuda};
+  constexpr std::string_view prefix = "cuda:";
+  if (name.starts_with(prefix)) {
+    const char* end = name.data() + name.size();
+    const auto [stop, error] = std::from_chars(&name[prefix.size()], end, device.index);
+    if (error == std::errc() && stop == end) return device;
+  }
+  if (name == "auto" || name == "cuda") return device;
+  refuse(text("there is no device `{}`", name), "--device takes auto, cpu, cuda or cuda:N");
 }
 
 bool runs_on(const Target& target, const GpuProperties& gpu) {

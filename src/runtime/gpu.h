@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string>
 
+#include "runtime/call.h"
 #include "runtime/driver.h"
 #include "target/target.h"
 
@@ -17,10 +18,16 @@ struct GpuProperties {
   int processors = 0;
   int64_t cache_bytes = 0;
   int64_t max_shared_bytes = 0;
+  /// At the highest clocks, which a card under load does not hold.
+  double cycles_per_microsecond = 0;
+  double memory_bytes_per_microsecond = 0;
 
   /// Makes no context.
   static GpuProperties of(int index);
 };
+
+/// "cpu", "cuda", "cuda:N", or "auto" for the first GPU if there is one. Throws a UserError.
+Device device_named(const std::string& name);
 
 bool runs_on(const Target& target, const GpuProperties& gpu);
 /// `chosen` if it is not null, else the newest target that the GPU runs.

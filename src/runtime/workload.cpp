@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/random.h"
 #include "base/text.h"
 #include "ir/offsets.h"
 #include "runtime/errors.h"
@@ -13,41 +14,26 @@
 namespace pavo::runtime {
 namespace {
 
-/// SplitMix64. The standard library's distributions differ between implementations, and are too
-/// slow for a gigabyte of inputs.
-class Random {
- public:
-  explicit Random(uint64_t seed) : state_(seed) {}
-
-  uint64_t next() {
-    uint64_t mixed = state_ += 0x9E3779B97F4A7C15;
-    mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9;
-    mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EB;
-    return mixed ^ mixed >> 31;
-  }
-
-  int64_t below(int64_t limit) { return static_cast<int64_t>(next() % limit); }
-
-  /// The sum of four uniform numbers, scaled to variance 1.
-  double normal() {
-    const uint64_t bits = next();
-    const uint64_t sum =
-        (bits & 0xFFFF) + (bits >> 16 & 0xFFFF) + (bits >> 32 & 0xFFFF) + (bits >> 48);
-    return (static_cast<double>(sum) - 2 * 0xFFFF) * (std::sqrt(3.0) / 0x10000);
-  }
-
- private:
-  uint64_t state_;
-};
-
 constexpr int64_t small_integers = 100;
 
-void fill(HostTensor& tensor, Random& random, int64_t integer_limit) {
-  const bool real = is_float(tensor.dtype);
-  const int64_t limit = std::min(integer_limit - 1, range_of(tensor.dtype).high) + 1;
-  for (int64_t i = 0, size = tensor.size(); i < size; ++i) {
-    tensor.set(i, real ? sim::Scalar{.real = random.normal()} : sim::Scalar{random.below(limit)});
+/// Past the first million, floats are copied from those in runs that start at random places.
+void fill_floats(HostTensor& tensor, Random& random, Spread spread) {
+  constexpr int64_t run = 1021;
+  const int64_t drawn = std::min<int64_t>(tensor.size(), 1 << 20);
+  for (int64_t i = 0; i < drawn; ++i) {
+    const double value = random.normal() * spread.scale;
+    tensor.set(i, {.real = spread.is_signed ? value : std::abs(value)});
   }
+  const int64_t size = size_in_bytes(tensor.dtype);
+  for (int64_t i = drawn; i < tensor.size(); i += run) {
+    std::memcpy(&tensor.bytes[i * size], &tensor.bytes[random.below(drawn - run) * size],
+                std::min(run, tensor.size() - i) * size);
+  }
+}
+
+void fill(HostTensor& tensor, Random& random, int64_t integer_limit) {
+  const int64_t limit = std::min(integer_limit - 1, range_of(tensor.dtype).high) + 1;
+  for (int64_t i = 0, size = tensor.size(); i < size; ++i) tensor.set(i, {random.below(limit)});
 }
 
 /// Cuts at random places.
@@ -171,7 +157,8 @@ Call Workload::solved_call(const Signature& signature) {
   return call;
 }
 
-void draw_missing_inputs(Workload& workload, const Signature& signature, uint64_t seed) {
+void draw_missing_inputs(Workload& workload, const Signature& signature, uint64_t seed,
+                         Spread spread) {
   const Contract& contract = signature.contract();
   const Call call = workload.solved_call(signature);
   const std::vector<int> constrained = tensors_read(signature.content_requirements(), contract);
@@ -181,7 +168,11 @@ void draw_missing_inputs(Workload& workload, const Signature& signature, uint64_
     const TensorParameter& parameter = contract.tensors[i];
     if (workload.tensors[i] || parameter.access == Access::Out) continue;
     HostTensor& tensor = workload.tensors[i].emplace(parameter.dtype, signature.shape_of(call, i));
-    fill(tensor, random, small_integers);
+    if (is_float(tensor.dtype)) {
+      fill_floats(tensor, random, spread);
+    } else {
+      fill(tensor, random, small_integers);
+    }
     if (const Offsets* offsets = offsets_named(contract, parameter.name)) {
       draw_offsets(tensor, signature.formula(offsets->total)(call.slots), random);
     } else if (std::count(constrained.begin(), constrained.end(), i) > 0) {

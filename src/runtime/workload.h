@@ -19,8 +19,15 @@ struct Workload {
   Call solved_call(const Signature& signature);
 };
 
-/// Draws each input that is missing. Floats are close to standard normal; integers that `requires`
-/// reads are made to meet it, or else a UserError asks for a file. One seed gives one result.
-void draw_missing_inputs(Workload& workload, const Signature& signature, uint64_t seed);
+/// How random floats differ from standard normal ones.
+struct Spread {
+  double scale = 1;
+  bool is_signed = true;
+};
+
+/// Draws each input that is missing. Floats are close to normal; integers that `requires` reads are
+/// made to meet it, or else a UserError asks for a file. One seed gives one result.
+void draw_missing_inputs(Workload& workload, const Signature& signature, uint64_t seed,
+                         Spread spread = {});
 
 }  // namespace pavo::runtime

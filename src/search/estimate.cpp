@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <optional>
 
-#include "base/overloaded.h"
 #include "ir/tile_queries.h"
+#include "lower/resources.h"
+#include "search/work.h"
 
 namespace pavo::search {
 namespace {
@@ -16,163 +18,152 @@ using namespace tile;
 constexpr double processors = 132;
 constexpr double cycles_per_microsecond = 1700;
 constexpr double memory_bytes_per_microsecond = 3e6;
-constexpr double wgmma_flops = 3400;
-constexpr double mma_flops = 2200;
-constexpr double cache_bytes = 32;
+constexpr double wgmma_flops = 3700;
+constexpr double mma_flops = 2000;
+constexpr double cache_bytes = 48;
+constexpr double shared_bytes = 128;
 constexpr double lanes = 128;
+constexpr double special_lanes = 32;
 constexpr double load_latency = 800;
+constexpr double spilling_factor = 1.6;
+constexpr double block_start_cycles = 60;
 constexpr double most_resident_blocks = 32;
-
-/// In cycles of one processor.
-struct Cost {
-  double tensor = 0;
-  double memory = 0;
-  double arithmetic = 0;
-  double waiting = 0;
-
-  void add(const Cost& other, double times) {
-    tensor += times * other.tensor;
-    memory += times * other.memory;
-    arithmetic += times * other.arithmetic;
-    waiting += times * other.waiting;
-  }
-};
-
-int64_t value_of(const Expr& expr, const NamedIntegers& integers) {
-  return evaluate(expr, [&](const Expr& leaf, const std::vector<int64_t>&) {
-    for (const auto& [name, value] : integers) {
-      if (name == leaf.name()) return value;
-    }
-    return int64_t{0};
-  });
-}
+constexpr double most_bytes_in_flight = 128;  ///< Of one thread.
 
 double count(const Shape& shape) { return static_cast<double>(element_count(shape)); }
 
-class ItemWalk {
+/// What an operation moves to or from one memory.
+struct Transfer {
+  Memory memory;
+  double bytes = 0;
+  bool is_load = false;
+};
+
+std::optional<Transfer> transfer_of(const Kernel& kernel, const Op& op) {
+  const auto of = [&](const Memory& memory, const Shape& shape, bool is_load) {
+    const double threads = op.per_thread ? 32 * kernel.warps : 1;
+    return Transfer{memory, count(shape) * threads * size_in_bytes(dtype_of(kernel, memory)),
+                    is_load};
+  };
+  if (const auto* load = op.as<Load>())
+    return of(load->source.memory, kernel.value(op.results[0]).shape, true);
+  if (const auto* store = op.as<Store>()) return of(store->target.memory, store->shape, false);
+  if (const auto* atomic = op.as<Atomic>()) return of(atomic->target.memory, atomic->shape, false);
+  if (const auto* copy = op.as<CopyAsync>()) return of(copy->source.memory, copy->shape, true);
+  if (const auto* load = op.as<TmaLoad>()) return of(load->source.memory, load->source.shape, true);
+  if (const auto* store = op.as<TmaStore>())
+    return of(store->target.memory, store->target.shape, false);
+  return std::nullopt;
+}
+
+/// In 16-bit factors' worth.
+double flops_of(const Kernel& kernel, const Op& op) {
+  const auto* mma = op.as<Mma>();
+  const auto* wgmma = op.as<Wgmma>();
+  if (mma == nullptr && wgmma == nullptr) return 0;
+  const int64_t depth = mma != nullptr ? kernel.value(mma->right).shape[0] : wgmma->right.shape[0];
+  const DType factor =
+      mma != nullptr ? kernel.value(mma->right).dtype : dtype_of(kernel, wgmma->right.memory);
+  return count(kernel.value(op.results[0]).shape) * static_cast<double>(depth) *
+         size_in_bytes(factor);
+}
+
+/// The values that only assertions read, which the device never computes.
+std::vector<bool> ghosts_of(const Kernel& kernel) {
+  std::vector<bool> is_ghost(kernel.values.size(), true);
+  for (const Op& op : kernel.ops) {
+    for (const Region& region : op.regions) {
+      for (const ValueId yielded : region.yields) is_ghost[yielded] = false;
+    }
+    if (op.as<AssertTags>() != nullptr) continue;
+    for (const ValueId operand : operands(op)) is_ghost[operand] = false;
+  }
+  return is_ghost;
+}
+
+/// An average item, in cycles of one processor.
+class ItemCost {
  public:
-  ItemWalk(const Kernel& kernel, const NamedIntegers& integers)
-      : kernel_(kernel), integers_(integers), known_(kernel.values.size()) {
+  ItemCost(const Kernel& kernel, const NamedIntegers& integers)
+      : kernel_(kernel), is_ghost_(ghosts_of(kernel)) {
     for (const Op& op : kernel.ops) {
       if (const auto* wait = op.as<CopyWait>())
         copy_depth_ = std::max(copy_depth_, wait->pending + 1);
     }
+    for_each_execution(kernel, integers, [&](const Execution& each) { add(each.op, each.times); });
   }
 
   /// The loads of one region are in flight together, so only the longest wait counts.
-  Cost walk(const Region& region) {
-    Cost cost;
-    double longest_wait = 0;
-    for (const OpId id : region.ops) {
-      const Op& op = kernel_.op(id);
-      note_value(op);
-      if (!op.regions.empty()) {
-        cost.add(control(op), 1);
-        continue;
-      }
-      Cost own = simple(op);
-      longest_wait = std::max(longest_wait, std::exchange(own.waiting, 0));
-      cost.add(own, 1);
-    }
-    cost.waiting += longest_wait;
-    return cost;
-  }
-
- private:
-  void note_value(const Op& op) {
-    if (op.results.size() != 1 || is_float(kernel_.value(op.results[0]).dtype)) return;
-    std::optional<int64_t>& result = known_[op.results[0]];
-    if (const auto* constant = op.as<Constant>()) result = constant->integer;
-    if (const auto* dimension = op.as<Dimension>()) result = value_of(dimension->extent, integers_);
-    if (op.as<ThreadId>() != nullptr) result = 0;
-    if (const auto* scalar = op.as<ScalarArgument>()) {
-      result = value_of(kernel_.contract.scalars[scalar->index].variable(), integers_);
-    }
-    const auto* map = op.as<Map>();
-    if (map == nullptr) return;
-    Exprs operands;
-    for (const ValueId operand : map->operands) {
-      if (!known_[operand]) return;
-      operands.emplace_back(*known_[operand]);
-    }
-    const bool on_bools = kernel_.value(map->operands.back()).dtype == DType::Bool;
-    const Expr value = apply(map->function, operands, on_bools).value_or(operands[0]);
-    if (value.is_constant()) result = value.value();
-  }
-
-  Cost control(const Op& op) {
-    const Region& body = op.regions[0];
-    double times = 1;
-    if (const auto* loop = op.as<For>()) {
-      if (known_[loop->start] && known_[loop->stop] && known_[loop->step]) {
-        const int64_t trips = std::max<int64_t>(
-            0, ceil_div(*known_[loop->stop] - *known_[loop->start], *known_[loop->step]));
-        known_[body.arguments[0]] = *known_[loop->start] + trips / 2 * *known_[loop->step];
-        times = static_cast<double>(trips);
-      }
-    } else if (const auto* branch = op.as<If>()) {
-      return walk(op.regions[known_[branch->condition] == 0 ? 1 : 0]);
-    } else if (const auto* grid = op.as<Grid>()) {
-      for (size_t axis = 0; axis < grid->extents.size(); ++axis) {
-        known_[body.arguments[axis]] = value_of(grid->extents[axis], integers_) / 2;
-      }
-    } else if (const auto* role = op.as<Role>()) {
-      known_[body.arguments[0]] = 0;
-      times = role->alternate ? 1 : role->copies;
-    }
-    Cost total;
-    total.add(walk(body), times);
+  double waiting() const {
+    double total = 0;
+    for (const auto& [region, wait] : waits_) total += wait;
     return total;
   }
 
-  Cost transfer(const Op& op, const Memory& memory, const Shape& shape, double depth) const {
-    const double elements = count(shape) * (op.per_thread ? 32 * kernel_.warps : 1);
-    const double bytes = elements * size_in_bytes(dtype_of(kernel_, memory));
-    if (memory.space == Space::Shared) return {.arithmetic = bytes / lanes};
-    return {.memory = bytes / cache_bytes, .waiting = depth > 0 ? load_latency / depth : 0};
-  }
+  double tensor = 0;
+  double memory = 0;
+  double shared = 0;
+  double arithmetic = 0;
 
-  Cost tma_load(const Op& op, const TmaLoad& load) const {
-    const int pipe = kernel_.buffers[load.target.memory.index].pipe;
-    const int depth = pipe == absent ? 1 : kernel_.pipes[pipe].stages - 1;
-    Cost cost = transfer(op, load.source.memory, load.source.shape, std::max(depth, 1));
-    if (load.multicast != absent) {
-      cost.memory /=
-          static_cast<double>(kernel_.op(kernel_.grid).as<Grid>()->cluster[load.multicast]);
+ private:
+  void add(const Op& op, double times) {
+    if (!op.results.empty() && is_ghost_[op.results[0]]) return;
+    const double threads = op.per_thread ? 32 * kernel_.warps : 1;
+    if (const auto transfer = transfer_of(kernel_, op)) {
+      add_transfer(op, *transfer, times);
+    } else if (const auto* wgmma = op.as<Wgmma>()) {
+      tensor += times * flops_of(kernel_, op) / wgmma_flops;
+      // Each 64 rows read all of the right factor.
+      const double rows = kernel_.value(op.results[0]).shape[0];
+      const double left =
+          std::holds_alternative<Box>(wgmma->left) ? rows * wgmma->right.shape[0] : 0;
+      const double elements = rows / 64 * count(wgmma->right.shape) + left;
+      shared +=
+          times * elements * size_in_bytes(dtype_of(kernel_, wgmma->right.memory)) / shared_bytes;
+    } else if (op.as<Mma>() != nullptr) {
+      tensor += times * flops_of(kernel_, op) / mma_flops;
+    } else if (const auto* reduce = op.as<Reduce>()) {
+      arithmetic += times * count(kernel_.value(reduce->operand).shape) / lanes;
+    } else if (const auto* map = op.as<Map>()) {
+      const Value& result = kernel_.value(op.results[0]);
+      const double steps = map->function == Function::Exp    ? 1 / lanes + 1 / special_lanes
+                           : map->function == Function::Exp2 ? 1 / special_lanes
+                                                             : 1 / lanes;
+      if (is_float(result.dtype)) arithmetic += times * threads * count(result.shape) * steps;
     }
-    return cost;
   }
 
-  Cost simple(const Op& op) const {
-    const Shape none;
-    const Shape& shape = op.results.empty() ? none : kernel_.value(op.results[0]).shape;
-    const auto product = [&](int64_t depth, double rate) {
-      return Cost{.tensor = 2 * count(shape) * static_cast<double>(depth) / rate};
-    };
-    const auto elementwise = [&](const Shape& of) { return Cost{.arithmetic = count(of) / lanes}; };
-    return std::visit(
-        Overloaded{
-            [&](const Mma& mma) { return product(kernel_.value(mma.right).shape[0], mma_flops); },
-            [&](const Wgmma& mma) { return product(mma.right.shape[0], wgmma_flops); },
-            [&](const Map&) { return elementwise(shape); },
-            [&](const Reduce& reduce) { return elementwise(kernel_.value(reduce.operand).shape); },
-            [&](const Load& load) { return transfer(op, load.source.memory, shape, 1); },
-            [&](const Store& store) { return transfer(op, store.target.memory, store.shape, 0); },
-            [&](const CopyAsync& copy) {
-              return transfer(op, copy.source.memory, copy.shape, copy_depth_);
-            },
-            [&](const TmaLoad& load) { return tma_load(op, load); },
-            [&](const TmaStore& store) {
-              return transfer(op, store.target.memory, store.target.shape, 0);
-            },
-            [](const auto&) { return Cost{}; }},
-        op.action);
+  void add_transfer(const Op& op, const Transfer& transfer, double times) {
+    if (transfer.memory.space == Space::Shared) {
+      shared += times * transfer.bytes / shared_bytes;
+      return;
+    }
+    const auto* tma = op.as<TmaLoad>();
+    const auto* copy = op.as<CopyAsync>();
+    const bool is_shared_out = tma != nullptr && tma->multicast != absent;
+    const double partners =
+        is_shared_out ? kernel_.op(kernel_.grid).as<Grid>()->cluster[tma->multicast] : 1;
+    memory += times * transfer.bytes / cache_bytes / partners;
+    // Threads that move data also compute its addresses and masks.
+    if (tma == nullptr && op.as<TmaStore>() == nullptr)
+      arithmetic += times * transfer.bytes / 4 / lanes;
+    if (!transfer.is_load) return;
+
+    double depth = copy != nullptr ? copy_depth_ : 1;
+    if (tma != nullptr || copy != nullptr) {
+      const int pipe =
+          kernel_.buffers[(tma != nullptr ? tma->target.memory : copy->target.memory).index].pipe;
+      if (pipe != absent) depth = kernel_.pipes[pipe].stages - 0.5;
+    } else {
+      depth = std::min(1.0, most_bytes_in_flight * 32 * kernel_.warps / transfer.bytes);
+    }
+    waits_[op.parent] = std::max(waits_[op.parent], times * load_latency / depth);
   }
 
   const Kernel& kernel_;
-  const NamedIntegers& integers_;
-  std::vector<std::optional<int64_t>> known_;
+  std::vector<bool> is_ghost_;
   int copy_depth_ = 1;
+  std::map<OpId, double> waits_;
 };
 
 double resident_blocks(const Kernel& kernel, const Launch& launch, const Target& target) {
@@ -190,25 +181,97 @@ double resident_blocks(const Kernel& kernel, const Launch& launch, const Target&
   return std::max(1.0, std::floor(blocks));
 }
 
+/// Whether the tiles that a loop carries, and a product beside them, overflow a thread's registers.
+bool spills(const Kernel& kernel, const Target& target) {
+  constexpr double for_addresses = 24;
+  for (OpId id = 0; id < std::ssize(kernel.ops); ++id) {
+    const Op& loop = kernel.op(id);
+    if (loop.as<For>() == nullptr) continue;
+    double words = 0;
+    for (const ValueId carried : loop.results) {
+      words += count(kernel.value(carried).shape) *
+               std::min(4, size_in_bytes(kernel.value(carried).dtype)) / 4;
+    }
+    for (const OpId inner : loop.regions[0].ops) {
+      const auto* mma = kernel.op(inner).as<Mma>();
+      const auto* wgmma = kernel.op(inner).as<Wgmma>();
+      const bool is_new =
+          wgmma != nullptr
+              ? wgmma->accumulator == absent
+              : mma != nullptr && kernel.definer(mma->accumulator).as<Constant>() != nullptr;
+      if (is_new) words += count(kernel.value(kernel.op(inner).results[0]).shape);
+    }
+    const OpId role = role_of(kernel, id);
+    if (words / team_of(kernel, role).threads + for_addresses >
+        lowering::registers_of(kernel, target, role))
+      return true;
+  }
+  return false;
+}
+
+double size_of(const TensorParameter& tensor, const NamedIntegers& integers) {
+  double bytes = size_in_bytes(tensor.dtype);
+  for (const Expr& extent : tensor.shape) bytes *= static_cast<double>(value_of(extent, integers));
+  return bytes;
+}
+
 }  // namespace
 
-double estimate_microseconds(const Kernel& kernel, const Launch& launch, const Target& target,
-                             const NamedIntegers& integers) {
-  const Cost item = ItemWalk(kernel, integers).walk(kernel.body);
-  const double items = static_cast<double>(value_of(launch.work, integers)) * launch.cluster;
-  const double items_each = std::ceil(items / processors);
+Estimate estimate(const Kernel& kernel, const Launch& launch, const Target& target,
+                  const NamedIntegers& integers) {
+  const ItemCost item(kernel, integers);
+  const double items_each = std::ceil(item_count(kernel, integers) / processors);
   const double waves = std::ceil(items_each / resident_blocks(kernel, launch, target));
-  double tensor_bytes = 0;
-  for (const TensorParameter& tensor : kernel.contract.tensors) {
-    double bytes = size_in_bytes(tensor.dtype);
-    for (const Expr& extent : tensor.shape)
-      bytes *= static_cast<double>(value_of(extent, integers));
-    tensor_bytes += bytes;
-  }
+  const double starts = launch.persistent ? 1 : items_each;
+  const double from_memory =
+      demand_of(kernel, integers).bytes / memory_bytes_per_microsecond * cycles_per_microsecond;
+  const std::pair<double, std::string_view> limits[] = {
+      {items_each * item.tensor, "tensor cores"},
+      {items_each * item.memory, "memory traffic"},
+      {items_each * item.shared, "memory traffic"},
+      {from_memory, "memory traffic"},
+      {items_each * item.arithmetic, "arithmetic"},
+      {waves * item.waiting() + starts * block_start_cycles, "latency"},
+  };
   // The units overlap, but never perfectly: the busiest dominates and the others still count.
-  const double busy = items_each * std::hypot(item.tensor, item.memory, item.arithmetic);
-  return std::hypot(busy / cycles_per_microsecond, waves * item.waiting / cycles_per_microsecond,
-                    tensor_bytes / memory_bytes_per_microsecond);
+  constexpr double sharpness = 3;
+  double sum = 0;
+  for (const auto& [cycles, name] : limits) sum += std::pow(cycles, sharpness);
+  const double slowing = spills(kernel, target) ? spilling_factor : 1;
+  return {slowing * std::pow(sum, 1 / sharpness) / cycles_per_microsecond,
+          std::ranges::max(limits).second};
+}
+
+double Demand::roofline_microseconds(const Peaks& peaks) const {
+  return std::max(flops / peaks.flops_per_microsecond, bytes / peaks.bytes_per_microsecond);
+}
+
+Demand demand_of(const Kernel& kernel, const NamedIntegers& integers) {
+  const double items = item_count(kernel, integers);
+  Demand demand;
+  std::vector<double> moved(kernel.contract.tensors.size());
+  for_each_execution(kernel, integers, [&](const Execution& each) {
+    if (!each.is_certain) return;
+    demand.flops += items * each.times * flops_of(kernel, each.op);
+    const std::optional<Transfer> transfer = transfer_of(kernel, each.op);
+    if (transfer && transfer->memory.space == Space::Global) {
+      moved[transfer->memory.index] += items * each.times * transfer->bytes;
+    }
+  });
+  for (size_t i = 0; i < moved.size(); ++i) {
+    const TensorParameter& tensor = kernel.contract.tensors[i];
+    const double size = size_of(tensor, integers);
+    demand.bytes += tensor.access == Access::Out ? size : std::min(size, moved[i]);
+  }
+  return demand;
+}
+
+double output_bytes(const Contract& contract, const NamedIntegers& integers) {
+  double bytes = 0;
+  for (const TensorParameter& tensor : contract.tensors) {
+    if (tensor.access == Access::Out) bytes += size_of(tensor, integers);
+  }
+  return bytes;
 }
 
 }  // namespace pavo::search

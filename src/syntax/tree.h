@@ -122,6 +122,11 @@ struct Statement {
   std::vector<Parameter> parameters;
   std::vector<Expression> decorators;
   std::string message;
+
+  // Only `attach_comments` sets these.
+  bool after_blank_line = false;
+  std::vector<std::string> comments;  ///< On the lines above, each with its `#`.
+  std::string trailing_comment;
 };
 
 /// One way in which a name at the top of a file gets a value.

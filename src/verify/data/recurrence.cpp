@@ -48,11 +48,13 @@ Content unflatten(const Exprs& parts) {
   return content;
 }
 
-/// The arms of nested selections.
+/// The arms of nested selections, each after its own: a masked load of an index is a selection too.
 void collect_arms(const Expr& expr, Exprs& arms) {
-  if (expr.kind() != Expr::Kind::Select) return arms.push_back(expr);
-  collect_arms(expr.operands()[1], arms);
-  collect_arms(expr.operands()[2], arms);
+  if (expr.kind() == Expr::Kind::Select) {
+    collect_arms(expr.operands()[1], arms);
+    collect_arms(expr.operands()[2], arms);
+  }
+  arms.push_back(expr);
 }
 
 class Solver {

@@ -29,6 +29,11 @@ TILINGS = (
     (16, 128, 128, 1, False, (1, 1), 0),
     (16, 64, 256, 1, False, (1, 1), 0),
     (32, 64, 256, 1, False, (1, 1), 0),
+    (64, 128, 256, 1, False, (1, 1), 2),
+    (64, 96, 256, 1, False, (1, 1), 3),
+    (32, 128, 256, 1, False, (1, 1), 0),
+    (64, 64, 256, 2, False, (1, 1), 1),
+    (64, 128, 256, 1, False, (2, 1), 2),
 )
 
 
@@ -67,6 +72,19 @@ def declare_ring(tiling, dtype, a_across, b_across, reserved):
 
 
 @pv.inline
+def fetch_rows(target, source, first, k):
+    """TMA is slow to fill in zeros, so rows past the end stay unwritten. Their sums are clipped."""
+    rows, depth = target.shape
+    piece = 8 if rows <= 32 else 16
+    if len(source) - first > rows - piece:
+        pv.tma_load(target, source.tile((first, k), (rows, depth)))
+    else:
+        for part in range(pv.cdiv(len(source) - first, piece)):
+            box = source.tile((first + piece * part, k), (piece, depth))
+            pv.tma_load(target.tile((piece * part, 0), (piece, depth)), box)
+
+
+@pv.inline
 def fetch_operands(slot, tiling, a, b, corner, k, a_across=False, b_across=False, axis=0):
     """`axis` is the grid's axis for the rows of tiles."""
     down, across = tiling[5]
@@ -74,8 +92,11 @@ def fetch_operands(slot, tiling, a, b, corner, k, a_across=False, b_across=False
         (slot.a, a, corner[0], a_across, axis + 1 if across > 1 else None),
         (slot.b, b, corner[1], b_across, axis if down > 1 else None),
     ):
-        origin = (k, first) if is_across else (first, k)
-        pv.tma_load(target, source.tile(origin, target.shape), multicast=multicast)
+        if is_across or multicast is not None:
+            origin = (k, first) if is_across else (first, k)
+            pv.tma_load(target, source.tile(origin, target.shape), multicast=multicast)
+        else:
+            fetch_rows(target, source, first, k)
 
 
 @pv.inline

@@ -1,0 +1,23 @@
+// The rules for top-level code that a model wrote. Each check throws Forbidden.
+#pragma once
+
+#include "rewrite/syntax.h"
+
+namespace pavo::rewriting {
+
+bool is_docstring(const syntax::Token& token);
+
+/// The one assignment or function that a section is, all of which the parser has read.
+Statement only_definition(const syntax::File& file, const syntax::Section& section);
+
+/// A constant is plain, and a function is a helper whose defaults are.
+void check_definition(const Statement& definition);
+/// What Python evaluates of its header is plain, or is as in the original's.
+void check_kernel(const Statement& kernel, const Statement& original);
+
+/// `globals` are the definition's. They must be `visible` to the front end, and those that Python
+/// evaluates on import must be bound `above`.
+void check_names(const Statement& definition, const Names& globals, const Names& visible,
+                 const Names& above);
+
+}  // namespace pavo::rewriting
