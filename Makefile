@@ -1,6 +1,6 @@
 # make build   leaves .venv/bin/pavo and .venv/bin/python
 # make demo    a broken GEMM's counterexample, then the right one checked, optimised and run
-# make test    the C++ and Python tests, for which it installs PyTorch
+# make test    the C++ and Python tests, for which it installs PyTorch, Ray and llama.cpp
 # make lint    clang-format, ruff, mypy and clang-tidy
 # make mutate  random edits of the samples, each judged by the prover and the simulator
 # make wheel   a wheel in dist/
@@ -31,6 +31,7 @@ tools:
 test-tools: tools
 	cmp -s tools/requirements-test.txt "$(VENV)/requirements-test.txt" || \
 	  { $(PIP) install -q -r tools/requirements-test.txt && cp tools/requirements-test.txt "$(VENV)"; }
+	tools/install-llama "$(VENV)"
 
 wheel: tools
 	rm -f dist/pavo_gpu-*.whl
@@ -53,7 +54,7 @@ mutate: build
 	  $(MUTATE) examples/kernels/*.py >/dev/null || true
 	$(BUILD)/pavo-mutate $(MUTATE) examples/kernels/*.py
 
-lint: build
+lint: build test-tools
 	tools/install-packages clang-format-19 clang-tidy-19
 	clang-format-19 --dry-run --Werror $(CPP_FILES)
 	"$(VENV)/bin/ruff" check

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 PAVO = Path(sys.executable).with_name("pavo")
-SOURCE = (Path(__file__).parent / "kernels" / "gemm_hopper.py").read_text()
+SOURCE = (Path(__file__).parent / "kernels" / "matmul.py").read_text()
 
 
 def pavo(folder: Path, arguments: str, expect: int = 0) -> None:
@@ -32,20 +32,21 @@ def main(folder: Path) -> None:
     hopper = any(line.startswith("cuda:0") and "sm_90a" in line for line in doctor.splitlines())
     device = "cuda" if hopper else "cpu"
 
-    print("1. This GEMM never moves along k in `b`. A test with K <= 64 would pass.\n")
-    (folder / "broken.py").write_text(edited("(j * BN, fill * BK)", "(j * BN, 0)"))
+    print("1. This GEMM never moves along k in `b`. A test with K <= 32 would pass.\n")
+    (folder / "broken.py").write_text(edited("(j * BN, k)", "(j * BN, 0)"))
     pavo(folder, "check broken.py", expect=1)
 
-    print("\n2. The right one, with timid defaults, is proved for every shape.\n")
-    (folder / "gemm.py").write_text(edited("256] = 256", "256] = 128").replace("6] = 3", "6] = 2"))
+    print("\n2. The right one is proved for every shape.\n")
+    (folder / "gemm.py").write_text(SOURCE)
     pavo(folder, "check gemm.py")
 
-    print("\n3. The optimiser tries the declared choices.\n")
-    pavo(folder, f"optimize gemm.py --shape M=4096,N=4096,K=4096 --device {device} -o fast.py")
+    print("\n3. The optimiser rewrites it for Hopper, and proves each step.\n")
+    flags = f"--shape M=4096,N=4096,K=4096 --device {device} --budget 60 --archive runs.db"
+    pavo(folder, f"optimize gemm.py {flags} -o fast.py")
 
     print("\n4. The winner runs at a ragged shape, and NumPy checks it.\n")
     outputs = " ".join(f"--output {name}={name}.npy" for name in "abc")
-    pavo(folder, f"run fast.py --shape M=300,N=257,K=130 --device {device} {outputs}")
+    pavo(folder, f"run fast.py --shape M=300,N=264,K=136 --device {device} {outputs}")
     a, b, c = (np.load(folder / f"{name}.npy") for name in "abc")
     error = np.linalg.norm(c - a @ b.T) / np.linalg.norm(a @ b.T)
     print(f"relative error against float32: {error:.1e} (rounding to bf16 alone gives 1.7e-03)")

@@ -14,6 +14,9 @@ namespace {
 constexpr double cost_of_a_step = 0.001;
 /// A gain smaller than this is within the noise of a timing.
 constexpr double least_gain = 0.01;
+/// At first the cost model may be wrong by a factor of two, and timing costs little.
+constexpr double first_doubt = 0.7;
+constexpr double attempts_to_trust = 20;
 constexpr int patience = 60;
 constexpr size_t expanded_leaders = 3;
 constexpr int draws_before_giving_up = 6;
@@ -202,7 +205,9 @@ Planner::Entry* Planner::worth_timing(const Weights& weights) {
         (pick == nullptr || predicted(entry, weights) < predicted(*pick, weights)))
       pick = &entry;
   }
-  const double margin = measured_ ? least_gain : -least_gain;
+  const auto tried = static_cast<double>(std::ranges::count(entries_, true, &Entry::is_proposed));
+  const double doubt = first_doubt * std::max(0.0, 1 - tried / attempts_to_trust);
+  const double margin = measured_ ? least_gain + doubt : -least_gain;
   return pick != nullptr && predicted(*pick, weights) < predicted(*best, weights) + margin
              ? pick
              : nullptr;

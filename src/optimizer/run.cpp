@@ -14,6 +14,7 @@ using validation::Result;
 constexpr size_t finalists = 3;
 /// A gain smaller than this is within the noise, and not worth an edit.
 constexpr double least_gain = 0.01;
+constexpr double flights_in_reserve = 4;
 constexpr double forever = 1e9;
 
 }  // namespace
@@ -28,6 +29,11 @@ Run::Run(Archive& archive, Pool& pool, Limits limits, Progress progress, uint64_
 double Run::seconds() const {
   return earlier_seconds_ +
          std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+}
+
+double Run::seconds_left() const {
+  return limits_.seconds - seconds() -
+         std::min(flights_in_reserve * last_flight_seconds_, limits_.seconds / 3);
 }
 
 Result Run::wait() {
@@ -91,7 +97,7 @@ const Attempt& Run::submit(Attempt attempt, std::vector<std::string> steps, doub
 }
 
 void Run::resubmit(int64_t number, std::vector<std::string> steps, double gain) {
-  gains_[number] = gain;
+  flights_[number] = {gain, seconds()};
   pool_.submit({number, attempts_.at(number).source, std::move(steps), seed_ + number});
 }
 
@@ -118,8 +124,9 @@ void Run::accept(Attempt& attempt, Result result) {
   attempt.outcome = result.outcome;
   attempt.message = result.message;
   if (attempt.passed()) {
-    const bool has_gain = !is_measured() && gains_.contains(attempt.number);
-    attempt.microseconds = result.microseconds / (has_gain ? gains_.at(attempt.number) : 1);
+    const Flight& flight = flights_[attempt.number];
+    if (attempt.number > 0) last_flight_seconds_ = seconds() - flight.start;
+    attempt.microseconds = result.microseconds / (is_measured() ? 1 : flight.gain);
     attempt.roofline = result.roofline_microseconds;
     attempt.symptoms = join(std::set(result.symptoms.begin(), result.symptoms.end()));
     attempt.advice = result.advice;

@@ -13,7 +13,7 @@
 namespace pavo::optimizer {
 
 struct Limits {
-  double seconds = 0;    ///< After these no further candidate is started.
+  double seconds = 0;    ///< For the whole run, though a candidate that has started is finished.
   int64_t attempts = 0;  ///< Beside the original.
 };
 
@@ -40,7 +40,8 @@ class Run {
   const Attempt& best() const;
   bool is_measured() const { return !record_.card.empty(); }
 
-  double seconds_left() const { return limits_.seconds - seconds(); }
+  /// Without those that the candidates in flight and the finalists will need.
+  double seconds_left() const;
   bool may_go_on() const { return seconds_left() > 0 && std::ssize(attempts_) <= limits_.attempts; }
   bool has_room() const { return pool_.has_room(); }
   bool is_busy() const { return pool_.busy() > 0; }
@@ -80,7 +81,12 @@ class Run {
   double earlier_seconds_ = 0;
   RunRecord record_;
   std::deque<Attempt> attempts_;
-  std::map<int64_t, double> gains_;
+  struct Flight {
+    double gain = 1;
+    double start = 0;
+  };
+  std::map<int64_t, Flight> flights_;
+  double last_flight_seconds_ = 0;  ///< Of the last candidate that passed.
 };
 
 }  // namespace pavo::optimizer

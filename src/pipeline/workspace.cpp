@@ -126,6 +126,10 @@ HostTensor Workspace::fetch(int tensor) const {
   HostTensor result(view.dtype, {view.extents().begin(), view.extents().end()});
   if (buffer.bytes == 0) return result;
   const char* source = buffer.memory.get();
+  if (gpu_ != nullptr && buffer.bytes == result.bytes.size()) {
+    gpu_->download(result.bytes.data(), source, buffer.bytes, nullptr);
+    return result;
+  }
   std::vector<char> downloaded;
   if (gpu_ != nullptr) {
     downloaded.resize(buffer.bytes);

@@ -16,7 +16,7 @@ using namespace tile;
 
 // The chip, and what one of its processors does in a clock cycle.
 constexpr double processors = 132;
-constexpr double cycles_per_microsecond = 1700;
+constexpr double cycles_per_microsecond = 1450;  ///< At the power limit.
 constexpr double memory_bytes_per_microsecond = 3e6;
 constexpr double wgmma_flops = 3700;
 constexpr double mma_flops = 2000;

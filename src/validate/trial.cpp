@@ -44,8 +44,11 @@ void Trial::run() {
 
 double Trial::timed(pipeline::Kernel& kernel, double seconds) {
   const runtime::Timer timer(runtime::Gpu::get(device_.index));
+  const auto launch = [&] { workspace_.launch(kernel); };
+  // The clock takes a while to follow the load.
+  timer.burst(launch, seconds / 2);
   workspace_.reset();
-  const std::vector<double> times = timer.burst([&] { workspace_.launch(kernel); }, seconds);
+  const std::vector<double> times = timer.burst(launch, seconds);
   if (&kernel == &candidate_) {
     // An update in place has piled up, so it is checked on one more launch.
     if (std::ranges::count(kernel.contract().tensors, Access::InOut, &TensorParameter::access) >

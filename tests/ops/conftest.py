@@ -2,6 +2,7 @@ import os
 
 import pytest
 import torch
+from pavo.ops._library import SMALL_SPILL
 
 
 @pytest.fixture(autouse=True)
@@ -23,9 +24,9 @@ def poisoned_memory():
 
 
 def pytest_itemcollected(item):
-    # Every configuration that a test launches is proved, and has no serialised wgmma.
+    # Each configuration that a test launches is proved, with no serialised wgmma or large spill.
     item.add_marker(pytest.mark.filterwarnings("error::pavo.KernelWarning"))
-    item.add_marker(pytest.mark.filterwarnings("ignore:.*registers spill"))
+    item.add_marker(pytest.mark.filterwarnings(f"ignore:{SMALL_SPILL}"))
     item.add_marker(pytest.mark.filterwarnings("ignore:.*deterministic:UserWarning"))
 
 

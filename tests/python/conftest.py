@@ -1,6 +1,8 @@
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
+from mock_driver import Driver, build_mock
 from support import Device
 
 
@@ -8,9 +10,25 @@ from support import Device
 def private_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PAVO_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        patch.delenv("PAVO_TARGET", raising=False)
-        patch.delenv("PAVO_CHECK_INPUTS", raising=False)
+        for variable in ("PAVO_TARGET", "PAVO_CHECK_INPUTS", "PAVO_RECIPES"):
+            patch.delenv(variable, raising=False)
         yield
+
+
+@pytest.fixture(autouse=True)
+def archive(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
+    monkeypatch.setenv("PAVO_ARCHIVE", str(tmp_path / "archive.db"))
+    return tmp_path / "archive.db"
+
+
+@pytest.fixture(scope="session")
+def mock_folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return build_mock(tmp_path_factory.mktemp("driver"))
+
+
+@pytest.fixture
+def driver(mock_folder: Path, tmp_path: Path) -> Driver:
+    return Driver(mock_folder, tmp_path / "calls.jsonl")
 
 
 @pytest.fixture(params=["cpu", "cuda"])

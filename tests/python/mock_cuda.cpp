@@ -3,7 +3,12 @@
 //
 // $MOCK_CUDA_CHIP is the compute capability, such as 90; 0 means no GPU. $MOCK_CUDA_ARGUMENTS lists
 // the size in bytes of each of the kernel's parameters, which a launch then records.
+//
+// $MOCK_CUDA_MISHAP is a number of threads, then what goes wrong in launches with that many in a
+// block: hang, abort, fault, instant (they take no time), scribble (on the first parameter), or
+// tire (they scribble on the second, once they are being timed).
 #include <cuda.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -19,6 +24,7 @@ thread_local std::vector<CUcontext> contexts;
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 float clock_milliseconds = 0;
 int tensor_maps = 0;
+int live_events = 0;
 
 std::string setting(const char* name, const char* fallback) {
   const char* value = std::getenv(name);
@@ -26,6 +32,14 @@ std::string setting(const char* name, const char* fallback) {
 }
 
 int chip() { return std::stoi(setting("MOCK_CUDA_CHIP", "90")); }
+
+std::string mishap_for(unsigned threads) {
+  std::istringstream words(setting("MOCK_CUDA_MISHAP", ""));
+  unsigned unlucky = 0;
+  std::string mishap;
+  words >> unlucky >> mishap;
+  return threads == unlucky ? mishap : "";
+}
 
 class Record {
  public:
@@ -170,7 +184,14 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction, void** param
     std::memcpy(&value, parameters[arguments.size()], std::min(size, sizeof value));
     arguments.push_back(value);
   }
-  clock_milliseconds += 1e-3F * static_cast<float>(config->gridDimX);
+  const std::string mishap = mishap_for(config->blockDimX);
+  while (mishap == "hang") pause();
+  if (mishap == "abort") std::abort();
+  if (mishap == "fault") return CUDA_ERROR_ILLEGAL_ADDRESS;
+  if (mishap == "scribble" || (mishap == "tire" && live_events > 0)) {
+    std::memset(*static_cast<void**>(parameters[mishap == "tire" ? 1 : 0]), 0, 4);
+  }
+  if (mishap != "instant") clock_milliseconds += 1e-3F * static_cast<float>(config->gridDimX);
   Record("launch")
       .add("blocks", 1LL * config->gridDimX * config->gridDimY * config->gridDimZ)
       .add("threads", 1LL * config->blockDimX * config->blockDimY * config->blockDimZ)
@@ -226,8 +247,12 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
 struct CUevent_st {
   float milliseconds = 0;
 };
-CUresult cuEventCreate(CUevent* event, unsigned) { return answer(event, new CUevent_st); }
+CUresult cuEventCreate(CUevent* event, unsigned) {
+  ++live_events;
+  return answer(event, new CUevent_st);
+}
 CUresult cuEventDestroy(CUevent event) {
+  --live_events;
   delete event;
   return CUDA_SUCCESS;
 }

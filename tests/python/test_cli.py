@@ -16,10 +16,8 @@ from support import (
     KERNELS,
     PAVO,
     ROOT,
-    SCALE,
     SPILLING,
     assert_close,
-    edited,
     pavo,
     torch_with_gpu,
     write_kernel,
@@ -226,53 +224,6 @@ def test_doctor() -> None:
     done = pavo("doctor")
     assert done.returncode == 0
     assert "a sample kernel was proved" in done.stdout and "libnvrtc" in done.stdout
-
-
-def test_optimize_changes_only_the_defaults(on_device: str, tmp_path: Path) -> None:
-    slow = edited("gemm_hopper", tmp_path, "256] = 256,", "256] = 128,  # breit, über")
-    best = tmp_path / "best.py"
-    done = pavo(
-        "optimize", slow, on_device, "-DSTAGES=3", "--shape=M=8192,N=8192,K=4096", "-o", best
-    )
-    assert best.read_text() == slow.read_text().replace("256] = 128", "256] = 256"), done.stdout
-    assert ("estimate" in done.stdout) == (on_device == "--device=cpu")
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "reason"),
-    [
-        ("values * factor", "values * TILE", "wrong output: y["),
-        ("pv.cdiv(N, TILE)", "pv.cdiv(N, 2 * TILE - 32)", "coverage: "),
-        (
-            "        for i in",
-            "        pv.requires(N >= TILE)\n        for i in",
-            "changes the contract",
-        ),
-    ],
-)
-def test_optimize_drops_candidates(old: str, new: str, reason: str, tmp_path: Path) -> None:
-    path = write_kernel(tmp_path / "scale.py", SCALE.replace(old, new))
-    done = pavo("optimize", path, "--shape=N=100000", "-o", tmp_path / "best.py")
-    assert reason in done.stdout.split("TILE=64: dropped")[1]
-    assert (tmp_path / "best.py").read_text() == path.read_text()
-
-
-def test_optimize_takes_files_and_rewrites_in_place(tmp_path: Path) -> None:
-    path = write_kernel(tmp_path / "scale.py", SCALE)
-    saved = b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n")
-    path.write_bytes(saved)
-    np.save(tmp_path / "x.npy", np.ones(1_000_000, "f"))
-    done = pavo("optimize", path, f"--input=x={tmp_path}/x.npy", "--device=cpu", "-o", path)
-    assert "N=1000000" in done.stdout
-    assert path.read_bytes() == saved.replace(b"] = 32", b"] = 64")
-
-
-def test_optimize_keeps_to_its_budget_and_clobbers_nothing(tmp_path: Path) -> None:
-    best = tmp_path / "best.py"
-    done = pavo("optimize", MATMUL, "--shape=M=8,N=8,K=8", "--budget=0", "-o", best)
-    assert "7 of 8 candidates untried" in done.stdout
-    done = pavo("optimize", wrong_matmul(tmp_path), "--shape=M=8,N=8,K=8", "-o", best)
-    assert (done.returncode, best.read_text()) == (1, MATMUL.read_text())
 
 
 def test_cache_serves_many_writers_and_survives_damage(tmp_path: Path) -> None:

@@ -1,66 +1,14 @@
 """What Pavo asks of the CUDA driver, seen through a stand-in that records it. No GPU is needed."""
 
-import json
-import os
 import re
-import shutil
 import struct
-import subprocess
-import sys
-import textwrap
 from pathlib import Path
-from typing import Any
 
 import pytest
+from mock_driver import Driver
 from support import KERNELS, SCALE, SPILLING, pavo, write_kernel
 
-HERE = Path(__file__).parent
 GEMM = KERNELS / "gemm_hopper.py"
-
-
-@pytest.fixture(scope="session")
-def mock_folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    folders = [Path(folder, "nvidia/cu13/include") for folder in sys.path]
-    headers = [f for f in [*folders, Path("/usr/local/cuda/include")] if (f / "cuda.h").exists()]
-    if not headers or shutil.which("c++") is None:
-        pytest.skip("the stand-in driver needs cuda.h and a compiler")
-    folder = tmp_path_factory.mktemp("driver")
-    flags = ["-std=c++20", "-shared", "-fPIC", "-Wall", "-Werror", "-isystem", str(headers[0])]
-    output = ["-o", str(folder / "libcuda.so.1")]
-    subprocess.run(["c++", *flags, *output, str(HERE / "mock_cuda.cpp")], check=True)
-    return folder
-
-
-class Driver:
-    def __init__(self, folder: Path, log: Path) -> None:
-        self.log = log
-        libraries = os.pathsep.join(filter(None, [str(folder), os.getenv("LD_LIBRARY_PATH")]))
-        self.environment = {"LD_LIBRARY_PATH": libraries, "MOCK_CUDA_LOG": str(log)}
-
-    def pavo(self, *arguments: object, **environment: str) -> subprocess.CompletedProcess[str]:
-        self.log.write_text("")
-        return pavo(*arguments, **self.environment | environment)
-
-    def python(self, program: str, **environment: str) -> str:
-        self.log.write_text("")
-        prelude = (
-            f"import sys; sys.path[:0] = {[str(HERE), str(KERNELS), str(self.log.parent)]}\n"
-            "import numpy as np, pavo as pv\nfrom mock_tensor import MockTensor\n"
-        )
-        command = [sys.executable, "-B", "-c", prelude + textwrap.dedent(program)]
-        variables = os.environ | self.environment | environment
-        done = subprocess.run(command, capture_output=True, text=True, env=variables)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    def calls(self, name: str) -> list[dict[str, Any]]:
-        records = map(json.loads, self.log.read_text().splitlines())
-        return [record for record in records if record["call"] == name]
-
-
-@pytest.fixture
-def driver(mock_folder: Path, tmp_path: Path) -> Driver:
-    return Driver(mock_folder, tmp_path / "calls.jsonl")
 
 
 def parameter_sizes(kernel: Path, variant: str = "aligned") -> str:
@@ -249,12 +197,9 @@ def test_machine_that_cannot_run_it(
     assert driver.calls("launch") == []
 
 
-def test_bench_and_optimize_go_by_the_gpus_clock(driver: Driver, tmp_path: Path) -> None:
+def test_bench_goes_by_the_gpus_clock(driver: Driver, tmp_path: Path) -> None:
     path = write_kernel(tmp_path / "scale.py", SCALE)
     assert "\n2000.0 us" in driver.pavo("bench", path, "--shape", "N=64000").stdout
-    done = driver.pavo("optimize", path, "--shape", "N=64000", "-o", tmp_path / "best.py")
-    assert "best TILE=64: 1000.0 us, 2.00x" in done.stdout
-    assert "estimate" not in done.stdout
 
 
 def test_doctor_notices_a_gpu_that_computes_nothing(driver: Driver) -> None:

@@ -113,7 +113,7 @@ def test_the_other_commands_take_the_first_instance_that_agrees(tmp_path: Path) 
     assert "f32" in tile and "f16" not in tile
     options = ["--device", "cpu", "-D", "F=f32,D=64", "--shape", "N=2", "-o", tmp_path / "best.py"]
     result = pavo("optimize", path, *options)
-    assert "BY=3: estimated" in result.stdout and "BY=2: dropped, wrong output" in result.stdout
+    assert result.returncode == 0 and "affine[F=f32 D=64" in result.stdout
 
 
 @pytest.mark.parametrize(

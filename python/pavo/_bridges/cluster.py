@@ -9,6 +9,7 @@ import json
 import logging
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,9 @@ from pavo._bridges.lines import read_line, take_standard_output
 _WORKERS_A_GPU = 4  # They compile side by side, and take turns on the card.
 _MOST_WORKERS = 64
 _RETRIES = 2
+_SECONDS_TO_CONNECT = 10
+
+_kept: list[Any] = []  # What an actor needs again when it restarts.
 
 
 class Worker:
@@ -64,6 +68,10 @@ class Worker:
 def _start_actors(address: str, count: int, task: dict[str, Any]) -> list[Any]:
     import ray
 
+    host, _, port = address.rpartition("//")[2].rpartition(":")
+    if host and port.isdigit():
+        # Ray itself would go on trying for many minutes.
+        socket.create_connection((host.strip("[]"), int(port)), _SECONDS_TO_CONNECT).close()
     ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     resources = ray.cluster_resources()
     gpus = 0 if task["device"] == "cpu" else int(resources.get("GPU", 0))
@@ -73,6 +81,7 @@ def _start_actors(address: str, count: int, task: dict[str, Any]) -> list[Any]:
     if room == 0:
         raise RuntimeError("it has no CPU for workers")
     files = ray.put({path: Path(path).read_bytes() for path in task["files"]})
+    _kept.append(files)
     actor = ray.remote(
         num_cpus=1,
         num_gpus=1 / _WORKERS_A_GPU if gpus else 0,

@@ -28,8 +28,9 @@ from torch import Tensor
 from torch.autograd import forward_ad, profiler
 from torch.compiler import is_dynamo_compiling
 
-# The fastest tilings fill the registers, and a caller can do nothing about what spills.
-warnings.filterwarnings("ignore", ".*registers spill", KernelWarning, r"pavo\.ops\.(?!_register)")
+# The fastest tilings fill the registers, and spill a few words. A kilobyte would be a fault.
+SMALL_SPILL = r".*registers spill to memory. \d{1,3} bytes stored"
+warnings.filterwarnings("ignore", SMALL_SPILL, KernelWarning, r"pavo\.ops\.(?!_register)")
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -62,7 +62,7 @@ def attend(inputs, outputs, scale, band, first, multicast):
     staging = declare_staging(groups)
     start, steps = reach(band, first, groups * ROWS, len(k), width)
 
-    with loading_role(groups):
+    with loading_role(groups, lean=D < 256):
         send(queries, q, first)
         send(keys, k, start, multicast)
         for step in range(1, steps):
@@ -70,7 +70,7 @@ def attend(inputs, outputs, scale, band, first, multicast):
             send(values, v, start + (step - 1) * width, multicast)
         send(values, v, start + (steps - 1) * width, multicast)
 
-    with math_role(groups) as copy:
+    with math_role(groups, lean=D < 256) as copy:
         row, factor = first + ROWS * copy, scale * LOG2_E
         query, in_registers = own_rows(queries, copy), D < 256
         if in_registers:

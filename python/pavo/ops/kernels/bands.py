@@ -105,10 +105,12 @@ def store_rows(target, row, values, staging, copy):
 
 
 @pv.inline
-def loading_role(groups):
-    return pv.role("load", warps=4, registers=24 if groups == 2 else 32)
+def loading_role(groups, lean=True):
+    """A `lean` loader leaves two warpgroups all the registers that it can."""
+    return pv.role("load", warps=4, registers=32 if groups == 3 else 24 if lean else 40)
 
 
 @pv.inline
-def math_role(groups):
-    return pv.role("math", warps=4, copies=groups, registers=240 if groups == 2 else 160)
+def math_role(groups, lean=True):
+    registers = 160 if groups == 3 else 240 if lean else 232
+    return pv.role("math", warps=4, copies=groups, registers=registers)

@@ -31,9 +31,9 @@ TILINGS = (
     (32, 64, 256, 1, False, (1, 1), 0),
     (64, 128, 256, 1, False, (1, 1), 2),
     (64, 96, 256, 1, False, (1, 1), 3),
-    (32, 128, 256, 1, False, (1, 1), 0),
-    (64, 64, 256, 2, False, (1, 1), 1),
-    (64, 128, 256, 1, False, (2, 1), 2),
+    (64, 192, 128, 3, False, (1, 1), 1),
+    (64, 128, 128, 3, False, (1, 1), 1),
+    (64, 64, 128, 3, False, (1, 1), 1),
 )
 
 
@@ -104,7 +104,7 @@ def role_registers(tiling, accumulators=1):
     """The loader's and the multipliers'. The loader has few to spare with 24."""
     rows, columns, _, copies, _, _, _ = tiling
     if copies == 3:
-        return 24, 160
+        return 32, 160
     return (24, 240) if rows * columns * accumulators > 64 * 256 else (40, 232)
 
 
