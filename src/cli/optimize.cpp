@@ -12,6 +12,7 @@
 #include "cli/progress.h"
 #include "cli/setup.h"
 #include "optimizer/features.h"
+#include "pipeline/check.h"
 #include "rewrite/defaults.h"
 #include "runtime/digest.h"
 #include "runtime/errors.h"
@@ -143,7 +144,15 @@ int optimize(const Options& options) {
   // A wrong kernel's counterexample comes before any worker is started.
   setup.kernel.admit({});
 
+  const std::string& name = setup.kernel.definition().name;
+  for (const std::string& other : setup.module.kernel_names()) {
+    if (other == name || pipeline::fallback_if_valid(setup.module, other) != name) continue;
+    runtime::refuse(text("`{}` is the fallback of `{}`, so it must stay as it is", name, other),
+                    text("optimise `{}`, or a copy of this kernel", other));
+  }
   const optimizer::Request request = request_for(options, setup);
+  if (request.task.source != setup.module.sources().front()->text)
+    warn("the values of -D become the defaults in the result");
   const optimizer::Summary summary = optimizer::optimize(request);
   file.write(in_style_of(options.files.front(), request.task.source, summary.winner.source));
   file.commit();

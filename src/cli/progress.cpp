@@ -67,7 +67,8 @@ optimizer::Progress live_progress(bool on_standard_error) {
     say(text("{} on {} ({}), run {}{}\n", run.title, run.card.empty() ? "the simulator" : run.card,
              run.target, run.id, is_resumed ? text(", resumed after {:.0f} s", run.seconds) : ""));
     if (run.card.empty())
-      say("No GPU is in use: times are a rough estimate for an H100, not measured.\n");
+      say("No GPU is in use: times are a rough estimate for an H100, not measured.\n"
+          "Only the plan with the best estimate is tried. `pavo recipes` explains its steps.\n");
   };
   return {started,
           [say](const std::deque<Attempt>& all, const Attempt& attempt) {
@@ -88,7 +89,7 @@ std::string conclusion(const optimizer::Summary& summary, const std::string& out
           : text("best: #{}, {}, {:.2f}x the original's speed, {:.0f}% of the roofline\n  {}\n",
                  winner.number, time, run.original_microseconds / run.winner_microseconds,
                  100 * winner.roofline / run.winner_microseconds, winner.plan);
-  return words + text("{} attempts in {:.0f} s{}; wrote {}\n", summary.attempts, run.seconds,
+  return words + text("{} attempt(s) in {:.0f} s{}; wrote {}\n", summary.attempts, run.seconds,
                       run.tokens > 0 ? text(" and {} tokens", run.tokens) : "", output);
 }
 

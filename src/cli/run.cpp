@@ -63,9 +63,6 @@ int run(const Options& options) {
 
   pipeline::Workspace workspace(setup.kernel, setup.workload, setup.device, terminal());
   workspace.fill();
-  if (const auto reason = workspace.reason_to_fall_back(setup.kernel)) {
-    warn("the fallback runs, since " + *reason);
-  }
   workspace.launch(setup.kernel);
   workspace.finish();
   for (Destination& each : destinations) each.file.write(to_npy(workspace.fetch(each.tensor)));
@@ -92,9 +89,6 @@ int bench(const Options& options) {
 
   pipeline::Workspace workspace(setup.kernel, setup.workload, setup.device, terminal());
   workspace.fill();
-  if (const auto reason = workspace.reason_to_fall_back(setup.kernel)) {
-    warn("the fallback runs, since " + *reason);
-  }
   const runtime::Timer timer(runtime::Gpu::get(setup.device.index));
   const auto launch = [&] { workspace.launch(setup.kernel); };
   timer.burst(launch, warm_up_seconds);

@@ -33,6 +33,9 @@ DEVICE void queue_send(unsigned slot, unsigned barrier, unsigned, long long numb
 
 // One draw follows each unit, so the last draw knows itself, and zeroes the counter for the next
 // launch.
+//
+// An arrival can overtake the load before it, and the next number would then replace the one that
+// is still to be read. So the release depends on the number, which is never negative.
 constexpr const char* next_work = R"(template <bool whole_warps>
 DEVICE long long next_work(unsigned long long* counter, long long units, unsigned barriers, unsigned numbers, unsigned turn, bool draws) {
   const unsigned stage = turn % queue_stages, parity = turn / queue_stages % 2;
@@ -48,7 +51,7 @@ DEVICE long long next_work(unsigned long long* counter, long long units, unsigne
   queue_wait(full, parity);
   asm volatile("ld.shared.b64 %0, [%1];" : "=l"(number) : "r"(slot) : "memory");
   if (whole_warps) number = __shfl_sync(~0u, number, 0);
-  if (!whole_warps || threadIdx.x % 32 == 0) queue_release(empty);
+  if (number >= 0 && (!whole_warps || threadIdx.x % 32 == 0)) queue_release(empty);
   return number;
 }
 

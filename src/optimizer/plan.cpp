@@ -116,16 +116,19 @@ Lowered Lowerer::lower(Plan plan) {
   };
   if (std::erase_if(plan, is_idle) > 0) lowered = apply_all(plan);
 
-  if (!std::ranges::all_of(lowered.applied, sets_constants)) {
+  // Another default may not go with a call's other constants, or with another instance.
+  const front::Module module = front::Module::from_text(subject_.path, original_);
+  const front::Interface interface = module.interface(subject_.kernel);
+  const bool is_lone = interface.constants.size() == 1 && interface.instances.size() == 1;
+  if (!lowered.drafts.empty() &&
+      (!is_lone || !std::ranges::all_of(lowered.applied, sets_constants))) {
     lowered.source = rewriting::pinned(subject_, lowered.drafts.back());
     return lowered;
   }
-  // Other defaults alone need no second kernel.
   front::Constants values = subject_.given;
   for (const Step& step : lowered.applied) values.insert(step.setting.begin(), step.setting.end());
   lowered.drafts.clear();
-  lowered.source = rewriting::with_defaults(front::Module::from_text(subject_.path, original_),
-                                            subject_.kernel, values);
+  lowered.source = rewriting::with_defaults(module, subject_.kernel, values);
   return lowered;
 }
 

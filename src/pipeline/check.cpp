@@ -33,15 +33,6 @@ Exprs integer_unknowns(const Contract& contract) {
   return unknowns;
 }
 
-/// A fault in the declaration is for whoever builds the kernel to report.
-std::string fallback_if_valid(const front::Module& module, const std::string& kernel) {
-  try {
-    return module.fallback_of(kernel);
-  } catch (const UserError&) {
-    return {};
-  }
-}
-
 /// Whether a `pv.handles` is false wherever the dims and scalars have these values.
 bool turns_away(const Contract& contract, const NamedIntegers& shape) {
   ExprMap<Expr> values;
@@ -211,6 +202,14 @@ void pin_sizes(const front::Interface& interface, NamedIntegers& shape,
     if (constants.emplace(name, value).first->second == value) return true;
     refuse(text("-D and --shape give `{}` different values", name));
   });
+}
+
+std::string fallback_if_valid(const front::Module& module, const std::string& kernel) {
+  try {
+    return module.fallback_of(kernel);
+  } catch (const UserError&) {
+    return {};
+  }
 }
 
 std::string select_kernel(const front::Module& module, const std::string& wanted) {

@@ -47,6 +47,9 @@ CheckResult check(const CheckRequest& request);
 void pin_sizes(const front::Interface& interface, NamedIntegers& shape,
                front::Constants& constants);
 
+/// Empty if the kernel has a fault, which is for whoever builds it to report.
+std::string fallback_if_valid(const front::Module& module, const std::string& kernel);
+
 /// The kernel called `wanted` or, if that is empty, the module's only one that is not another's
 /// fallback. Throws a UserError.
 std::string select_kernel(const front::Module& module, const std::string& wanted);

@@ -45,7 +45,9 @@ std::string place_and_reason(const Finding& finding) {
 
 Source::Source(const front::Module& module, const std::string& name,
                const front::Constants& constants)
-    : Source(module.build(name, constants), module, constants) {}
+    : Source(module.build(name, constants), module, constants) {
+  if (kernel.name != name) stands_in_for = name;
+}
 
 Source::Source(tile::Kernel built, const front::Module& module, const front::Constants& constants)
     : kernel(std::move(built)) {

@@ -30,6 +30,8 @@ struct Source {
   std::string key;
   std::vector<std::string> paths;
   std::shared_ptr<const Source> fallback;  ///< Null if the kernel has none.
+  /// The kernel that was asked for, if its `pv.handles` left these constants to this one.
+  std::string stands_in_for;
 
  private:
   Source(tile::Kernel built, const front::Module& module, const front::Constants& constants);

@@ -127,11 +127,23 @@ void Kernel::launch(Call& call, Host& host) {
   signature().solve(call);
   if (fallback_) {
     fallback_->allocate_outputs(call, host);
-    if (reason_to_fall_back(call, host)) return fallback_->launch(call, host);
+    if (const auto reason = reason_to_fall_back(call, host)) {
+      fallback_->launch(call, host);
+      return warn_of_fallback(definition().name, *reason, host);
+    }
+  }
+  if (!source_->stands_in_for.empty()) {
+    warn_of_fallback(source_->stands_in_for,
+                     "its `pv.handles` is false for these constants or generics", host);
   }
   Backend& device = backend(call.device);
   allocate_outputs(call, host);
   run(call, device, check_guards(call, device, host), host);
+}
+
+void Kernel::warn_of_fallback(const std::string& kernel, const std::string& reason, Host& host) {
+  if (!warned_of_fallback_.exchange(true))
+    host.warn(text("`{}`: the fallback runs, since {}", kernel, reason));
 }
 
 std::optional<std::string> Kernel::reason_to_fall_back(Call& call, Host& host) {

@@ -1,6 +1,7 @@
 // A kernel that can be called: guards, then the proof's verdict, then a GPU or the simulator.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -69,6 +70,7 @@ class Kernel {
   /// This, or the fallback if it takes all of the device's launches.
   Kernel& resident(runtime::Device device);
   Backend& backend(runtime::Device device);
+  void warn_of_fallback(const std::string& kernel, const std::string& reason, Host& host);
   void allocate_outputs(runtime::Call& call, Host& host);
   /// Of a solved call with every tensor there. Throws if a guard fails.
   Variant check_guards(runtime::Call& call, Backend& device, Host& host) const;
@@ -87,6 +89,7 @@ class Kernel {
   std::map<const Target*, Compilation> compilations_;
   std::vector<std::unique_ptr<Backend>> backends_;
   std::map<const Target*, bool> falls_back_;
+  std::atomic<bool> warned_of_fallback_ = false;
 };
 
 /// The target that $PAVO_TARGET names, or null.

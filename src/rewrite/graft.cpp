@@ -215,10 +215,12 @@ class Grafter {
 
   std::string assembled() {
     const Expression fallback = *option(draft_.decorator(), "fallback");
+    const int line = draft_.kernel.span.line;
     draft_.kernel = *kernel_;
     set_option(draft_.decorator(), "fallback", fallback);
-    const auto& bindings = draft_.module().tree().bindings;
-    const bool has_math = std::ranges::count(bindings, "math", &Binding::name) > 0;
+    const bool has_math = std::ranges::any_of(
+        draft_.module().tree().bindings,
+        [&](const Binding& each) { return each.name == "math" && each.span.line < line; });
     const bool uses_math = reached_from(*kernel_, added_).contains("math");
     std::string above = uses_math && !has_math ? "import math\n\n" : "";
     for (size_t i = 0; i < added_.size(); ++i) {
@@ -230,14 +232,12 @@ class Grafter {
     draft_.put_above(above);
     const Names names = added_names();
     draft_.reread();
+    Block known = definitions_in(current_);
+    known.push_back(function_named(current_, draft_.subject().kernel));
     for (const Statement& each : definitions_in(draft_.module())) {
-      if (!overlap(writes(each), names)) continue;
-      const auto was_read = [&](const Expression& part) { return draft_.was_evaluated(part); };
-      if (each.kind == Statement::Kind::Define ? contains(each, was_read) : was_read(each.value))
-        continue;
-      throw Forbidden(each.span,
-                      "only a branch that is never taken uses this, so the front end skips it");
+      if (overlap(writes(each), names)) check_evaluated(draft_, each, known);
     }
+    check_evaluated(draft_, draft_.kernel, known);
     return draft_.source();
   }
 

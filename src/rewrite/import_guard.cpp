@@ -1,6 +1,7 @@
 #include "rewrite/import_guard.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/dtype.h"
 #include "rewrite/graft.h"
@@ -193,6 +194,47 @@ void check_names(const Statement& definition, const Names& globals, const Names&
       throw Forbidden(part->span,
                       text("Python would evaluate `{}` on import, before it is defined", name));
     }
+  }
+}
+
+void check_evaluated(const Draft& draft, Statement definition, Block known) {
+  Names old;
+  walk(known, [&](const Expression& each) { old.insert(print(each)); });
+  const auto require_read = [&](const Expression& each) {
+    if (draft.was_evaluated(each) || each.source.empty() || old.contains(print(each))) return;
+    throw Forbidden(each.span,
+                    "this is in a branch that is never taken, so the front end skips it");
+  };
+  if (definition.kind == Statement::Kind::Assign && !draft.was_evaluated(definition.value)) {
+    throw Forbidden(definition.span,
+                    "only a branch that is never taken uses this, so the front end skips it");
+  }
+  walk_statements(definition.body, [&](const Statement& each) {
+    if (each.value.kind != Kind::String) require_read(each.value);
+    const bool is_decided = each.kind == Statement::Kind::If && draft.fact(each.value).constant;
+    for (const Block* arm : {&each.body, &each.otherwise}) {
+      if (!is_decided || std::ranges::count(*arm, Statement::Kind::Continue, &Statement::kind) == 0)
+        continue;
+      throw Forbidden(each.span, "a `continue` cannot depend on constants alone");
+    }
+  });
+  walk(definition.body, [&](const Expression& each) {
+    if (each.kind == Kind::Call) require_read(each);
+  });
+
+  for (const Expression* part : evaluated_on_import(definition)) {
+    const bool is_type = part->kind == Kind::Subscript ? print(part->children[0]) != "pv.Const"
+                                                       : is_binary(*part, Operator::BitOr);
+    if (is_type || old.contains(print(*part))) continue;
+    const auto may_raise = [&](const Expression& each) {
+      const bool computes = each.kind == Kind::Call || is_binary(each, Operator::Power) ||
+                            is_binary(each, Operator::Divide);
+      const bool is_decorator = std::ranges::count(definition.decorators, &each,
+                                                   [](const Expression& one) { return &one; }) > 0;
+      return computes && !is_decorator && !std::isfinite(draft.fact(each).constant.value_or(NAN));
+    };
+    if (contains(*part, may_raise))
+      throw Forbidden(part->span, "this is not a finite constant, so Python might raise on import");
   }
 }
 

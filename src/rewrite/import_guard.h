@@ -1,7 +1,7 @@
 // The rules for top-level code that a model wrote. Each check throws Forbidden.
 #pragma once
 
-#include "rewrite/syntax.h"
+#include "rewrite/draft.h"
 
 namespace pavo::rewriting {
 
@@ -19,5 +19,9 @@ void check_kernel(const Statement& kernel, const Statement& original);
 /// evaluates on import must be bound `above`.
 void check_names(const Statement& definition, const Names& globals, const Names& visible,
                  const Names& above);
+
+/// Of a definition in the draft: the front end has read all of it that is not in the `known` ones,
+/// and has found a finite value for each call and power that Python will evaluate.
+void check_evaluated(const Draft& draft, Statement definition, Block known);
 
 }  // namespace pavo::rewriting

@@ -45,6 +45,7 @@ Names contract_names(const Draft& draft) {
 Sizes::Sizes(Draft& draft) : draft_(draft) {
   visit(draft.kernel.body);
   join_namesakes();
+  freeze_what_reaches_values();
 }
 
 Sizes::Size Sizes::make(int64_t value) {
@@ -62,6 +63,7 @@ void Sizes::join(Size first, Size second) {
   Class& kept = classes_[root(first)];
   Class& merged = classes_[root(second)];
   kept.steps = kept.steps || merged.steps;
+  kept.cuts_grid = kept.cuts_grid || merged.cuts_grid;
   kept.is_frozen = kept.is_frozen || merged.is_frozen;
   kept.is_joined = true;
   merged.parent = kept.parent;
@@ -122,6 +124,7 @@ std::vector<Sizes::Size> Sizes::strides_in(Expression& scalar) {
 }
 
 std::vector<Sizes::Size> Sizes::blocks_in(Expression& scalar) {
+  counted_.insert(&scalar);
   if (scalar.kind == Kind::Name) return blocks_[scalar.text];
   const bool divides = is_call(scalar, "cdiv") || is_binary(scalar, Operator::FloorDivide);
   if (divides && draft_.integer(scalar.children.back())) {
@@ -150,8 +153,10 @@ void Sizes::visit_loop(Statement& loop) {
   const std::vector<const Expression*> targets = items_of(loop.targets[0]);
   if (loop.value.kind != Kind::Call || parts.size() <= targets.size()) return;
   if (is_call(loop.value, "grid")) {
-    for (size_t axis = 0; axis < targets.size(); ++axis)
+    for (size_t axis = 0; axis < targets.size(); ++axis) {
       count_blocks(targets[axis]->text, {&parts[axis + 1]});
+      for (const Size block : blocks_[targets[axis]->text]) classes_[root(block)].cuts_grid = true;
+    }
   } else if (parts.size() == 4 && draft_.integer(parts[3]).value_or(0) > 1) {
     const Size step = written(parts[3]);
     classes_[root(step)].steps = true;
@@ -221,6 +226,7 @@ Sizes::Axes Sizes::infer(Expression& expression) {
     std::ranges::reverse(axes);
   } else if (expression.kind != Kind::Lambda && expression.kind != Kind::Comprehension) {
     for (Expression& child : expression.children) axes = broadcast(axes, infer(child));
+    if (is_binary(expression, Operator::Multiply)) strides_in(expression);
     if (is_binary(expression, Operator::Add)) {
       for (const Size stride : strides_in(expression)) {
         for (const Size axis : axes) join(stride, axis);
@@ -258,12 +264,14 @@ Sizes::Axes Sizes::infer_call(Expression& call) {
   }
   Axes axes;
   for (const Axes& operand : operands) axes = broadcast(axes, operand);
+  if (is_call(call, "cumsum")) extend(reduced_, axes);
   if (is_call(call, "sum") || is_call(call, "max") || is_call(call, "min")) {
     const Expression* axis = argument(call, 1, "axis");
+    if (axis == nullptr) extend(reduced_, axes);
     if (axis == nullptr || axes.empty()) return {};
     const auto reduced =
         axes.begin() + floor_mod(draft_.integer(*axis).value_or(0), std::ssize(axes));
-    *reduced = make(1);
+    reduced_.push_back(std::exchange(*reduced, make(1)));
     if (draft_.fact(call).shape.size() < axes.size()) axes.erase(reduced);
   }
   return axes;
@@ -305,6 +313,20 @@ void Sizes::join_namesakes() {
   for (const std::string& name : loose) {
     for (const Size use : uses[name]) join(uses[name][0], use);
   }
+}
+
+/// A size is part of the result if each item reduces along it, or uses its block's number as such.
+void Sizes::freeze_what_reaches_values() {
+  for (const Size size : reduced_) classes_[root(size)].is_frozen |= classes_[root(size)].cuts_grid;
+  walk_blocks(draft_.grid().body, [&](Block& block) {
+    for (Statement& statement : block) {
+      if (is_call(statement, "assert_tags")) continue;
+      walk(statement.value, [&](const Expression& each) {
+        if (each.kind != Kind::Name || counted_.contains(&each)) return;
+        for (const Size size : blocks_[each.text]) classes_[root(size)].is_frozen = true;
+      });
+    }
+  });
 }
 
 Expression Sizes::shape_of(const Expression& expression) {

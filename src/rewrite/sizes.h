@@ -43,6 +43,7 @@ class Sizes {
     Size parent = 0;
     int64_t value = 0;
     bool steps = false;
+    bool cuts_grid = false;
     bool is_frozen = false;
     bool is_joined = false;
   };
@@ -67,6 +68,7 @@ class Sizes {
   Axes infer_call(Expression& call);
   Axes infer_subscript(Expression& subscript);
   void join_namesakes();
+  void freeze_what_reaches_values();
 
   Draft& draft_;
   std::vector<Class> classes_;
@@ -75,6 +77,8 @@ class Sizes {
   std::map<std::string, Axes> variables_;
   std::map<std::string, std::vector<Size>> strides_;
   std::map<std::string, std::vector<Size>> blocks_;
+  std::set<const Expression*> counted_;  ///< Uses of a block's number that only find its place.
+  std::vector<Size> reduced_;
 };
 
 }  // namespace pavo::rewriting

@@ -15,20 +15,20 @@ constexpr int64_t least_split_bytes = 4096;
 constexpr int64_t most_parts = 32;
 
 constexpr double cycles_a_microsecond = 1900;
-/// An H200's. With slower memory the tilings only differ less.
-constexpr double memory_bytes_a_microsecond = 4.8e6;
-constexpr double l2_bytes_a_cycle = 11'800;
-constexpr double shared_cycles_a_line = 0.54;
-constexpr double zero_fill_cycles_a_line = 10;
+/// What an H200 reaches. With slower memory the tilings only differ less.
+constexpr double memory_bytes_a_microsecond = 4.2e6;
+constexpr double l2_bytes_a_cycle = 11'000;
+constexpr double one_processors_bytes_a_cycle = 110;
+constexpr double shared_cycles_a_line = 0.66;
 /// At the power limit, what is fetched lowers the clock even if it arrives in time.
-constexpr double power_cycles_a_byte = 0.0033;
+constexpr double power_cycles_a_byte = 0.0037;
 /// Rows that do not start on lines make each step touch two.
-constexpr double straddling_factor = 2;
-constexpr double store_cycles_an_element = 0.05;
-constexpr double cluster_cycles_a_step = 23;
-constexpr double cluster_microseconds = 1.9;
-constexpr double second_launch_microseconds = 1.2;
-constexpr double part_microseconds_an_element = 1.5e-6;
+constexpr double straddling_factor = 2.1;
+constexpr double store_cycles_an_element = 0.058;
+constexpr double cluster_cycles_a_line = 5.2;
+constexpr double cluster_microseconds = 1.2;
+constexpr double second_launch_microseconds = 0.44;
+constexpr double part_microseconds_an_element = 2.2e-6;
 
 /// Two limits that are close together cost more than either alone.
 double soft_maximum(std::initializer_list<double> limits) {
@@ -51,20 +51,17 @@ double line_cycles(const ProductTiling& tiling, const ProductShape& shape, doubl
                    double processors) {
   const double height = tiling.height;
   const double width = tiling.width;
-  // A tile with too few rows for a wgmma is multiplied transposed.
-  const double instructions = (height < wgmma_rows ? width : height) / wgmma_rows;
-  const double columns = height < wgmma_rows ? height : width;
+  const double instructions = height / wgmma_rows;
   const double real_rows = std::min(tiling.height, shape.m);
   const double real_columns = std::min(tiling.width, shape.n);
   const double fetched = (real_rows / tiling.cluster_columns + real_columns / tiling.cluster_rows) *
                          line_bytes * (shape.k_bytes % line_bytes == 0 ? 1 : straddling_factor);
 
-  const double tensor_cores = 2 * instructions * columns;
+  const double tensor_cores = 2 * instructions * width;
   const double shared =
-      shared_cycles_a_line * (instructions * (wgmma_rows + columns) + height + width);
-  const double zero_fill = zero_fill_cycles_a_line * (height - real_rows + width - real_columns);
-  const double loads = std::max(fetched * active / l2_bytes_a_cycle, zero_fill);
-  return soft_maximum({tensor_cores, shared, loads}) +
+      shared_cycles_a_line * (instructions * (wgmma_rows + width) + height + width);
+  return soft_maximum({tensor_cores, shared, fetched * active / l2_bytes_a_cycle,
+                       fetched / one_processors_bytes_a_cycle}) +
          power_cycles_a_byte * fetched * active / processors;
 }
 
@@ -75,7 +72,7 @@ double microseconds(const ProductTiling& tiling, const ProductShape& shape, cons
   const double lines = static_cast<double>(plan.steps) * tiling.depth_bytes / line_bytes;
   const bool clustered = tiling.cluster_rows * tiling.cluster_columns > 1;
   const double sums = lines * line_cycles(tiling, shape, std::min(items, processors), processors) +
-                      (clustered ? cluster_cycles_a_step * plan.steps : 0);
+                      (clustered ? cluster_cycles_a_line * lines : 0);
   const double each_element = plan.parts > 1 ? 2 * store_cycles_an_element
                                              : store_cycles_an_element + shape.finishing_cycles;
   const double epilogue = each_element * tiling.height * tiling.width;

@@ -1,8 +1,8 @@
 // Chooses how to tile a matrix product on Hopper, from a model and with nothing timed.
 //
 // The model knows whole waves of tiles, and what bounds a step along k: the tensor cores, shared
-// memory, L2 or memory. Its constants are fitted to timings of `pavo.ops.matmul` on an H100 and an
-// H200, so they stand for power as well as for latency.
+// memory, L2 or memory. Its constants are fitted to timings of `pavo.ops.matmul` at 76 shapes on
+// an H200, so they stand for power as well as for latency.
 #pragma once
 
 #include <cstdint>

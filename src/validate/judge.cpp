@@ -32,14 +32,15 @@ constexpr double least_share_of_roofline = 0.8;
 struct Variation {
   runtime::Spread spread;
   int64_t multiple = 1;
+  bool varies_scalars = false;
   const char* words = "";
 };
 
 /// Aligned shapes reach a kernel that needs TMA; the last, for winners, may reach its fallback.
 constexpr Variation variations[] = {
-    {{4, true}, 16, "normal inputs times 4"},
-    {{1.0 / 16, false}, 16, "small positive inputs"},
-    {{1, true}, 1, "normal inputs"},
+    {{4, true}, 16, false, "normal inputs times 4"},
+    {{1.0 / 16, false}, 16, true, "small positive inputs and other scalars"},
+    {{1, true}, 1, false, "normal inputs"},
 };
 
 /// The kinds of obligation that are undecided.
@@ -107,8 +108,9 @@ std::list<Trial> Judge::trials_for(Kernel& candidate, const Job& job) {
   Random random(job.seed);
   std::list<Trial> trials;
   const size_t count = std::size(variations) - (job.is_final ? 0 : 1);
-  for (const auto& [spread, multiple, words] : std::span(variations).first(count)) {
-    const ShapeLimits limits{device_.is_gpu() ? tested_elements : simulated_elements, multiple};
+  for (const auto& [spread, multiple, varies_scalars, words] : std::span(variations).first(count)) {
+    const ShapeLimits limits{device_.is_gpu() ? tested_elements : simulated_elements, multiple,
+                             varies_scalars};
     if (auto small = smaller_workload(workload_, signature, limits, spread, random)) {
       trials.emplace_back(*original_, candidate, std::move(*small), device_, words);
     }
@@ -156,6 +158,35 @@ void Judge::test_and_time(Kernel& candidate, const Job& job, Result& result) {
   }
 }
 
+/// A call may also name a constant's new default, and must then get what the original gave for it.
+void Judge::check_new_defaults(Kernel& candidate, uint64_t seed) {
+  front::Constants values = task_.given;
+  for (const ConstantParameter& own : candidate.contract().constants) {
+    const auto& first = original_->contract().constants;
+    const auto before = std::ranges::find(first, own.name, &ConstantParameter::name);
+    if (before != first.end() && before->value != own.value) values[own.name] = own.value;
+  }
+  if (values == task_.given) return;
+  Random random(seed);
+  auto workload = smaller_workload(workload_, original_->signature(),
+                                   {simulated_elements, 16, true}, {}, random);
+  if (!workload) return;
+  std::optional<Kernel> named;
+  try {
+    named
+        .emplace(std::make_shared<pipeline::Source>(module_of(task_.source), task_.kernel, values),
+                 target_)
+        .admit({});
+  } catch (const UserError&) {
+    return;  // The original took no such call.
+  }
+  // On the simulator, since the original may be very slow to compile with such constants.
+  Trial trial(*named, candidate, std::move(*workload), {},
+              "normal inputs, against the original with the new defaults");
+  trial.run();
+  if (const auto fault = trial.fault()) throw Rejection{Outcome::Wrong, *fault};
+}
+
 void Judge::describe(Kernel& candidate, Result& result) const {
   const tile::Kernel& kernel = candidate.definition();
   const thread::Program program = lower(kernel, *target_, Variant::Aligned);
@@ -196,6 +227,7 @@ Result Judge::judge(const Job& job) {
     result.failed_step = -1;
     const std::unique_ptr<Kernel> candidate = proved(job.source, false);
     test_and_time(*candidate, job, result);
+    if (job.is_final) check_new_defaults(*candidate, job.seed);
     describe(*candidate, result);
     if (device_.is_gpu()) check_plausible(*candidate, result);
     const pipeline::Admission& admission = candidate->admit(device_);

@@ -32,6 +32,7 @@ class Judge {
   std::unique_ptr<pipeline::Kernel> proved(const std::string& source, bool is_step);
   std::list<Trial> trials_for(pipeline::Kernel& candidate, const Job& job);
   void test_and_time(pipeline::Kernel& candidate, const Job& job, Result& result);
+  void check_new_defaults(pipeline::Kernel& candidate, uint64_t seed);
   void describe(pipeline::Kernel& candidate, Result& result) const;
   void check_plausible(const pipeline::Kernel& candidate, const Result& result) const;
 

@@ -39,6 +39,26 @@ NamedIntegers draw_dims(NamedIntegers dims, int64_t cap, int64_t multiple, int a
   return dims;
 }
 
+/// A default such as 0 or 1 can hide a whole term.
+sim::Scalar varied(const ScalarParameter& parameter, sim::Scalar value, Random& random) {
+  if (parameter.dtype == DType::Bool) return {1 - value.integer};
+  if (!is_float(parameter.dtype)) return {value.integer + 1 + random.below(3)};
+  return {.real = (value.real == 0 ? 1 : value.real) * (0.3 + 0.4 * random.fraction())};
+}
+
+/// Changes each scalar that can change by itself.
+void vary_scalars(Workload& workload, const runtime::Signature& signature, Random& random) {
+  for (size_t i = 0; i < workload.scalars.size(); ++i) {
+    const sim::Scalar given = workload.scalars[i];
+    workload.scalars[i] = varied(signature.contract().scalars[i], given, random);
+    try {
+      workload.solved_call(signature);
+    } catch (const UserError&) {
+      workload.scalars[i] = given;
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<Workload> smaller_workload(const Workload& full, const runtime::Signature& signature,
@@ -49,6 +69,7 @@ std::optional<Workload> smaller_workload(const Workload& full, const runtime::Si
       Workload small{draw_dims(full.dims, cap, limits.multiple, attempt, random), full.scalars};
       try {
         if (element_count(small, signature) > limits.elements) continue;
+        if (limits.varies_scalars) vary_scalars(small, signature, random);
         runtime::draw_missing_inputs(small, signature, random.next(), spread);
         return small;
       } catch (const UserError&) {

@@ -12,9 +12,10 @@ struct ShapeLimits {
   int64_t elements = 0;  ///< Of all the tensors.
   /// Large dims are multiples of this where `requires` allows, and rarely of anything larger.
   int64_t multiple = 1;
+  bool varies_scalars = false;  ///< Where `requires` allows. A float keeps its sign.
 };
 
-/// A workload with the same scalars, no dim larger than in `full`, and drawn inputs. Empty if no
+/// A workload with no dim larger than in `full`, and drawn inputs. Empty if no
 /// shape that was tried meets `requires`.
 std::optional<runtime::Workload> smaller_workload(const runtime::Workload& full,
                                                   const runtime::Signature& signature,

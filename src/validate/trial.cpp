@@ -20,6 +20,7 @@ Trial::Trial(pipeline::Kernel& original, pipeline::Kernel& candidate, runtime::W
   workspace_.prepare(original_);
   warnings_.clear();
   workspace_.prepare(candidate_);
+  assembled_ = warnings_;
 }
 
 Tensors Trial::fetch(bool with_inputs) const {

@@ -31,7 +31,7 @@ class Trial {
   /// What is wrong with anything that the candidate left.
   std::optional<std::string> fault() const;
   /// What the assembler said of the candidate, such as that it spills.
-  const std::vector<std::string>& warnings() const { return warnings_; }
+  const std::vector<std::string>& warnings() const { return assembled_; }
 
  private:
   Tensors fetch(bool with_inputs) const;
@@ -42,6 +42,7 @@ class Trial {
   runtime::Device device_;
   std::string inputs_;
   std::vector<std::string> warnings_;
+  std::vector<std::string> assembled_;
   pipeline::Workspace workspace_;
   Tensors expected_;
   Tensors first_;

@@ -34,8 +34,10 @@ def test_each_launch_goes_to_one_of_the_two(device, tmp_path):
         (value,) = set(device.get(fast(device.put(np.ones(n), "float32"), **keywords)))
         return value
 
-    assert [factor(128), factor(130), factor(128), factor(128, by=-1.0)] == [2, 1, 2, 1]
-    assert [factor(128, B=128), factor(128, B=32)] == [2, 1]
+    with pytest.warns(pv.KernelWarning, match="the fallback runs") as warned:
+        assert [factor(128), factor(130), factor(128), factor(128, by=-1.0)] == [2, 1, 2, 1]
+        assert [factor(128, B=128), factor(128, B=32)] == [2, 1]
+    assert len(warned) == 2 and "N=130" in str(warned[0].message)
     with pytest.raises(pv.ArgumentError, match="dtype"):
         fast(device.put(np.ones(128), "float16"))
 

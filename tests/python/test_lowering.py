@@ -73,6 +73,17 @@ def test_pipes_over_several_waves(hopper, k, name, dtype):
     check_product(hopper, getattr(hardware, name), (m, n, k), dtype, "NT")
 
 
+def test_a_busy_queue_skips_no_item(hopper):
+    """Items that do little but store keep loads of the queue waiting behind those stores."""
+    m, n, launches = (3000, 3100, 500) if hopper.is_gpu else (130, 40, 1)
+    a, b = factor(hopper, (m, 1), "float16"), factor(hopper, (n, 1), "float16")
+    c = hopper.put(np.zeros((m, n)), "float32")
+    for _ in range(launches):
+        c[...] = np.nan
+        hardware.queued(a, b, c)
+        assert (c == c).all()
+
+
 def test_factor_in_registers_survives_a_loop(hopper):
     q, k = factor(hopper, (64, 64), "float16"), factor(hopper, (150, 64), "float16")
     early, late = (hopper.get(q) @ x.T @ x for x in np.split(hopper.get(k), [128]))

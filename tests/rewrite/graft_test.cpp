@@ -97,6 +97,13 @@ TEST(Graft, RejectsWhatWouldRunOrBeSkipped) {
       "Z = Y\nY = 1\n" + uses,
       "Z = os.environ[1] = 1\n" + uses,
       "Z = (1,) * 99999999999\n" + never,
+      "Z = min(N, 4)\n" + uses,
+      "import math\nZ = math.log(0)\n" + uses,
+      "Z = 10.0**400.0\n" + uses,
+      edited("    for i", "    if False:\n        pv.zeros(a=1, a=2)\n    for i"),
+      edited("    for i", "    z = 1 if True else pv.zeros(a=1, a=2)\n    for i"),
+      edited("    for i", "    if False:\n        continue\n    for i"),
+      edited("    for i", "    if False:\n        z = *N\n    for i"),
       "pv = 1\n" + kernel,
       "@pv.inline\ndef Z(v=os.getcwd()):\n    return 1\n" + calls,
       "@pv.inline\ndef Z(v: os.getcwd() = 1):\n    return 1\n" + calls,
@@ -115,6 +122,13 @@ TEST(Graft, RejectsWhatWouldRunOrBeSkipped) {
   for (const std::string& reply : replies) EXPECT_THROW(grafted(reply), Forbidden) << reply;
   EXPECT_THROW(grafted(edited("    for i", "    if False:\n        os.getcwd()\n    for i")),
                UserError);
+}
+
+TEST(Graft, MathIsImportedBeforeItIsUsed) {
+  const std::string late = with_fallback(subject, head + kernel + "\nimport math\n");
+  EXPECT_THAT(graft(subject, late, late,
+                    "Z = math.sqrt(4)\n" + edited("    for i", "    z = Z\n    for i")),
+              HasSubstr("import math\n\nZ = "));
 }
 
 TEST(Graft, AnEncodingCommentNeverReachesTheFirstLines) {

@@ -12,7 +12,7 @@ const std::vector<ProductTiling> tilings = {{128, 256, 128, false, 2, 1},
                                             {128, 256, 128},
                                             {128, 128, 128, true},
                                             {64, 128, 128},
-                                            {16, 64, 256}};
+                                            {64, 64, 256}};
 
 ProductPlan plan(int64_t m, int64_t n, int64_t k, bool may_split = true) {
   return choose_product(tilings, {.m = m, .n = n, .k_bytes = 2 * k, .may_split = may_split}, 132);

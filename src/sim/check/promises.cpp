@@ -142,7 +142,9 @@ Problem TermPromise::problem(const std::string& complaint, const Term* term) con
         "accumulator that is reset";
     return problem;
   }
-  problem.hint = "look for tiles that overlap, or padding that a mask should have made 0";
+  constexpr std::array neutrals = {"0", "-pv.inf", "pv.inf"};
+  problem.hint = text("look for tiles that overlap, or padding that a mask should have made {}",
+                      neutrals.at(static_cast<int>(promise_.terms->over)));
   const bool is_product = term->right != Shadows::zero;
   add_trail(run_, shadows_, is_product ? "its left factor" : "the term", term->left, problem.trail);
   if (is_product) add_trail(run_, shadows_, "its right factor", term->right, problem.trail);

@@ -118,6 +118,24 @@ def test_with_no_contract_a_kernel_that_writes_nothing_fails_its_test(model, opt
     assert outcomes(archive) == ["wrong"]
 
 
+@pytest.mark.parametrize(
+    ("parameter", "replied", "words"),
+    [
+        ("by: pv.f32 = 2.0", "by: pv.f32 = 2.0", "other scalars"),
+        ("by: pv.Const = 2", "by: pv.Const = 3", "the new defaults"),
+    ],
+)
+def test_a_parameter_cannot_be_replaced_by_its_default(
+    parameter, replied, words, model, optimize, archive
+):
+    model.edits = [reply("N]):", f"N], {replied}):")]
+    optimize(
+        "--attempts=1",
+        source=DOUBLE.replace("N]):", f"N], {parameter}):").replace("2 * pv", "by * pv"),
+    )
+    assert outcomes(archive) == ["wrong"] and words in rows(archive)[1]["message"]
+
+
 def test_more_assertions_earn_nothing(model, optimize, archive):
     assertion = "        pv.assert_tags(lambda t: t.i // 1024 == i, x.tile(i * 1024, 1024))\n"
     for edit in (reply(), reply(STORE, 3 * assertion + STORE)):

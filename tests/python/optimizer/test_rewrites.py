@@ -68,6 +68,7 @@ def test_plain_kernels_of_many_styles_reach_the_hardware(path, flags, recipes, t
     assert getattr(load(fast), name).__name__ == name
 
 
+@pytest.mark.filterwarnings("ignore:.*the fallback runs")
 def test_the_result_takes_every_call_that_the_original_did(hopper, tmp_path, monkeypatch):
     name = "cuda" if hopper.is_gpu else "cpu"
     run, fast = optimize(KERNELS / "matmul.py", CUBE, "--attempts=3", folder=tmp_path, device=name)
@@ -145,6 +146,26 @@ def test_a_constant_that_matters_is_left_alone(old, new, outcome, tmp_path, arch
     path = write_kernel(tmp_path / "scale.py", SCALE.replace(old, new))
     _, fast = optimize(path, "--shape=N=1000000", without_rewrites(tmp_path), folder=tmp_path)
     assert outcomes(archive) == [outcome] and fast.read_text() == path.read_text()
+
+
+@pytest.mark.parametrize(
+    "factor", ["(2.0 if i < 100 else 1.0)", "pv.max(pv.load(x.tile(i * 32, 32)))"]
+)
+def test_a_size_that_is_part_of_the_result_stays(factor, tmp_path):
+    path = write_kernel(tmp_path / "double.py", DOUBLE.replace("2 * pv", f"{factor} * pv"))
+    done = pavo("rewrite", path, "vector_access")
+    assert done.returncode == 2 and "cannot change" in done.stderr
+
+
+def test_one_of_several_defaults_changes_beside_a_fallback(tmp_path):
+    source = SCALE.replace("] = 32,", "] = 32, U: pv.Const = 1,").replace(
+        "        for i in", "        assert TILE * U <= 64\n        for i in"
+    )
+    path = write_kernel(tmp_path / "scale.py", source)
+    run, fast = optimize(path, "--shape=N=1000000", without_rewrites(tmp_path), folder=tmp_path)
+    assert run["plan"] == "constants:TILE=64" and pavo("check", fast, "-DU=2").returncode == 0
+    done = pavo("optimize", fast, "--kernel=scale_plain", "--shape=N=9", "-o", fast)
+    assert done.returncode == 2 and "is the fallback of `scale`" in done.stderr
 
 
 def test_a_step_that_is_refuted_is_left_out(tmp_path, archive):

@@ -22,13 +22,9 @@ TILINGS = (
     (64, 96, 128, 2, False, (1, 1), 3),
     (64, 64, 128, 2, False, (1, 1), 1),
     (64, 128, 128, 1, False, (1, 1), 2),
-    (64, 128, 128, 1, False, (2, 1), 2),
     (64, 64, 256, 1, False, (1, 1), 1),
     (64, 64, 256, 1, False, (2, 1), 1),
     (64, 32, 256, 1, False, (1, 1), 1),
-    (16, 128, 128, 1, False, (1, 1), 0),
-    (16, 64, 256, 1, False, (1, 1), 0),
-    (32, 64, 256, 1, False, (1, 1), 0),
     (64, 128, 256, 1, False, (1, 1), 2),
     (64, 96, 256, 1, False, (1, 1), 3),
     (64, 192, 128, 3, False, (1, 1), 1),
@@ -46,8 +42,6 @@ def tile_shape(tiling):
 @pv.inline
 def declare_staging(tiling, dtype):
     _, columns, _, copies, _, _, panels = tiling
-    if panels == 0:
-        return None, 0
     wide = 64 if columns % 64 == 0 else 32
     staging = pv.shared(dtype, (copies, panels, 64, wide), swizzle=2 * wide)
     return staging, copies * panels * 64 * wide * 2
@@ -138,9 +132,6 @@ def first_row(tiling, copy):
 def multiply_slot(slot, row, rows, a_across, b_across, acc):
     a = slot.a.T if a_across else slot.a
     b = slot.b if b_across else slot.b.T
-    if rows < 64:
-        # A wgmma has 64 rows, and TMA is slow to fill in zeros. So this is the transposed product.
-        return pv.wgmma(b.T, a.T, acc)
     return pv.wgmma(a.tile((row, 0), (rows, a.shape[1])), b, acc)
 
 
@@ -155,7 +146,7 @@ def multiply(ring, tiling, copy, steps, a_across, b_across):
         ring.release()
     pv.wgmma_wait(0)
     ring.release()
-    return acc.T if rows < 64 else acc
+    return acc
 
 
 @pv.inline
@@ -165,9 +156,6 @@ def store_by_panels(c, corner, pieces, staging, copy, aligned, finish):
     TMA takes the panels if the rows of `c` are `aligned`, and otherwise the threads do.
     """
     rows, columns = pieces[0].shape
-    if staging is None:
-        pv.store(c.tile(corner, (rows, columns)), finish(pieces[0]))
-        return
     _, buffers, _, wide = staging.shape
     across = len(pieces) * columns // wide
     count = rows // 64 * across
