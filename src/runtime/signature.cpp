@@ -154,11 +154,19 @@ void Signature::solve(Call& call, const NamedIntegers& dims) const {
       refuse_overflow(*requirement);
     }
     if (holds) continue;
+    std::vector<std::string> values;
     for (size_t i = 0; i < call.scalars.size(); ++i) {
       const ScalarParameter& scalar = contract_.scalars[i];
       if (!is_float(scalar.dtype) || !contains(requirement->condition, scalar.variable())) continue;
-      refuse(text("the kernel requires `{}`, which is false for {}={}", requirement->source,
-                  scalar.name, call.scalars[i].real),
+      values.push_back(text("{}={}", scalar.name, call.scalars[i].real));
+    }
+    if (!values.empty()) {
+      for (const auto& [name, value] : integers(call)) {
+        if (contains(requirement->condition, Expr::variable(name)))
+          values.push_back(text("{}={}", name, value));
+      }
+      refuse(text("the kernel requires `{}`, which is false for {}", requirement->source,
+                  join(values, " ")),
              {}, requirement->span);
     }
     refuse_violation(*requirement, {integers(call)});

@@ -86,7 +86,9 @@ def fetch_operands(slot, tiling, a, b, corner, k, a_across=False, b_across=False
         (slot.a, a, corner[0], a_across, axis + 1 if across > 1 else None),
         (slot.b, b, corner[1], b_across, axis if down > 1 else None),
     ):
-        if is_across or multicast is not None:
+        # The largest 8-bit tiling has no registers for the test of `fetch_rows`.
+        is_crowded = source.dtype != pv.bf16 and source.dtype != pv.f16 and tiling[1] == 256
+        if is_across or multicast is not None or is_crowded:
             origin = (k, first) if is_across else (first, k)
             pv.tma_load(target, source.tile(origin, target.shape), multicast=multicast)
         else:
