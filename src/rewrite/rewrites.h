@@ -46,8 +46,9 @@ void skip_masked_blocks(Draft& draft, const Setting& setting);
 void mask_edges(Draft& draft, const Setting& setting);
 // base_two.cpp
 void base_two(Draft& draft, const Setting& setting);
-// staging.cpp
+// stage.cpp
 void stage(Draft& draft, const Setting& setting);
+// staging.cpp
 void wgmma(Draft& draft, const Setting& setting);
 void copy_ring(Draft& draft, const Setting& setting);
 // roles.cpp

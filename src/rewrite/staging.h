@@ -13,6 +13,9 @@
 
 namespace pavo::rewriting {
 
+/// `name = pv.mma(...)`.
+bool is_product(const Statement& statement);
+
 struct Fill {
   std::string buffer;
   Expression value;

@@ -6,6 +6,7 @@ import signal
 import sqlite3
 import subprocess
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 from runs import children, is_running, outcomes, rows, wait_until
@@ -108,6 +109,15 @@ def test_a_strange_archive_is_refused_and_left_alone(sql, message, command, arch
     for done in (pavo(*command), pavo("report", "--list")):
         assert done.returncode == 2 and message in done.stderr
     assert archive.read_bytes() == saved
+
+
+def test_an_archive_of_version_1_opens_whole(tmp_path, archive):
+    """archive_v1.sql is what the first release wrote, and never changes."""
+    with contextlib.closing(sqlite3.connect(archive)) as database:
+        database.executescript((Path(__file__).parent / "archive_v1.sql").read_text())
+    assert "double at N=10000000: 6.86x estimated" in pavo("report", "--list").stdout
+    assert pavo("report", "-o", tmp_path / "run.html").returncode == 0
+    assert "fallback=double_plain" in Page((tmp_path / "run.html").read_text()).text
 
 
 class Page(HTMLParser):
