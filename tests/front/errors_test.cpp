@@ -253,7 +253,7 @@ TEST(Errors, Signatures) {
       {
           {"@pv.kernel\ndef $kernel(): pass", "no grid loop"},
           {"C = 1\nfrom other import *\n@pv.kernel\ndef kernel(): $C", "more than once"},
-          {"@pv.kernel($stages=2)\ndef kernel(): pass", "only option"},
+          {"@pv.kernel($stages=2)\ndef kernel(): pass", "the options of a kernel"},
           {"@pv.kernel(warps=$'W')\ndef kernel(): pass", "not a pv.Const"},
           {"@pv.kernel(warps='W')\ndef $kernel(W: pv.Const = 64):\n  for i in pv.grid(1): pass",
            "64 warps", resource},
