@@ -147,7 +147,7 @@ std::string to_html(const pipeline::CheckResult& result) {
   out += text("<h1>pavo check: <span class=\"{0}\">{0}</span></h1>\n", name(result.verdict()));
   out += articles(result.findings, "error");
   for (const pipeline::CheckResult::Entry& entry : result.kernels) {
-    const auto& [file, report, pictures, instance] = entry;
+    const auto& [file, report, pictures, instance, stand_in] = entry;
     const Tally total = report.total();
     out += text(
         "<h2>{0}: <span class=\"{1}\">{1}</span></h2>\n"

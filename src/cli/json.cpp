@@ -78,13 +78,14 @@ Json describe(const std::vector<Finding>& findings) {
 
 std::string to_json(const pipeline::CheckResult& result) {
   Json kernels = Json::array();
-  for (const auto& [file, report, pictures, instance] : result.kernels) {
+  for (const auto& [file, report, pictures, instance, stand_in] : result.kernels) {
     Json by_kind = Json::object();
     for (const auto& [kind, tally] : report.obligations) {
       by_kind[std::string(name(kind))] = describe(tally);
     }
     kernels.push_back({{"name", report.kernel},
                        {"instance", instance},
+                       {"analysed", stand_in.empty() ? report.kernel : stand_in},
                        {"file", file},
                        {"verdict", name(report.verdict())},
                        {"obligations", describe(report.total())},

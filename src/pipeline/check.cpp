@@ -130,6 +130,7 @@ class Checker {
         kernel = std::move(fallback);
       }
     }
+    if (kernel.name != name) entry.stand_in = kernel.name;
     const thread::Program program = lower(kernel, target, Variant::General);
     Report& report = entry.report = verify(kernel, program, target, options);
     // A wrong kernel's errors should not be buried under remarks on its speed.
@@ -183,7 +184,10 @@ class Checker {
 }  // namespace
 
 std::string CheckResult::Entry::title() const {
-  return instance.empty() ? report.kernel : text("{}[{}]", report.kernel, instance);
+  const std::string own =
+      instance.empty() ? report.kernel : text("{}[{}]", report.kernel, instance);
+  return stand_in.empty() ? own
+                          : text("{} (not analysed; its fallback {} runs here)", own, stand_in);
 }
 
 Verdict CheckResult::verdict() const {

@@ -30,7 +30,10 @@ struct CheckResult {
     std::map<size_t, sim::Picture> pictures;
     std::string instance;  ///< Such as "F=bf16 D=64". A generic kernel has an entry for each.
 
-    /// Such as "gemm[F=bf16]".
+    /// If the kernel leaves all of these launches to its fallback: that, which alone was analysed.
+    std::string stand_in;
+
+    /// Such as "gemm[F=bf16]", and names any stand-in.
     std::string title() const;
   };
   std::vector<Entry> kernels;

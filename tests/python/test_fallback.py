@@ -1,5 +1,7 @@
 """`@pv.kernel(fallback=...)` and `pv.handles`."""
 
+import json
+
 import numpy as np
 import pavo as pv
 import pytest
@@ -44,8 +46,19 @@ def test_each_launch_goes_to_one_of_the_two(device, tmp_path):
 
 def test_commands_take_the_pair_as_one_kernel(tmp_path):
     path = write_kernel(tmp_path / "pair.py", PAIR)
-    for flags in ([], ["--shape=N=65"], ["--kernel=fast"], ["-DB=32"]):
-        assert pavo("check", path, *flags).stdout.count(": proved") == 2
+    for flag, analysed in [
+        ("-DB=64", "fast"),
+        ("--kernel=fast", "fast"),
+        ("--shape=N=65", "plain"),
+        ("-DB=32", "plain"),
+    ]:
+        report = pavo("check", path, flag).stdout
+        assert report.count(": proved") == 2
+        assert ("fast (not analysed" in report) == (analysed == "plain")
+        assert (
+            json.loads(pavo("check", path, flag, "--json").stdout)["kernels"][1]["analysed"]
+            == analysed
+        )
     done = pavo("run", path, "--shape=N=65", "--device=cpu")
     assert done.stdout.startswith("fast at") and "the fallback runs" in done.stderr
 

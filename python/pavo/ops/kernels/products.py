@@ -79,16 +79,16 @@ def fetch_rows(target, source, first, k):
 
 
 @pv.inline
-def fetch_operands(slot, tiling, a, b, corner, k, a_across=False, b_across=False, axis=0):
-    """`axis` is the grid's axis for the rows of tiles."""
+def fetch_operands(
+    slot, tiling, a, b, corner, k, a_across=False, b_across=False, axis=0, whole=False
+):
+    """`axis` is the grid's axis for the rows of tiles. `whole` boxes take fewer registers."""
     down, across = tiling[5]
     for target, source, first, is_across, multicast in (
         (slot.a, a, corner[0], a_across, axis + 1 if across > 1 else None),
         (slot.b, b, corner[1], b_across, axis if down > 1 else None),
     ):
-        # The largest 8-bit tiling has no registers for the test of `fetch_rows`.
-        is_crowded = source.dtype != pv.bf16 and source.dtype != pv.f16 and tiling[1] == 256
-        if is_across or multicast is not None or is_crowded:
+        if is_across or multicast is not None or whole:
             origin = (k, first) if is_across else (first, k)
             pv.tma_load(target, source.tile(origin, target.shape), multicast=multicast)
         else:

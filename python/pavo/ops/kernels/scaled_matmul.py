@@ -12,6 +12,7 @@ from .products import (
     first_row,
     loading_role,
     multiplying_role,
+    role_registers,
     stages_that_fit,
     store_by_panels,
     tile_shape,
@@ -70,6 +71,7 @@ def scaled_product(a, b, c, tiling, aligned, scale_a, scale_b, finish):
         scales = pv.shared(pv.f32, (height,))
         ring = pv.pipe(stages_that_fit(tiling, reserved + 4096), a=left, b=right, scales=scales)
     steps = pv.cdiv(K, BLOCK)
+    is_lean = role_registers(tiling, accumulators=2)[0] == 24
 
     for i, j in pv.grid(
         pv.cdiv(M, height), pv.cdiv(N, width), persistent=True, group=8, cluster=tiling[5]
@@ -78,7 +80,7 @@ def scaled_product(a, b, c, tiling, aligned, scale_a, scale_b, finish):
         with loading_role(tiling, accumulators=2):
             for step in range(steps):
                 slot = ring.acquire()
-                fetch_operands(slot, tiling, a, b, (top, column), step * BLOCK)
+                fetch_operands(slot, tiling, a, b, (top, column), step * BLOCK, whole=is_lean)
                 if scale_a is not None:
                     pv.tma_load(slot.scales, scale_a[step].tile(top, height))
                 ring.commit()
