@@ -31,3 +31,13 @@ function(pavo_stage name)
     add_test(NAME ${name} COMMAND ${name}_test)
   endif()
 endfunction()
+
+# pavo_embed(NAME FILE) lets the stage include src/NAME/FILE as a string, from NAME/STEM.inc.
+function(pavo_embed name file)
+  set(source ${PROJECT_SOURCE_DIR}/src/${name}/${file})
+  cmake_path(GET source STEM stem)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(READ ${source} contents)
+  file(CONFIGURE OUTPUT embedded/${name}/${stem}.inc CONTENT "R\"text(@contents@)text\"" @ONLY)
+  target_include_directories(${name} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
+endfunction()

@@ -3,6 +3,7 @@
 from pavo import _native
 from pavo._kernel import Kernel as Kernel
 from pavo._kernel import kernel as kernel
+from pavo._kernel import program as program
 from pavo.errors import ArgumentError as ArgumentError
 from pavo.errors import DeviceError as DeviceError
 from pavo.errors import Error as Error

@@ -72,4 +72,9 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     return Kernel if function is None else Kernel(function)
 
 
+def program(function: Callable[..., Any], /) -> Kernel:
+    """Marks a program: several launches under one contract, which is called like a kernel."""
+    return Kernel(function)
+
+
 _native.set_package_folders(_search_path())

@@ -125,6 +125,25 @@ class Sequences(Protocol):
         """The sequence of such an item, and the number of its tile there."""
 
 
+class Groups(Protocol):
+    """Entries that `pv.group_by` has sorted into positions, which are cut into tiles."""
+
+    tiles: int
+    """How many tiles there are. The last ones may be unused."""
+    group: View
+    """Each tile's key, or -1."""
+    size: View
+    """How many of each tile's positions are used."""
+    row: View
+    """The row of the entry at each used position."""
+    column: View
+    """Its column."""
+    place: View
+    """Each entry's position, or -1."""
+    first: View
+    """Each group's first tile, then the number of used tiles."""
+
+
 class Mbarrier(Protocol):
     """A hardware barrier in shared memory, whose phases run on from item to item."""
 

@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeVar
 from pavo._values import (
     Dim,
     DType,
+    Groups,
     Mbarrier,
     NamedBarrier,
     Operand,
@@ -32,6 +33,7 @@ __all__ = [
     "erf", "sigmoid", "floor", "ceil", "print", "shared", "sync", "role", "pipe", "copy_async",
     "copy_commit", "copy_wait", "tma_load", "tma_store", "tma_store_wait", "wgmma", "wgmma_wait",
     "mbarrier", "named_barrier", "thread_id", "shuffle_xor", "with_layout", "dtypes", "offsets",
+    "writes", "launch", "scratch", "group_by",
 ]  # fmt: skip
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -151,6 +153,11 @@ def offsets(tensor: View, total: int) -> Sequences:
     raise _outside("offsets")
 
 
+def writes(tensor: View, function: Callable[..., object]) -> None:
+    """Of an output, exactly the elements for which `function` is true are written."""
+    raise _outside("writes")
+
+
 def Tag(**fields: Operand) -> Any:
     """Named integer fields that an element carries."""
     raise _outside("Tag")
@@ -162,13 +169,16 @@ def tag(tensor: View, function: Callable[..., object]) -> None:
 
 
 def ensures(
-    tensor: View,
-    function: Callable[..., object],
+    tensor: object,
+    function: Callable[..., object] | None = None,
     *,
     over: Literal["sum", "max", "min"] = "sum",
     inner: builtins.bool = False,
 ) -> None:
-    """Promises each output element's `Tag` or, with a list, the terms that it is made of."""
+    """Promises each output element's `Tag` or, with a list, the terms that it is made of.
+
+    With no `function`, the first argument is a condition that integer outputs end up meeting.
+    """
     raise _outside("ensures")
 
 
@@ -349,6 +359,24 @@ def ceil(x: Operand) -> Tile:
 def print(*values: str | Operand) -> None:
     """Prints an optional label, then scalars, and tiles with a line for each element."""
     raise _outside("print")
+
+
+# Programs.
+
+
+def launch(name: str, warps: int = 4) -> AbstractContextManager[None]:
+    """Makes a `with` block, which holds one grid loop, the program's next launch."""
+    raise _outside("launch")
+
+
+def scratch(dtype: DType, shape: Shape) -> View:
+    """A tensor that one launch writes, and later ones read."""
+    raise _outside("scratch")
+
+
+def group_by(keys: View, count: int, pad: int = 1) -> Groups:
+    """Sorts the entries of a matrix by their keys below `count`, into tiles of `pad`."""
+    raise _outside("group_by")
 
 
 # Hardware.

@@ -128,16 +128,20 @@ class Invocation : public pipeline::Host {
   TensorView allocate(int tensor, const std::vector<int64_t>& shape, int64_t row_length) override {
     const nb::gil_scoped_acquire held;
     const TensorParameter& parameter = contract_.tensors[tensor];
-    nb::list given;
-    for (const nb::handle object : objects_) {
-      if (object.is_valid()) given.append(object);
-    }
     const nb::object& made = results_.emplace_back(frameworks().attr("allocate")(
-        given, parameter.name, name(parameter.dtype).data(), shape, row_length));
+        given(), parameter.name, name(parameter.dtype).data(), shape, row_length));
     const TensorView view = reader_.read(made, parameter);
     if (row_length != view.row_length())
       frameworks().attr("padded_outputs")[layout_of(view)] = made;
     return view;
+  }
+
+  char* allocate_scratch(int64_t bytes) override {
+    const nb::gil_scoped_acquire held;
+    const TensorParameter parameter{.name = "scratch", .dtype = DType::U8, .shape = {bytes}};
+    scratch_ =
+        frameworks().attr("allocate")(given(), parameter.name, "u8", std::vector{bytes}, bytes);
+    return reader_.read(scratch_, parameter).data;
   }
 
   bool owns_padding(int tensor) override {
@@ -159,6 +163,14 @@ class Invocation : public pipeline::Host {
   }
 
  private:
+  nb::list given() const {
+    nb::list tensors;
+    for (const nb::handle object : objects_) {
+      if (object.is_valid()) tensors.append(object);
+    }
+    return tensors;
+  }
+
   /// Says which bytes a view covers.
   static nb::tuple layout_of(const TensorView& view) {
     std::vector<int64_t> layout = {view.address(), size_in_bytes(view.dtype)};
@@ -174,6 +186,7 @@ class Invocation : public pipeline::Host {
   std::vector<nb::handle> objects_;  ///< Null for an output that is left out.
   runtime::Call call_;
   std::vector<nb::object> results_;
+  nb::object scratch_;
 };
 
 }  // namespace
@@ -199,7 +212,8 @@ Callable::Callable(std::string path, std::string text, std::string name,
 
 nb::dict Callable::describe(const front::Constants& constants) const {
   if (fault_) throw UserError(*fault_);
-  return bindings::describe(interface_, module_->build(name_, constants).contract);
+  return bindings::describe(interface_,
+                            pipeline::Source(*module_, name_, constants).kernel.contract);
 }
 
 pipeline::Kernel& Callable::specialize(const Key& key) {

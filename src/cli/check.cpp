@@ -24,6 +24,7 @@ std::string summary(const pipeline::CheckResult::Entry& checked) {
   const Tally total = report.total();
   line += text(" ({} obligations proved, {} refuted, {} undecided)\n  ", total.proved,
                total.refuted, total.undecided);
+  if (!report.trusted.empty()) line += text("trusting {}\n  ", join(report.trusted));
   line += join(report.obligations, ", ", [](const auto& entry) {
     const auto& [kind, tally] = entry;
     return text("{} {}/{}", name(kind), tally.proved,

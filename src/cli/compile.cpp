@@ -44,9 +44,16 @@ int compile(const Options& options) {
   protect_sources(module, options.output);
   const Target& target = target_or_default(options);
   const auto source = std::make_shared<const pipeline::Source>(module, name, constants_of(options));
-  pipeline::Compilation compilation(
-      pipeline::falls_back_on(source->kernel, target) ? source->fallback : source, target);
-  const std::string output = emit(compilation, options);
+  if (source->program && options.emit == "cubin") {
+    runtime::refuse(text("`{}` is a program, with a cubin for each launch", name),
+                    "use --emit ptx");
+  }
+  const auto chosen = pipeline::falls_back_on(source->kernel, target) ? source->fallback : source;
+  std::string output;
+  for (const auto& launch : source->program ? source->launches : std::vector{chosen}) {
+    pipeline::Compilation compilation(launch, target);
+    output += emit(compilation, options);
+  }
   if (file) {
     file->write(output);
     file->commit();

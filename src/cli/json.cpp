@@ -86,6 +86,7 @@ std::string to_json(const pipeline::CheckResult& result) {
     kernels.push_back({{"name", report.kernel},
                        {"instance", instance},
                        {"analysed", stand_in.empty() ? report.kernel : stand_in},
+                       {"trusted", report.trusted},
                        {"file", file},
                        {"verdict", name(report.verdict())},
                        {"obligations", describe(report.total())},

@@ -134,6 +134,10 @@ optimizer::Request request_for(const Options& options, Setup& setup) {
 
 int optimize(const Options& options) {
   Setup setup(options);
+  if (setup.module.is_program(setup.kernel.definition().name)) {
+    runtime::refuse("`pavo optimize` takes a kernel, and this is a program",
+                    "make one of its launches a @pv.kernel, and optimise that");
+  }
   // The kernel's own file may be rewritten in place, but not one of its helpers'.
   if (!runtime::same_file(options.files.front(), options.output))
     protect_sources(setup.module, options.output);

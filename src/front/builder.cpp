@@ -88,7 +88,8 @@ tile::OpId Builder::emit(tile::Action action, tile::Values results,
     fail("a contract cannot use floats, tiles or other run-time values",
          "it may use integer arithmetic on dims, integer parameters and integer inputs");
   }
-  if (kernel.grid != absent && enclosing.empty()) {
+  if (!tile::is_arithmetic(action)) require_launch("this operation");
+  if (kernel.grid != absent && enclosing.empty() && (!program || program->in_launch)) {
     fail("this code is after the grid loop, where nothing runs", "move it into the loop");
   }
   if (kernel.ops.size() >= most_operations) {
@@ -131,6 +132,12 @@ void Builder::roll_back(const Checkpoint& checkpoint) {
   doubts.resize(checkpoint.doubts);
   narrowings.erase(narrowings.lower_bound(static_cast<tile::OpId>(checkpoint.ops)),
                    narrowings.end());
+}
+
+void Builder::require_launch(std::string_view what) const {
+  if (!program || program->in_launch) return;
+  fail(text("{} is outside the program's launches, where only arithmetic on scalars can be", what),
+       "move it under `with pv.launch(name):`");
 }
 
 void Builder::check_dims(const Expr& expr) const {

@@ -39,12 +39,29 @@ struct Declined {};
 enum class Mode : uint8_t { Module, Device, Contract };
 enum class Construct : uint8_t { Grid, Role, Loop, Branch };
 
+/// A program is read once for each of its launches, and the bodies of the others are skipped.
+struct ProgramReading {
+  int wanted = 0;  ///< The number of the launch that becomes the kernel.
+  int passed = 0;  ///< How many have ended.
+  bool in_launch = false;
+  std::string builtin;  ///< The builtin whose own source is being read, if any.
+  /// The scratch tensors that still take the name of the next variable that is bound to them.
+  std::set<int> nameless;
+
+  // Of the wanted launch.
+  LaunchBlock launch;
+  std::string launch_builtin;
+  size_t operations = 0;  ///< In the kernel's body, when it ended.
+};
+
 class Builder {
  public:
   tile::Kernel kernel;
   Span span;
   Mode mode = Mode::Module;
   std::vector<Construct> enclosing;
+  /// Empty in a kernel.
+  std::optional<ProgramReading> program;
   /// Of the grid, once it has been entered.
   std::optional<Shape> cluster;
   /// Every dim that has been declared, and where.
@@ -100,6 +117,8 @@ class Builder {
   ValueId index_value(const Expr& expr);
   /// A Bool scalar: whether `expr` is not 0.
   ValueId bool_value(const Expr& expr);
+  /// Fails in a program outside its launches, where `what` cannot be.
+  void require_launch(std::string_view what) const;
   /// Fails if `expr` uses a dim that no launch could give a value.
   void check_dims(const Expr& expr) const;
 

@@ -72,8 +72,9 @@ std::vector<Entry> all_entries() {
     const auto dtype = static_cast<DType>(i);
     entries.push_back({Owner::Pavo, name(dtype), ElementType{dtype}});
   }
-  for (const auto table : {python_builtins(), tile_builtins(), hardware_builtins(),
-                           barrier_builtins(), contract_builtins(), offsets_builtins()}) {
+  for (const auto table :
+       {python_builtins(), tile_builtins(), hardware_builtins(), barrier_builtins(),
+        contract_builtins(), offsets_builtins(), program_builtins()}) {
     for (const Builtin& row : table)
       entries.push_back({row.owner, row.name, BuiltinFunction{&row}});
   }

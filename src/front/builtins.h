@@ -42,6 +42,7 @@ std::span<const Builtin> hardware_builtins();
 std::span<const Builtin> barrier_builtins();
 std::span<const Builtin> contract_builtins();
 std::span<const Builtin> offsets_builtins();
+std::span<const Builtin> program_builtins();
 
 std::optional<Object> find_builtin(Owner owner, std::string_view name);
 std::vector<std::string> builtin_names(Owner owner);

@@ -86,10 +86,7 @@ Object make_tag(const Call& call) {
 }
 
 void refuse_searches(const Call& call, const Requirement& clause) {
-  Exprs parts = {clause.condition};
-  for (const Binder& binder : clause.binders)
-    parts.insert(parts.end(), {binder.start, binder.stop});
-  for (const Expr& use : collect(Expr::apply("", parts), Expr::Kind::Apply)) {
+  for (const Expr& use : collect(expressions_of(clause), Expr::Kind::Apply)) {
     if (searched_offsets(call.builder.kernel.contract, use) == nullptr) continue;
     call.fail("condition", "a requirement cannot search offsets",
               "loop over the sequences, and then over `range(cu[b], cu[b + 1])`");
@@ -183,12 +180,20 @@ Object describe_elements(const Call& call, int tensor, Exprs& indices) {
   return call_in_contract(call, "function", values, "axis of the tensor");
 }
 
+/// In a program a tag may name the places in a scratch tensor.
+int subject_of_tag(const Call& call) {
+  const Object subject = call["tensor"];
+  const auto* view = subject.as<View>();
+  const bool is_scratch = view != nullptr && view->memory.space == tile::Space::Global &&
+                          call.builder.kernel.contract.tensors[view->memory.index].is_computed;
+  return subject_of(call, is_scratch ? Access::In : Access::Out,
+                    "only a whole pv.In or pv.InOut parameter can be tagged",
+                    "tag the tensor that the data comes from; tags follow the data");
+}
+
 Object add_tag(const Call& call) {
   Builder& builder = call.builder;
-  TensorTag tag{
-      builder.span,
-      subject_of(call, Access::Out, "only a whole pv.In or pv.InOut parameter can be tagged",
-                 "tag the tensor that the data comes from; tags follow the data")};
+  TensorTag tag{builder.span, subject_of_tag(call)};
   for (const TensorTag& earlier : builder.kernel.contract.tags) {
     if (earlier.tensor != tag.tensor) continue;
     call.fail("tensor", text("this tensor was already tagged on line {}", earlier.span.line),
@@ -218,7 +223,48 @@ Promise::Terms promised_terms(const Call& call, const Terms& terms) {
           call.flag("inner")};
 }
 
+Object add_guarantee(const Call& call) {
+  Builder& builder = call.builder;
+  require_top_level(builder);
+  if (call["tensor"].as<View>() != nullptr || call.has("over") || call.flag("inner")) {
+    builder.fail("`ensures` needs a tensor and a function, or a condition alone",
+                 "write pv.ensures(y, lambda i: pv.Tag(i=i)) or pv.ensures(all(... for ...))");
+  }
+  Contract& contract = builder.kernel.contract;
+  for (Requirement& clause : claims_of(builder, call["tensor"]).clauses) {
+    clause.span = builder.span;
+    clause.source = call.syntax.children.at(1).source;
+    std::set<Access> accesses;
+    for (const int tensor : tensors_in(contract, expressions_of(clause))) {
+      accesses.insert(contract.tensors[tensor].access);
+    }
+    if (!accesses.contains(Access::Out) || accesses.contains(Access::InOut)) {
+      call.fail("tensor", "this condition must read an integer `Out` tensor, and no `InOut`",
+                "state facts about the inputs with pv.requires");
+    }
+    contract.guarantees.push_back(clause);
+  }
+  return {};
+}
+
+Object add_footprint(const Call& call) {
+  Builder& builder = call.builder;
+  constexpr const char* rule = "`writes` is about a whole pv.Out parameter or scratch tensor";
+  constexpr const char* hint = "a kernel may leave any part of a pv.InOut alone";
+  subject_of(call, Access::InOut, rule, hint);
+  Footprint footprint{builder.span, subject_of(call, Access::In, rule, hint)};
+  if (const Footprint* earlier = footprint_of(builder.kernel.contract, footprint.tensor)) {
+    call.fail("tensor", text("line {} already says what is written of it", earlier->span.line),
+              "join the two conditions");
+  }
+  footprint.condition =
+      !!contract_expr(builder, describe_elements(call, footprint.tensor, footprint.indices));
+  builder.kernel.contract.footprints.push_back(footprint);
+  return {};
+}
+
 Object add_promise(const Call& call) {
+  if (!call.has("function")) return add_guarantee(call);
   Builder& builder = call.builder;
   Promise promise{
       builder.span,
@@ -275,7 +321,8 @@ constexpr Builtin table[] = {
     {Owner::Pavo, "requires", "?condition", add_requirement},
     {Owner::Pavo, "handles", "?condition", add_speciality},
     {Owner::Pavo, "tag", "tensor, function", add_tag},
-    {Owner::Pavo, "ensures", "tensor, function, *, over=, inner=", add_promise},
+    {Owner::Pavo, "ensures", "?tensor, function=, *, over=, inner=", add_promise},
+    {Owner::Pavo, "writes", "tensor, function", add_footprint},
     {Owner::Pavo, "assert_tags", "predicate, *tiles", assert_tags},
 };
 

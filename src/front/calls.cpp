@@ -13,7 +13,10 @@ constexpr int deepest_inlining = 32;
 
 /// Python runs the top level of a file when it imports it, and there most of `pv` can only raise.
 void require_callable_here(const Builder& builder, const Builtin& builtin) {
-  if (builder.mode != Mode::Module || builtin.owner != Owner::Pavo) return;
+  if (builtin.owner != Owner::Pavo) return;
+  const bool declares = builtin.name == "shared" || builtin.name.ends_with("barrier");
+  if (declares) builder.require_launch(text("pv.{}", builtin.name));
+  if (builder.mode != Mode::Module) return;
   if (builtin.name == "dims" || builtin.name == "dtypes" || builtin.name == "cdiv") return;
   builder.fail(text("pv.{} can be called only inside a kernel", builtin.name),
                "move it into the kernel or a helper; constants can use Python's math module");

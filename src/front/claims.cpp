@@ -6,6 +6,10 @@
 namespace pavo::front {
 
 void require_top_level(const Builder& builder) {
+  if (builder.program && builder.program->in_launch) {
+    builder.fail("this belongs to the whole program, so it cannot be inside a launch",
+                 "move it above `with pv.launch(...):`");
+  }
   if (builder.mode == Mode::Device && builder.enclosing.empty()) return;
   builder.fail("a contract clause cannot be inside a loop, a run-time branch or another clause",
                "move it above the grid loop; check tiles inside the loop with pv.assert_tags");
@@ -21,16 +25,17 @@ Expr contract_expr(const Builder& builder, const Object& object) {
   return integer->value;
 }
 
-Object input_contents(const Builder& builder, const Gather& element) {
+Object input_contents(Builder& builder, const Gather& element) {
   const View& view = element.view;
   const TensorParameter* tensor = view.memory.space == tile::Space::Global
                                       ? &builder.kernel.contract.tensors[view.memory.index]
                                       : nullptr;
-  if (tensor == nullptr || tensor->access == Access::Out || is_float(tensor->dtype) ||
-      !view.clips.empty()) {
+  if (tensor == nullptr || is_float(tensor->dtype) || !view.clips.empty()) {
     builder.fail(text("a contract cannot read this part of {}", quoted_name(builder, view.memory)),
                  "it can read only elements of inputs that hold integers or bools");
   }
+  if (builder.program && !builder.program->in_launch)
+    builder.program->nameless.erase(view.memory.index);
   Exprs indices;
   for (const Object& origin : view.origin) indices.push_back(contract_expr(builder, origin));
   for (size_t i = 0; i < view.axes.size(); ++i) {
@@ -39,6 +44,15 @@ Object input_contents(const Builder& builder, const Gather& element) {
   }
   return Integer{Expr::apply(tensor->name, indices, range_of(tensor->dtype)),
                  tensor->dtype == DType::Bool};
+}
+
+void refuse_reads_of_outputs(const Contract& contract, const Expr& expressions, const Span& span) {
+  for (const int tensor : tensors_in(contract, expressions)) {
+    if (contract.tensors[tensor].access != Access::Out) continue;
+    throw UserError(FindingKind::Type, span,
+                    text("a contract cannot read this part of `{}`", contract.tensors[tensor].name),
+                    "nothing has written it yet; only `pv.ensures(condition)` reads an output");
+  }
 }
 
 Expr add_binder(Builder& builder, Terms& terms, const std::string& name, const Range& range) {

@@ -11,7 +11,10 @@ void require_top_level(const Builder& builder);
 /// An integer or a bool as a contract states it. Fails for a run-time value.
 Expr contract_expr(const Builder& builder, const Object& object);
 /// `t[i, j]` in a contract: the contents of an integer input.
-Object input_contents(const Builder& builder, const Gather& element);
+Object input_contents(Builder& builder, const Gather& element);
+
+/// Fails at a clause of a kernel that reads an `Out` tensor, which holds nothing yet.
+void refuse_reads_of_outputs(const Contract& contract, const Expr& expressions, const Span& span);
 
 /// Adds `for name in range` to the terms, and returns what `name` stands for.
 Expr add_binder(Builder& builder, Terms& terms, const std::string& name, const Range& range);

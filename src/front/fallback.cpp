@@ -11,6 +11,7 @@ namespace {
 using syntax::Expression;
 
 const Expression* fallback_option(const KernelFile& file, const syntax::Binding& kernel) {
+  if (file.is_program(kernel)) return nullptr;
   const Expression& decorator = *file.decorator(kernel, "kernel");
   if (decorator.kind != Expression::Kind::Call) return nullptr;
   for (const Expression& option : decorator.children) {

@@ -126,7 +126,7 @@ const Expression* KernelFile::decorator(const Binding& function, std::string_vie
 std::vector<const Binding*> KernelFile::kernels() const {
   std::vector<const Binding*> list;
   for (const Binding& binding : tree.bindings) {
-    if (decorator(binding, "kernel") != nullptr) list.push_back(&binding);
+    if (decorator(binding, "kernel") != nullptr || is_program(binding)) list.push_back(&binding);
   }
   return list;
 }

@@ -24,6 +24,10 @@ struct KernelFile {
   const syntax::Binding* find(const std::string& name, const Span& use) const;
   /// The decorator that is `pv.NAME` or a call of it, or null.
   const syntax::Expression* decorator(const syntax::Binding& function, std::string_view name) const;
+  bool is_program(const syntax::Binding& function) const {
+    return decorator(function, "program") != nullptr;
+  }
+  /// The programs too.
   std::vector<const syntax::Binding*> kernels() const;
 };
 

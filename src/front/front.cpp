@@ -1,11 +1,14 @@
 #include "front/front.h"
 
+#include "front/claims.h"
 #include "front/fallback.h"
 #include "front/generics.h"
+#include "front/hand_over.h"
 #include "front/passes.h"
 #include "front/signature.h"
 #include "front/suggest.h"
 #include "ir/contract_difference.h"
+#include "ir/tile_queries.h"
 #include "ir/tile_validate.h"
 
 namespace pavo::front {
@@ -64,6 +67,93 @@ auto reporting_overflow(const Builder& builder, const Read& read) {
   }
 }
 
+/// Interprets a kernel or a program. Returns the `warps=` of a kernel's decorator.
+std::optional<int> read(Builder& builder, const KernelFile& file, const syntax::Binding& binding,
+                        const Interface& interface, const Constants& constants) {
+  const syntax::Statement& definition = *binding.statement;
+  check_constant_names(interface, constants, definition.span);
+  builder.generic_values = interface.matching(constants).front()->values;
+  builder.kernel.name = binding.name;
+  builder.kernel.span = binding.span;
+  Interpreter interpreter(builder);
+  return reporting_overflow(builder, [&] {
+    Variables parameters = declare_parameters(interpreter, builder, file, definition, constants);
+    std::optional<int> warps;
+    if (!builder.program) {
+      warps = declared_warps(interpreter, builder, file, *file.decorator(binding, "kernel"));
+    } else if (file.decorator(binding, "program")->kind == syntax::Expression::Kind::Call) {
+      throw UserError(FindingKind::Type, file.decorator(binding, "program")->span,
+                      "a program has no options",
+                      "write @pv.program, and give `warps` to pv.launch");
+    }
+    check_dim_names(builder, definition);
+    builder.mode = Mode::Device;
+    interpreter.run_kernel(file, definition, std::move(parameters));
+    check_dim_names(builder, definition);
+    return warps;
+  });
+}
+
+void check_reads_of_clauses(const Contract& contract) {
+  const auto check = [&](const auto& clauses) {
+    for (const auto& each : clauses)
+      refuse_reads_of_outputs(contract, expressions_of(each), each.span);
+  };
+  check(contract.requirements);
+  check(contract.tags);
+  check(contract.promises);
+  check(contract.footprints);
+}
+
+tile::Kernel finish(Builder& builder, std::optional<int> warps) {
+  tile::Kernel result = std::move(builder.kernel);
+  for (const tile::Op& op : result.ops) {
+    const auto* assertion = op.as<tile::AssertTags>();
+    if (assertion != nullptr)
+      refuse_reads_of_outputs(result.contract, assertion->predicate, op.span);
+  }
+  drop_data_narrowings(result, builder.narrowings);
+  sink_into_grid(result);
+  renumber(result);
+  mark_per_thread(result);
+  check_structure(result, warps);
+  tile::validate(result);
+  return result;
+}
+
+void take_unwritten_as_inputs(tile::Kernel& launch) {
+  std::set<int> written;
+  for (const tile::Op& op : launch.ops) {
+    if (!tile::writes_memory(op)) continue;
+    const tile::Memory target = tile::memories_of(op).front();
+    if (target.space == tile::Space::Global) written.insert(target.index);
+  }
+  for (int index = 0; index < std::ssize(launch.contract.tensors); ++index) {
+    if (!written.contains(index)) launch.contract.tensors[index].access = Access::In;
+  }
+}
+
+/// A program's parameters, and what it requires of them.
+Contract as_callers_see_it(Contract whole) {
+  std::erase_if(whole.tensors, [](const TensorParameter& tensor) { return tensor.is_computed; });
+  std::erase_if(whole.parameters, [&](const Parameter& each) {
+    return each.kind == Parameter::Kind::Tensor && each.index >= std::ssize(whole.tensors);
+  });
+  for (const DerivedDim& derived : whole.derived_dims) {
+    std::erase(whole.dims, derived.dim);
+    std::erase_if(whole.requirements, [&](const Requirement& each) {
+      return contains(expressions_of(each), derived.dim);
+    });
+  }
+  return {.dims = whole.dims,
+          .parameters = whole.parameters,
+          .tensors = whole.tensors,
+          .scalars = whole.scalars,
+          .constants = whole.constants,
+          .requirements = whole.requirements,
+          .offsets = whole.offsets};
+}
+
 }  // namespace
 
 struct Module::State : Files {
@@ -103,47 +193,62 @@ std::vector<std::shared_ptr<const SourceFile>> Module::sources() const {
   return sources;
 }
 
+bool Module::is_program(const std::string& name) const {
+  return state_->main().is_program(kernel_named(state_->main(), name));
+}
+
 tile::Kernel Module::build(const std::string& kernel, const Constants& constants,
                            Facts* facts) const {
   const KernelFile& file = state_->main();
   const syntax::Binding& binding = kernel_named(file, kernel);
-  const syntax::Statement& definition = *binding.statement;
-  const Interface interface = read_interface(file, definition);
-  check_constant_names(interface, constants, definition.span);
+  if (file.is_program(binding)) {
+    throw UserError(FindingKind::Usage, binding.span,
+                    text("`{}` is a program, and this takes only a kernel", kernel),
+                    "make one of its launches a @pv.kernel, and work on that");
+  }
+  const Interface interface = read_interface(file, *binding.statement);
+
   Builder builder;
-  builder.generic_values = interface.matching(constants).front()->values;
-  builder.kernel.name = kernel;
-  builder.kernel.span = binding.span;
   builder.kernel.fallback = declared_fallback(file, binding);
   builder.facts = facts;
   if (!builder.kernel.fallback.empty()) {
     check_same_calls(interface, this->interface(builder.kernel.fallback), binding.span);
   }
-  Interpreter interpreter(builder);
   std::optional<int> warps;
-  const auto read = [&] {
-    Variables parameters = declare_parameters(interpreter, builder, file, definition, constants);
-    warps = declared_warps(interpreter, builder, file, *file.decorator(binding, "kernel"));
-    check_dim_names(builder, definition);
-    builder.mode = Mode::Device;
-    interpreter.run_kernel(file, definition, std::move(parameters));
-    check_dim_names(builder, definition);
-  };
   try {
-    reporting_overflow(builder, read);
+    warps = read(builder, file, binding, interface, constants);
   } catch (const Declined&) {
     const std::string& fallback = builder.kernel.fallback;
     return build(fallback, constants_for(this->interface(fallback), constants));
   }
+  check_reads_of_clauses(builder.kernel.contract);
+  return finish(builder, warps);
+}
 
-  tile::Kernel result = std::move(builder.kernel);
-  drop_data_narrowings(result, builder.narrowings);
-  sink_into_grid(result);
-  renumber(result);
-  mark_per_thread(result);
-  check_structure(result, warps);
-  tile::validate(result);
-  return result;
+tile::Program Module::build_program(const std::string& name, const Constants& constants) const {
+  const KernelFile& file = state_->main();
+  const syntax::Binding& binding = kernel_named(file, name);
+  const Interface interface = read_interface(file, *binding.statement);
+  tile::Program program{name, binding.span};
+  Contract declared;
+  for (int launch = 0, launches = 1; launch < launches; ++launch) {
+    Builder builder;
+    const ProgramReading& reading = builder.program.emplace(ProgramReading{launch});
+    read(builder, file, binding, interface, constants);
+    launches = reading.passed;
+    if (launches == 0) {
+      throw UserError(FindingKind::Type, binding.span, "this program has no launch",
+                      "put each grid loop under `with pv.launch(name):`");
+    }
+    declared = builder.kernel.contract;
+    builder.kernel.name = text("{}.{}", name, reading.launch.name);
+    builder.kernel.body.ops.resize(reading.operations);
+    take_unwritten_as_inputs(builder.kernel);
+    program.steps.push_back({finish(builder, reading.launch.warps), reading.launch_builtin});
+  }
+  hand_over(declared, program.steps);
+  program.contract = as_callers_see_it(std::move(declared));
+  return program;
 }
 
 tile::Kernel Module::build_fallback(const tile::Kernel& kernel, const Constants& constants) const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "front/interface.h"
+#include "ir/program.h"
 #include "ir/tile.h"
 
 namespace pavo::syntax {
@@ -27,8 +28,9 @@ class Module {
   static Module from_text(std::string path, std::string text,
                           const std::vector<std::string>& search_path = {});
 
-  /// The `@pv.kernel` functions, in order.
+  /// The `@pv.kernel` and `@pv.program` functions, in order.
   std::vector<std::string> kernel_names() const;
+  bool is_program(const std::string& name) const;
   /// The kernel that this one names as its `fallback`; empty if there is none.
   std::string fallback_of(const std::string& kernel) const;
   /// The syntax of the file itself.
@@ -41,6 +43,7 @@ class Module {
   /// its default. If the kernel's `pv.handles` turns these away, the result is its fallback.
   tile::Kernel build(const std::string& kernel, const Constants& constants = {},
                      Facts* facts = nullptr) const;
+  tile::Program build_program(const std::string& name, const Constants& constants = {}) const;
   /// The fallback of what `build` gave for these constants. Throws unless the contracts are equal.
   tile::Kernel build_fallback(const tile::Kernel& kernel, const Constants& constants) const;
 

@@ -101,7 +101,8 @@ class Interpreter {
   void execute_grid(const Statement& statement, const tile::Grid& grid);
   /// Runs a statement of the grid loop's own body, where `if ...: continue` may stand.
   void execute_in_grid(const Statement& statement);
-  void execute_role(const Statement& statement);
+  void execute_with(const Statement& statement);
+  void execute_launch(const Statement& statement, const LaunchBlock& launch);
 
   // branches.cpp
   void execute_if(const Statement& statement);

@@ -52,6 +52,14 @@ Object slot_buffer(const Builder& builder, const Slot& slot, const std::string& 
                suggest(name, names, "its buffers are " + join(names)));
 }
 
+Object member_of(const Builder& builder, const Groups& groups, const std::string& name) {
+  if (groups.members.contains(name)) return groups.members.at(name);
+  std::vector<std::string> names;
+  for (const auto& member : groups.members) names.push_back(member.first);
+  builder.fail(text("{} has no `{}`", Groups::noun, name),
+               suggest(name, names, "it has " + join(names)));
+}
+
 Owner owner_of_methods(const Builder& builder, const Object& object, const std::string& name) {
   if (object.as<View>() != nullptr) return Owner::View;
   if (object.as<Pipe>() != nullptr) return Owner::Pipe;
@@ -122,6 +130,11 @@ std::optional<Object> Interpreter::global(const KernelFile& file, const std::str
 
 Object Interpreter::bound_value(const KernelFile& file, const Binding& binding) {
   const bool is_function = binding.kind == Binding::Kind::Function;
+  if (builder_.program && file.decorator(binding, "kernel") != nullptr) {
+    builder_.fail(
+        text("`{}` is a kernel, with a contract of its own", binding.name),
+        "put its body in a @pv.inline helper, and call that under `with pv.launch(name):`");
+  }
   if (is_function && file.decorator(binding, "inline") == nullptr) {
     builder_.fail(text("`{}` is not a helper, so a kernel cannot call it", binding.name),
                   "a helper is a function decorated with @pv.inline");
@@ -185,6 +198,7 @@ Object Interpreter::module_member(const Namespace& module, const std::string& na
 
 Object Interpreter::attribute(const Object& object, const std::string& name) {
   if (const auto* module = object.as<Namespace>()) return module_member(*module, name);
+  if (const auto* groups = object.as<Groups>()) return member_of(builder_, *groups, name);
   if (const auto* slot = object.as<Slot>()) return slot_buffer(builder_, *slot, name);
   if (const auto* tags = object.as<OperandTags>()) return field_of(builder_, tags->operand, name);
 

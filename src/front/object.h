@@ -210,6 +210,17 @@ struct Sequences {
   static constexpr const char* noun = "the result of pv.offsets";
   Offsets offsets;
 };
+struct Groups {
+  static constexpr const char* noun = "the result of pv.group_by";
+  std::map<std::string, Object> members;
+};
+
+struct LaunchBlock {
+  static constexpr const char* noun = "a launch";
+  std::string name;
+  std::optional<int> warps;
+};
+
 struct GridItems {
   static constexpr const char* noun = "a grid";
   tile::Grid grid;

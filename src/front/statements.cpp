@@ -3,6 +3,7 @@
 
 #include "front/arithmetic.h"
 #include "front/interpreter.h"
+#include "front/scratch.h"
 #include "front/views.h"
 
 namespace pavo::front {
@@ -59,6 +60,9 @@ void Interpreter::execute(const Statement& statement) {
       if (value.as<BuiltinFunction>() != nullptr || value.as<Closure>() != nullptr) {
         builder_.fail("this names a function, but does not call it", "add `()`");
       }
+      if (value.as<LaunchBlock>() != nullptr) {
+        builder_.fail("a launch does nothing by itself", "write `with pv.launch(name):`");
+      }
       if (value.as<RoleBlock>() != nullptr) {
         builder_.fail("a role does nothing by itself", "write `with pv.role(...):`");
       }
@@ -76,7 +80,7 @@ void Interpreter::execute(const Statement& statement) {
     case Statement::Kind::Augment: return execute_augment(statement);
     case Statement::Kind::If: return execute_if(statement);
     case Statement::Kind::For: return execute_for(statement);
-    case Statement::Kind::With: return execute_role(statement);
+    case Statement::Kind::With: return execute_with(statement);
     case Statement::Kind::Return: return execute_return(statement);
     case Statement::Kind::Assert: return execute_assert(statement);
     case Statement::Kind::Continue:
@@ -88,6 +92,7 @@ void Interpreter::execute(const Statement& statement) {
 
 void Interpreter::bind(const std::string& name, const Object& value) {
   name_after_variable(builder_.kernel, name, value);
+  name_scratch(builder_, name, value);
   frame_.scope->variables[name] = value;
 }
 
@@ -163,6 +168,7 @@ void Interpreter::execute_for(const Statement& statement) {
 
 void Interpreter::execute_grid(const Statement& statement, const tile::Grid& grid) {
   at(statement.span);
+  builder_.require_launch("this grid loop");
   if (!builder_.enclosing.empty() || builder_.cluster) {
     builder_.fail("a kernel has one grid loop, outside all other loops and conditions",
                   "give one pv.grid several extents, or write a second kernel");
@@ -207,8 +213,37 @@ void Interpreter::execute_in_grid(const Statement& statement) {
   }
 }
 
-void Interpreter::execute_role(const Statement& statement) {
+void Interpreter::execute_launch(const Statement& statement, const LaunchBlock& launch) {
+  at(statement.span);
+  if (!statement.targets.empty()) builder_.fail("a launch has no value", "delete the `as`");
+  ProgramReading& program = builder_.program.value();
+  if (program.in_launch || !builder_.enclosing.empty()) {
+    builder_.fail("a launch cannot be inside another, or in a run-time loop or branch",
+                  "a program's launches run one after another");
+  }
+  const Variables before = frame_.scope->variables;
+  if (program.passed == program.wanted) {
+    builder_.kernel.span = builder_.span;
+    const Override inside(program.in_launch, true);
+    execute(statement.body);
+    if (frame_.returned) builder_.fail("cannot return from inside a launch", "return after it");
+    program.launch = launch;
+    program.launch_builtin = program.builtin;
+    program.operations = builder_.kernel.body.ops.size();
+  }
+  ++program.passed;
+  // Whether a launch is read or skipped must make no difference to the rest.
+  frame_.scope->variables = before;
+  for (const std::string& name : assigned_by(statement)) {
+    frame_.scope->variables[name] =
+        Unusable{text("`{}` is assigned in the launch \"{}\", and ends with it", name, launch.name),
+                 "give it another name there, or pass data on in a pv.scratch tensor"};
+  }
+}
+
+void Interpreter::execute_with(const Statement& statement) {
   const Object manager = evaluate(statement.value);
+  if (const auto* launch = manager.as<LaunchBlock>()) return execute_launch(statement, *launch);
   const auto* block = manager.as<RoleBlock>();
   if (block == nullptr) {
     builder_.fail(text("`with` needs a role, but this is {}", builder_.describe(manager)),

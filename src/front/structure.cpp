@@ -19,11 +19,6 @@ constexpr int64_t most_warps = 32;
   throw UserError(kind, span, std::move(message), std::move(hint));
 }
 
-bool is_arithmetic(const Op& op) {
-  return op.as<Constant>() || op.as<Dimension>() || op.as<ScalarArgument>() || op.as<Map>() ||
-         op.as<Require>();
-}
-
 bool has_effect(const Op& op) {
   return op.as<Store>() || op.as<Atomic>() || op.as<CopyAsync>() || op.as<CopyCommit>() ||
          op.as<CopyWait>() || op.as<TmaLoad>() || op.as<TmaStore>() || op.as<TmaStoreWait>() ||
@@ -52,19 +47,6 @@ void check_before_grid(const Kernel& kernel, const Op& op) {
   for (const Region& region : op.regions) {
     for (const OpId inner : region.ops) check_before_grid(kernel, kernel.op(inner));
   }
-}
-
-std::vector<Memory> memories_of(const Op& op) {
-  if (const auto* x = op.as<Load>()) return {x->source.memory};
-  if (const auto* x = op.as<Store>()) return {x->target.memory};
-  if (const auto* x = op.as<Atomic>()) return {x->target.memory};
-  if (const auto* x = op.as<CopyAsync>()) return {x->target.memory};
-  if (const auto* x = op.as<TmaLoad>()) return {x->target.memory};
-  if (const auto* x = op.as<TmaStore>()) return {x->source.memory};
-  const auto* x = op.as<Wgmma>();
-  if (x == nullptr) return {};
-  const auto* left = std::get_if<Box>(&x->left);
-  return {x->right.memory, left != nullptr ? left->memory : x->right.memory};
 }
 
 void check_roles(Kernel& kernel, std::optional<int> declared_warps) {
@@ -191,7 +173,7 @@ void sink_into_grid(Kernel& kernel) {
     check_before_grid(kernel, op);
     const Values read = operands(op);
     const bool stays =
-        is_arithmetic(op) && !makes_tile(kernel, op) &&
+        is_arithmetic(op.action) && !makes_tile(kernel, op) &&
         std::all_of(read.begin(), read.end(), [&](ValueId x) { return outside.contains(x); });
     (stays ? kept : sunk).push_back(id);
     if (stays) outside.insert(op.results.begin(), op.results.end());

@@ -30,6 +30,10 @@ struct TensorParameter {
   Access access = Access::In;
   DType dtype = DType::F32;
   Exprs shape;  ///< Over the dims. Leading strides are free and the last is 1.
+  /// In a launch of a program: it is scratch, or an earlier launch wrote it.
+  bool is_computed = false;
+  /// This launch writes it, and a later one takes its elements as finite unless promised otherwise.
+  bool is_handed_on = false;
 };
 
 struct ScalarParameter {
@@ -119,6 +123,34 @@ struct Promise {
   std::optional<Terms> terms;
 };
 
+/// `pv.writes`: of an `Out` tensor, exactly the elements that meet the condition are written.
+struct Footprint {
+  Span span;
+  int tensor = 0;
+  Exprs indices;
+  Expr condition;
+};
+
+/// The result of `pv.group_by`, as indices of tensors. `ir/grouping.h` says what they hold.
+struct Grouping {
+  Span span;
+  Expr count;
+  int64_t pad = 1;
+  int keys = 0;
+  int place = 0;
+  int row = 0;
+  int column = 0;
+  int group = 0;
+  int size = 0;
+  int first = 0;
+};
+
+/// A dim that no argument has, and that a proof takes to be arbitrary.
+struct DerivedDim {
+  Expr dim;
+  Expr value;  ///< Over the dims before it.
+};
+
 /// `pv.offsets`: an input that rises from 0 to `total`. `Contract::requirements` say so too.
 struct Offsets {
   int tensor = 0;
@@ -136,6 +168,29 @@ struct Contract {
   std::vector<TensorTag> tags;
   std::vector<Promise> promises;
   std::vector<Offsets> offsets;
+  std::vector<Footprint> footprints;
+  /// `pv.ensures(condition)`, which reads integer `Out` tensors as they end up.
+  std::vector<Requirement> guarantees;
+
+  // Only in a launch of a program.
+  std::vector<Requirement> established;  ///< The guarantees of the launches before it.
+  std::vector<Grouping> groupings;       ///< Those made before it.
+  std::vector<DerivedDim> derived_dims;  ///< The last of `dims`.
 };
+
+/// The index of the tensor with this name, if there is one.
+std::optional<int> find_tensor(const Contract& contract, const std::string& name);
+/// Null if all of the tensor is written.
+const Footprint* footprint_of(const Contract& contract, int tensor);
+/// Whether this element of an `Out` tensor is to be written.
+Expr is_in_footprint(const Contract& contract, int tensor, const Exprs& index);
+
+/// A clause's expressions as the operands of one, so that they can be searched together.
+Expr expressions_of(const Requirement& clause);
+Expr expressions_of(const TensorTag& clause);
+Expr expressions_of(const Promise& clause);
+Expr expressions_of(const Footprint& clause);
+/// The tensors whose contents an expression reads, in order.
+std::vector<int> tensors_in(const Contract& contract, const Expr& expr);
 
 }  // namespace pavo

@@ -105,6 +105,17 @@ std::vector<Clause> clauses_of(const Contract& contract) {
       clause.add(terms->fields, contract);
     }
   }
+  for (const Footprint& footprint : contract.footprints) {
+    const std::string& tensor = contract.tensors[footprint.tensor].name;
+    Clause& clause = clauses.emplace_back(text("the `pv.writes` of `{}`", tensor), footprint.span);
+    for (const Expr& index : footprint.indices) clause.bind(index);
+    clause.add(footprint.condition);
+  }
+  for (const Requirement& guarantee : contract.guarantees) {
+    Clause& clause = clauses.emplace_back("a `pv.ensures` of a condition", guarantee.span);
+    clause.add(guarantee.binders);
+    clause.add(guarantee.condition);
+  }
   return clauses;
 }
 

@@ -67,6 +67,30 @@ std::string_view name(PipeAction action) {
   return names.at(static_cast<size_t>(action));
 }
 
+bool is_arithmetic(const Action& action) {
+  return std::holds_alternative<Constant>(action) || std::holds_alternative<Dimension>(action) ||
+         std::holds_alternative<ScalarArgument>(action) || std::holds_alternative<Map>(action) ||
+         std::holds_alternative<Require>(action);
+}
+
+std::vector<Memory> memories_of(const Op& op) {
+  if (const auto* x = op.as<Load>()) return {x->source.memory};
+  if (const auto* x = op.as<Store>()) return {x->target.memory};
+  if (const auto* x = op.as<Atomic>()) return {x->target.memory};
+  if (const auto* x = op.as<CopyAsync>()) return {x->target.memory, x->source.memory};
+  if (const auto* x = op.as<TmaLoad>()) return {x->target.memory, x->source.memory};
+  if (const auto* x = op.as<TmaStore>()) return {x->target.memory, x->source.memory};
+  const auto* x = op.as<Wgmma>();
+  if (x == nullptr) return {};
+  const auto* left = std::get_if<Box>(&x->left);
+  return {x->right.memory, left != nullptr ? left->memory : x->right.memory};
+}
+
+bool writes_memory(const Op& op) {
+  return op.as<Store>() || op.as<Atomic>() || op.as<CopyAsync>() || op.as<TmaLoad>() ||
+         op.as<TmaStore>();
+}
+
 int64_t element_count(const Shape& shape) {
   int64_t count = 1;
   for (const int64_t extent : shape) count *= extent;

@@ -11,6 +11,13 @@ namespace pavo::tile {
 /// Every value that the operation reads, slots included and its regions' yields not.
 Values operands(const Op& op);
 
+/// Whether it only computes or checks a number, element by element.
+bool is_arithmetic(const Action& action);
+
+/// The memories that an operation touches. If it writes one, that is the first.
+std::vector<Memory> memories_of(const Op& op);
+bool writes_memory(const Op& op);
+
 /// As the method is called in kernels.
 std::string_view name(PipeAction action);
 using pavo::name;

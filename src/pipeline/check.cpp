@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "lower/lower.h"
 #include "pipeline/compilation.h"
+#include "pipeline/earlier_launches.h"
 #include "runtime/errors.h"
 #include "verify/verify.h"
 
@@ -121,6 +122,8 @@ class Checker {
 
   void check_instance(const front::Module& module, const std::string& name,
                       const front::Constants& constants, CheckResult::Entry& entry) {
+    if (module.is_program(name))
+      return check_program(module.build_program(name, constants), entry.report);
     tile::Kernel kernel = module.build(name, constants);
     const VerifyOptions options{shape_for(kernel.contract)};
     const Target& target = *request_.target;
@@ -142,6 +145,25 @@ class Checker {
         entry.pictures[i] = std::move(*picture);
       }
     }
+  }
+
+  void check_program(const tile::Program& program, Report& report) {
+    const NamedIntegers shape = shape_for(program.contract);
+    const Target& target = *request_.target;
+    // A launch relies on those before it, so past one that is wrong there would only be echoes.
+    for (size_t step = 0; step < program.steps.size() && report.findings.empty(); ++step) {
+      const auto& [kernel, builtin] = program.steps[step];
+      if (!builtin.empty()) {
+        report.trusted.insert(builtin);
+        continue;
+      }
+      Report own = verify(kernel, lower(kernel, target, Variant::General), target,
+                          {shape, launches_before(program, step, target)});
+      if (own.findings.empty())
+        own.advice = advise(kernel, lower(kernel, target, Variant::Aligned), target);
+      report.add(own);
+    }
+    if (!report.findings.empty()) report.advice.clear();
   }
 
   NamedIntegers shape_for(const Contract& contract) {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "emit/cuda.h"
 #include "lower/lower.h"
+#include "pipeline/earlier_launches.h"
 #include "pipeline/identity.h"
 #include "runtime/digest.h"
 #include "runtime/record.h"
@@ -44,13 +45,33 @@ std::string place_and_reason(const Finding& finding) {
 }  // namespace
 
 Source::Source(const front::Module& module, const std::string& name,
-               const front::Constants& constants)
-    : Source(module.build(name, constants), module, constants) {
+               const front::Constants& constants) {
+  if (module.is_program(name)) {
+    program = std::make_shared<const tile::Program>(module.build_program(name, constants));
+    kernel = {program->name, program->span, program->contract};
+    identify(module, constants);
+    add_launches();
+    return;
+  }
+  kernel = module.build(name, constants);
+  identify(module, constants);
   if (kernel.name != name) stands_in_for = name;
+  if (kernel.fallback.empty()) return;
+  Source other;
+  other.kernel = module.build_fallback(kernel, constants);
+  other.identify(module, constants);
+  fallback = std::make_shared<const Source>(std::move(other));
 }
 
-Source::Source(tile::Kernel built, const front::Module& module, const front::Constants& constants)
-    : kernel(std::move(built)) {
+void Source::add_launches() {
+  for (Source launch = *this; launch.step < program->steps.size(); ++launch.step) {
+    launch.kernel = program->steps[launch.step].kernel;
+    launch.key = runtime::digest(text("{} {}", key, launch.step));
+    launches.push_back(std::make_shared<const Source>(launch));
+  }
+}
+
+void Source::identify(const front::Module& module, const front::Constants& constants) {
   const std::string& name = kernel.name;
   const front::Interface interface = module.interface(name);
   instance = interface.label(*interface.matching(constants).front());
@@ -64,9 +85,6 @@ Source::Source(tile::Kernel built, const front::Module& module, const front::Con
     paths.push_back(file->path);
   }
   key = runtime::digest(record.bytes());
-  if (kernel.fallback.empty()) return;
-  fallback =
-      std::make_shared<Source>(Source(module.build_fallback(kernel, constants), module, constants));
 }
 
 bool falls_back_on(const tile::Kernel& kernel, const Target& target) {
@@ -89,7 +107,12 @@ const thread::Program& Compilation::program(Variant variant) {
 }
 
 Report Compilation::prove(const NamedIntegers& shape) {
-  return verify(kernel(), program(Variant::General), target_, {shape});
+  VerifyOptions options{shape};
+  if (const auto& whole = source_->program) {
+    if (!whole->steps[source_->step].builtin.empty()) return {};
+    options.run_earlier_launches = launches_before(*whole, source_->step, target_);
+  }
+  return verify(kernel(), program(Variant::General), target_, options);
 }
 
 const Admission& Compilation::admit() {

@@ -33,8 +33,16 @@ struct Source {
   /// The kernel that was asked for, if its `pv.handles` left these constants to this one.
   std::string stands_in_for;
 
+  /// Of a program, whose `kernel` then has only a name and the contract that callers see.
+  std::vector<std::shared_ptr<const Source>> launches;
+  /// Of a program and of each of its launches, which is the `step`th.
+  std::shared_ptr<const tile::Program> program;
+  size_t step = 0;
+
  private:
-  Source(tile::Kernel built, const front::Module& module, const front::Constants& constants);
+  Source() = default;
+  void identify(const front::Module& module, const front::Constants& constants);
+  void add_launches();
 };
 
 /// Whether the kernel has a fallback, and needs more than an older target has.

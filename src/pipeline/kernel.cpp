@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "emit/cuda.h"
+#include "pipeline/launches.h"
 #include "runtime/files.h"
 #include "runtime/gpu_function.h"
 #include "runtime/requirements.h"
@@ -73,11 +74,13 @@ const Target* target_from_environment() {
 Kernel::Kernel(std::shared_ptr<const Source> source, const Target* target)
     : source_(std::move(source)), chosen_target_(target), signature_(source_->kernel.contract) {
   if (source_->fallback) fallback_ = std::make_unique<Kernel>(source_->fallback, target);
+  if (!source_->launches.empty()) launches_ = std::make_unique<Launches>(*source_, target);
 }
 
 Kernel::~Kernel() = default;
 
 const Admission& Kernel::admit(runtime::Device device) {
+  if (launches_) return launches_->admit(device);
   const Admission& own = resident(device).backend(device).admission;
   if (!fallback_) return own;
   const Admission& other = fallback_->admit(device);
@@ -85,6 +88,7 @@ const Admission& Kernel::admit(runtime::Device device) {
 }
 
 const Target& Kernel::target(runtime::Device device) {
+  if (launches_) return target_of(device);
   return resident(device).backend(device).compilation.target();
 }
 
@@ -117,6 +121,7 @@ Kernel::Backend& Kernel::backend(runtime::Device device) {
 }
 
 int64_t Kernel::row_length(runtime::Device device, int tensor, const std::vector<int64_t>& shape) {
+  if (launches_) return launches_->row_length(device, tensor, shape);
   if (fallback_) return fallback_->row_length(device, tensor, shape);
   if (shape.empty()) return 1;
   if (!backend(device).plan(Variant::General).needs_padding(tensor)) return shape.back();
@@ -125,6 +130,14 @@ int64_t Kernel::row_length(runtime::Device device, int tensor, const std::vector
 
 void Kernel::launch(Call& call, Host& host) {
   signature().solve(call);
+  if (launches_) {
+    launches_->admit(call.device);
+    allocate_outputs(call, host);
+    signature_.check_memory(call);
+    check_contents(call);
+    if (!every_output_is_empty(contract(), call)) launches_->launch(call, signature_, host);
+    return;
+  }
   if (fallback_) {
     fallback_->allocate_outputs(call, host);
     if (const auto reason = reason_to_fall_back(call, host)) {
@@ -138,7 +151,9 @@ void Kernel::launch(Call& call, Host& host) {
   }
   Backend& device = backend(call.device);
   allocate_outputs(call, host);
-  run(call, device, check_guards(call, device, host), host);
+  const Variant variant = check_guards(call, device, host);
+  check_contents(call);
+  run(call, device, variant, host);
 }
 
 void Kernel::warn_of_fallback(const std::string& kernel, const std::string& reason, Host& host) {
@@ -162,6 +177,7 @@ std::optional<std::string> Kernel::reason_to_fall_back(Call& call, Host& host) {
 }
 
 void Kernel::prepare(Call& call, Host& host) {
+  expect(!launches_, "only a kernel can be prepared");
   signature().solve(call);
   if (reason_to_fall_back(call, host)) return fallback_->prepare(call, host);
   Backend& device = backend(call.device);
@@ -183,17 +199,21 @@ void Kernel::allocate_outputs(Call& call, Host& host) {
 
 Variant Kernel::check_guards(Call& call, Backend& device, Host& host) const {
   signature_.check_memory(call);
+  // Outputs are allocated as the fallback wants them, so they may have no padding.
+  return choose_variant(call, device,
+                        [&](int tensor) { return !fallback_ && host.owns_padding(tensor); });
+}
+
+Variant Kernel::choose_variant(const Call& call, const Backend& device,
+                               const std::function<bool(int)>& owns_padding) const {
   const Variant variant = *std::find_if(variants.begin(), variants.end() - 1, [&](Variant each) {
     return device.plan(each).admits(call);
   });
-  // Outputs are allocated as the fallback wants them, so they may have no padding.
-  device.plan(variant).check(call,
-                             [&](int tensor) { return !fallback_ && host.owns_padding(tensor); });
+  device.plan(variant).check(call, owns_padding);
   return variant;
 }
 
 void Kernel::run(const Call& call, Backend& device, Variant variant, Host& host) {
-  check_contents(call, device);
   if (every_output_is_empty(contract(), call)) return;
 
   if (device.admission.verdict != Verdict::Proved) check_undecided(call, device, host);
@@ -204,23 +224,24 @@ void Kernel::run(const Call& call, Backend& device, Variant variant, Host& host)
   }
 }
 
-void Kernel::check_contents(const Call& call, const Backend& backend) const {
+void Kernel::check_contents(const Call& call) const {
   const std::vector<Requirement>& requirements = signature_.content_requirements();
   if (requirements.empty()) return;
   std::vector<std::optional<TensorView>> views;
   std::vector<std::vector<char>> copies;
-  if (backend.gpu == nullptr) {
+  if (!call.device.is_gpu()) {
     views = call.tensors;
   } else {
     // While a graph is captured nothing has run yet, so there are no contents to read.
     if (runtime::environment("PAVO_CHECK_INPUTS") != "1") return;
-    if (backend.gpu->is_capturing(call.stream)) return;
+    const runtime::Gpu& gpu = runtime::Gpu::get(call.device.index);
+    if (gpu.is_capturing(call.stream)) return;
     views.resize(call.tensors.size());
     for (const int tensor : runtime::tensors_read(requirements, contract())) {
       TensorView& view = views[tensor].emplace(*call.tensors[tensor]);
       const runtime::ByteRange range = runtime::byte_range(view);
       std::vector<char>& copy = copies.emplace_back(range.end - range.begin);
-      backend.gpu->download(copy.data(), view.data + range.begin, copy.size(), call.stream);
+      gpu.download(copy.data(), view.data + range.begin, copy.size(), call.stream);
       view.data = copy.data() - range.begin;
     }
   }

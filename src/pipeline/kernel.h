@@ -18,6 +18,8 @@ class GpuFunction;
 
 namespace pavo::pipeline {
 
+class Launches;
+
 /// What a launch needs of whoever calls it.
 class Host {
  public:
@@ -27,6 +29,9 @@ class Host {
   /// `row_length` elements apart, and aligned to 16 bytes.
   virtual runtime::TensorView allocate(int tensor, const std::vector<int64_t>& shape,
                                        int64_t row_length) = 0;
+  /// Memory on the call's device for a program's scratch, aligned to 16 bytes. It may be reused by
+  /// whatever is queued on the call's stream after the call.
+  virtual char* allocate_scratch(int64_t bytes) = 0;
   /// Whether Pavo allocated the padding after this tensor's rows, in this call or an earlier one.
   virtual bool owns_padding(int tensor) = 0;
   /// A line of `pv.print` on the simulator.
@@ -65,6 +70,7 @@ class Kernel {
 
  private:
   struct Backend;
+  friend class Launches;
 
   const Target& target_of(runtime::Device device) const;
   /// This, or the fallback if it takes all of the device's launches.
@@ -74,9 +80,12 @@ class Kernel {
   void allocate_outputs(runtime::Call& call, Host& host);
   /// Of a solved call with every tensor there. Throws if a guard fails.
   Variant check_guards(runtime::Call& call, Backend& device, Host& host) const;
+  /// The first variant that admits the call, if it passes that variant's own guards.
+  Variant choose_variant(const runtime::Call& call, const Backend& device,
+                         const std::function<bool(int)>& owns_padding) const;
   void run(const runtime::Call& call, Backend& device, Variant variant, Host& host);
   runtime::GpuFunction& load(Backend& backend, Variant variant, Host& host);
-  void check_contents(const runtime::Call& call, const Backend& backend) const;
+  void check_contents(const runtime::Call& call) const;
   void check_undecided(const runtime::Call& call, Backend& backend, Host& host);
   void run_on_simulator(const runtime::Call& call, Backend& backend, Variant variant, Host& host);
 
@@ -84,6 +93,7 @@ class Kernel {
   const Target* chosen_target_;
   runtime::Signature signature_;
   std::unique_ptr<Kernel> fallback_;
+  std::unique_ptr<Launches> launches_;  ///< Null unless this is a program.
   /// Guards what is made lazily. It is never held during a call to the Host.
   std::mutex mutex_;
   std::map<const Target*, Compilation> compilations_;

@@ -28,6 +28,9 @@ class Imagined : public Host {
                       int64_t /*row_length*/) override {
     throw InternalError("an imagined launch allocates");
   }
+  char* allocate_scratch(int64_t /*bytes*/) override {
+    throw InternalError("an imagined launch allocates");
+  }
   bool owns_padding(int /*tensor*/) override { return false; }
   void print(const std::string& /*line*/) override {}
   void warn(const std::string& /*message*/) override {}
@@ -70,19 +73,25 @@ void Workspace::fill() {
   for (int i = 0; i < buffers_.size(); ++i) upload(i);
 }
 
+std::shared_ptr<char> Workspace::memory_of(size_t bytes) const {
+  if (gpu_ != nullptr) return runtime::allocate(*gpu_, bytes);
+  static_assert(__STDCPP_DEFAULT_NEW_ALIGNMENT__ >= runtime::copy_alignment);
+  runtime::check_host_memory(static_cast<int64_t>(bytes));
+  return {new char[bytes], std::default_delete<char[]>()};
+}
+
+char* Workspace::allocate_scratch(int64_t bytes) {
+  if (!scratch_.contains(bytes)) scratch_[bytes] = memory_of(bytes);
+  return scratch_[bytes].get();
+}
+
 TensorView Workspace::allocate(int tensor, const std::vector<int64_t>& shape, int64_t row_length) {
   Buffer& buffer = buffers_[tensor];
   const bool padded = !shape.empty() && row_length != shape.back();
   TensorView view = TensorView::dense(buffer.dtype, shape, padded);
   buffer.pitch = row_length * size_in_bytes(buffer.dtype);
   buffer.bytes = view.empty() ? 0 : view.element_count() / view.row_length() * buffer.pitch;
-  if (gpu_ != nullptr) {
-    buffer.memory = runtime::allocate(*gpu_, buffer.bytes);
-  } else {
-    static_assert(__STDCPP_DEFAULT_NEW_ALIGNMENT__ >= runtime::copy_alignment);
-    runtime::check_host_memory(static_cast<int64_t>(buffer.bytes));
-    buffer.memory.reset(new char[buffer.bytes], std::default_delete<char[]>());
-  }
+  buffer.memory = memory_of(buffer.bytes);
   view.data = buffer.memory.get();
   view.device = call_.device;
   return view;

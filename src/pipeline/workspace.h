@@ -41,10 +41,12 @@ class Workspace : private Host {
  private:
   runtime::TensorView allocate(int tensor, const std::vector<int64_t>& shape,
                                int64_t row_length) override;
+  char* allocate_scratch(int64_t bytes) override;
   bool owns_padding(int /*tensor*/) override { return true; }
   void print(const std::string& line) override;
   void warn(const std::string& message) override;
 
+  std::shared_ptr<char> memory_of(size_t bytes) const;
   void upload(int tensor);
 
   const runtime::Workload& workload_;
@@ -59,6 +61,7 @@ class Workspace : private Host {
     size_t pitch = 0;  ///< Bytes from one row to the next.
   };
   std::vector<Buffer> buffers_;
+  std::map<int64_t, std::shared_ptr<char>> scratch_;  ///< By size.
 };
 
 /// What `Workspace::reason_to_fall_back` would say, with nothing allocated.

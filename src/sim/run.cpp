@@ -190,6 +190,7 @@ Witness Run::witness(const Place& place) const {
   for (size_t i = 0; i < tensors.size(); ++i) {
     const TensorMemory& tensor = tensors[i];
     if (tensor.has_data() || is_float(tensor.dtype()) || tensor.access() == Access::Out) continue;
+    if (contract.tensors[i].is_computed) continue;
     witness.inputs.push_back(arguments.tensors[i].contents);
     witness.inputs.back().tensor = tensor.name();
   }

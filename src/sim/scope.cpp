@@ -50,6 +50,13 @@ void Scope::bind(const Exprs& variables, std::span<const int64_t> values) {
   for (size_t i = 0; i < variables.size(); ++i) bind(variables[i], values[i]);
 }
 
+void Scope::read_outputs_from(const std::vector<TensorMemory>& tensors) {
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].access() == Access::Out && !is_float(tensors[i].dtype()))
+      tensors_[i] = tensors[i];
+  }
+}
+
 int64_t Scope::operator()(const Expr& expr) const {
   if (expr.is_constant()) return expr.value();
   if (expr.kind() == Expr::Kind::Variable) return variable(expr);

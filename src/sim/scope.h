@@ -18,6 +18,9 @@ class Scope {
 
   void bind(const Expr& variable, int64_t value);
   void bind(const Exprs& variables, std::span<const int64_t> values);
+  /// From now on an `Out` tensor holds what has been stored to it in `tensors`.
+  void read_outputs_from(const std::vector<TensorMemory>& tensors);
+
   int64_t operator()(const Expr& expr) const;
 
   /// Binds each combination of values in turn, until `visit` returns false. Says if it got through.

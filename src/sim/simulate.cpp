@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/text.h"
+#include "ir/grouping.h"
 #include "sim/machine.h"
 
 namespace pavo::sim {
@@ -21,9 +22,7 @@ int64_t named_value(const NamedIntegers& values, const std::string& name, int64_
   return found == values.end() ? otherwise : found->second;
 }
 
-[[noreturn]] void reject(const Run& run, const Requirement& requirement) {
-  Problem problem{FindingKind::Usage,
-                  text("the arguments do not meet the requirement `{}`", requirement.source)};
+[[noreturn]] void reject(const Run& run, const Requirement& requirement, Problem problem) {
   for (const Binder& binder : requirement.binders) {
     problem.element.push_back(run.scope(binder.variable));
   }
@@ -44,11 +43,32 @@ int64_t named_value(const NamedIntegers& values, const std::string& name, int64_
 void check_requirements(Run& run) {
   const bool has_data = std::any_of(run.tensors.begin(), run.tensors.end(),
                                     [](const TensorMemory& tensor) { return tensor.has_data(); });
-  for (const Requirement& requirement : run.kernel.contract.requirements) {
+  const Contract& contract = run.kernel.contract;
+  std::vector<Requirement> assumed = contract.requirements;
+  for (const Grouping& grouping : contract.groupings) {
+    std::ranges::copy(facts_of(contract, grouping).all(), std::back_inserter(assumed));
+  }
+  for (const Requirement& requirement : assumed) {
     int64_t instances = 0;
     run.scope.enumerate(requirement.binders, [&] {
-      if (run.scope(requirement.condition) == 0) reject(run, requirement);
+      if (run.scope(requirement.condition) == 0) {
+        reject(run, requirement,
+               {FindingKind::Usage,
+                text("the arguments do not meet the requirement `{}`", requirement.source)});
+      }
       return has_data || ++instances < most_placeholder_instances;
+    });
+  }
+}
+
+void check_guarantees(Run& run) {
+  run.scope.read_outputs_from(run.tensors);
+  for (const Requirement& guarantee : run.kernel.contract.guarantees) {
+    run.scope.enumerate(guarantee.binders, [&] {
+      run.spend(1);
+      if (run.scope(guarantee.condition) != 0) return true;
+      reject(run, guarantee,
+             {FindingKind::TagMismatch, text("the outputs break `{}`", guarantee.source)});
     });
   }
 }
@@ -91,6 +111,7 @@ void launch(Run& run) {
     }
   }
   if (checks) checks->memory.judge_outputs();
+  if (checks && options.schedule.empty()) check_guarantees(run);
 }
 
 Result attempt(Run& run) {

@@ -141,6 +141,7 @@ Premises::Premises(Symbols& symbols, const NamedIntegers& fixed)
     : symbols_(symbols),
       contract_(symbols.kernel().contract),
       parameters_(contract_.dims),
+      earlier_(contract_),
       stored_values_(symbols),
       invariants_(symbols, [this](const Expr& x) { return check(x).answer == smt::Answer::No; }) {
   for (const ScalarParameter& scalar : contract_.scalars) {
@@ -159,7 +160,9 @@ Premises::Premises(Symbols& symbols, const NamedIntegers& fixed)
     }
   }
   Exprs always = {shapes_are_valid(contract_)};
-  for (const Requirement& requirement : contract_.requirements) {
+  std::vector<Requirement> given = contract_.requirements;
+  given.insert(given.end(), earlier_.other_guarantees().begin(), earlier_.other_guarantees().end());
+  for (const Requirement& requirement : given) {
     if (requirement.binders.empty()) {
       always.push_back(requirement.condition);
       continue;
@@ -190,6 +193,9 @@ const smt::Outcome& Premises::check(const Expr& condition) {
     Expr whole = condition && always_ && all_of(symbols_.facts(condition));
     whole = whole && stored_values_.facts(whole);
     whole = whole && invariants_.facts(whole);
+    whole = whole && earlier_.of_groupings(whole);
+    const Expr guaranteed = earlier_.of_elements(whole);
+    whole = whole && guaranteed && all_of(symbols_.facts(guaranteed));
     if (!quantified_.empty()) whole = whole && instances(whole);
     if (fixes_any()) {
       whole = with_fixed_values(whole);

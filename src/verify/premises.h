@@ -4,6 +4,7 @@
 
 #include "base/finding.h"
 #include "smt/solver.h"
+#include "verify/earlier_facts.h"
 #include "verify/invariants.h"
 #include "verify/stored_values.h"
 
@@ -24,6 +25,7 @@ class Premises {
 
   /// A quantified requirement is assumed only at the elements that the condition reads.
   const smt::Outcome& check(const Expr& condition);
+  const EarlierFacts& earlier() const { return earlier_; }
   /// Assumes nothing.
   const smt::Outcome& check_alone(const Expr& condition) { return solver_.check(condition); }
 
@@ -33,6 +35,7 @@ class Premises {
   Symbols& symbols_;
   const Contract& contract_;
   Exprs parameters_;
+  EarlierFacts earlier_;
   StoredValues stored_values_;
   LoopInvariants invariants_;
   ExprMap<Expr> fixed_;

@@ -37,10 +37,12 @@ std::string describe(const Witness& launch, const sim::Options& options) {
 }  // namespace
 
 Replayer::Replayer(const tile::Kernel& kernel, const thread::Program& program,
-                   const tile::ConsumedFields& consumed)
+                   const tile::ConsumedFields& consumed,
+                   std::function<bool(Witness&)> run_earlier_launches)
     : kernel_(kernel),
       program_(program),
       consumed_(consumed),
+      run_earlier_launches_(std::move(run_earlier_launches)),
       looks_at_floats_(looks_at_floats(kernel)) {}
 
 bool Replayer::is_determined_by_shape() const {
@@ -73,8 +75,11 @@ const sim::Result& Replayer::run(const Witness& launch, sim::Options options) {
   options.check = true;
   options.consumed = &consumed_;
   options.values = looks_at_floats_;
+  Witness whole = launch;
+  if (run_earlier_launches_ && !run_earlier_launches_(whole))
+    return results_[key] = {.gave_up = true};
   sim::Result result = sim::simulate(kernel_, program_,
-                                     sim::placeholder_arguments(kernel_.contract, launch), options);
+                                     sim::placeholder_arguments(kernel_.contract, whole), options);
   steps_ += result.steps;
   if (result.finding && !needs_witness(result.finding->kind)) {
     // The launch was at fault and not the kernel, so this run shows nothing.

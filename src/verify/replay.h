@@ -12,7 +12,8 @@ namespace pavo::prover {
 class Replayer {
  public:
   Replayer(const tile::Kernel& kernel, const thread::Program& program,
-           const tile::ConsumedFields& consumed);
+           const tile::ConsumedFields& consumed,
+           std::function<bool(Witness&)> run_earlier_launches);
 
   /// Looks for a fault in a launch that breaks the obligation: on its own items, then on all of
   /// them if they are few.
@@ -37,6 +38,7 @@ class Replayer {
   const tile::Kernel& kernel_;
   const thread::Program& program_;
   const tile::ConsumedFields& consumed_;
+  std::function<bool(Witness&)> run_earlier_launches_;
   bool looks_at_floats_ = false;
   int64_t steps_ = 0;
   std::map<std::string, sim::Result> results_;

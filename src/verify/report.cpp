@@ -14,6 +14,17 @@ int exit_status(Verdict verdict) {
   return statuses.at(static_cast<size_t>(verdict));
 }
 
+void Report::add(const Report& other) {
+  for (const auto& [kind, tally] : other.obligations) {
+    Tally& own = obligations[kind];
+    own = {own.proved + tally.proved, own.refuted + tally.refuted, own.undecided + tally.undecided};
+  }
+  findings.insert(findings.end(), other.findings.begin(), other.findings.end());
+  undecided.insert(undecided.end(), other.undecided.begin(), other.undecided.end());
+  advice.insert(advice.end(), other.advice.begin(), other.advice.end());
+  trusted.insert(other.trusted.begin(), other.trusted.end());
+}
+
 Tally Report::total() const {
   Tally sum;
   for (const auto& [kind, tally] : obligations) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,7 +34,12 @@ struct Report {
   std::vector<Finding> undecided;
   /// Remarks on speed, which leave the verdict alone.
   std::vector<Finding> advice;
+  /// The builtins, such as "pv.group_by", whose contracts were assumed.
+  std::set<std::string> trusted;
   tile::ConsumedFields consumed;
+
+  /// Takes in the report on another launch of the same program.
+  void add(const Report& other);
 
   Tally total() const;
   Verdict verdict() const;

@@ -63,7 +63,7 @@ struct Session::State {
         symbols(of),
         premises(symbols, options.shape),
         report{of.name},
-        replayer(of, lowered, report.consumed) {}
+        replayer(of, lowered, report.consumed, options.run_earlier_launches) {}
 
   void record(Finding finding) {
     const bool known =
@@ -77,6 +77,8 @@ struct Session::State {
   void advance(Search& search) {
     const Obligation& obligation = search.obligation;
     Expr violation = obligation.violation && search.untried;
+    const Expr likelier = violation && premises.earlier().hints(violation);
+    if (premises.check(likelier).answer == smt::Answer::Yes) violation = likelier;
     if (search.progress == Progress::Passed) {
       // The last model may have leant on an element that its tensor does not have.
       const Expr surer = violation && reads_exist(kernel.contract, violation);

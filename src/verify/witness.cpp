@@ -70,7 +70,7 @@ class Filler {
   Filler(Premises& premises, const Model& model) : premises_(premises), model_(model) {
     for (const Expr& parameter : premises.parameters()) values_[parameter] = model(parameter);
     for (const TensorParameter& tensor : premises.contract().tensors) {
-      if (is_integer_input(tensor)) add_input(tensor);
+      if (is_integer_input(tensor) && !tensor.is_computed) add_input(tensor);
     }
   }
 
@@ -202,6 +202,9 @@ std::optional<Example> complete(Premises& premises, Expr condition, Model model,
     if (!next) return std::nullopt;
     model = std::move(*next);
   }
+  for (const auto& [dim, value] : premises.contract().derived_dims) {
+    model.variables[dim.name()] = model(value);
+  }
   Witness launch{.inputs = std::move(*inputs)};
   for (const Expr& parameter : premises.parameters()) {
     const bool is_dim = launch.shape.size() < premises.contract().dims.size();
@@ -255,10 +258,13 @@ Expr reads_exist(const Contract& contract, const Expr& condition) {
 }
 
 Expr larger_than(const Premises& premises, const Witness& launch) {
+  const Contract& contract = premises.contract();
   Expr total = 0;
-  for (const Expr& dim : premises.contract().dims) total = total + dim;
   int64_t before = 0;
-  for (const auto& [name, value] : launch.shape) before += value;
+  for (size_t i = 0; i + contract.derived_dims.size() < contract.dims.size(); ++i) {
+    total = total + contract.dims[i];
+    before += launch.shape.at(i).second;
+  }
   return total > 2 * before;
 }
 

@@ -47,3 +47,20 @@ def rope(x, cos, sin, interleaved=False):
     return (torch.stack(turned, -1).flatten(-2) if interleaved else torch.cat(turned, -1)).to(
         x.dtype
     )
+
+
+def selected_attention(q, k, v, chosen, block, cu, softmax_scale=None):
+    """A block that is chosen twice counts twice, and a query that sees no key gives 0."""
+    scale = q.shape[-1] ** -0.5 if softmax_scale is None else softmax_scale
+    group, outputs = q.shape[1] // k.shape[1], []
+    for start, stop in pairwise(cu.tolist()):
+        own = torch.arange(stop - start, device=q.device)
+        times = sum(choice[..., None] == own // block for choice in chosen[:, start:stop].unbind(2))
+        times = (times * (own <= own[:, None])).repeat_interleave(group, 0)
+        keys, values = (x[start:stop].repeat_interleave(group, 1).transpose(0, 1) for x in (k, v))
+        scores = q[start:stop].transpose(0, 1) @ keys.mT * scale
+        is_empty = times.sum(-1, keepdim=True) == 0
+        wide = torch.promote_types(q.dtype, torch.float32)
+        weights = (scores + (times + is_empty).to(wide).log()).softmax(-1) * ~is_empty
+        outputs.append((weights.to(q.dtype) @ values).transpose(0, 1))
+    return torch.cat(outputs)

@@ -24,7 +24,7 @@ def _parse() -> argparse.Namespace:
         "pavo bench", description="Time the operators of pavo.ops against their fastest peers."
     )
     add = parser.add_argument
-    add("suite", choices=["gemm", "attention", "decode", "memory", "all"])
+    add("suite", choices=["gemm", "attention", "decode", "memory", "moe", "sparse", "all"])
     add("--json", action="store_true", help="print the report as JSON")
     add("--plot", type=Path, metavar="FILE", help="pavo-bench-SUITE.png by default")
     add("--only", action="append", metavar="TEXT", help="the cases whose names contain this")

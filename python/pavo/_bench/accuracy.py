@@ -44,10 +44,11 @@ def judge(case: Case, baseline: Contender, inputs: Sequence[Tensor]) -> Accuracy
     fault = None
     if not all(output.isfinite().all() for output in ours):
         fault = "the output is not finite"
-    elif not error <= 2 * bound:
+    elif not error <= 2 * bound + case.rounding:
         fault = f"the error is {error:.2e}, and the peer's {bound:.2e}"
     elif not all(
-        _distance(*pair) <= _LARGEST_DIFFERENCE for pair in zip(ours, theirs, strict=True)
+        _distance(*pair) <= _LARGEST_DIFFERENCE + case.rounding
+        for pair in zip(ours, theirs, strict=True)
     ):
         fault = "the output differs from the peer's"
     return Accuracy(error, bound, fault)

@@ -31,15 +31,17 @@ class Case:
     exact: Callable[..., Sequence[Tensor]]  # From the inputs, `part` of each output in float64.
     part: Callable[..., Sequence[Tensor]] = lambda *outputs: outputs
     baseline: Contender | None = None  # It bounds the error; by default the fastest peer does.
-    asides: Mapping[str, Contender] = field(default_factory=dict)  # Timed, but less accurate.
+    asides: Mapping[str, Contender] = field(default_factory=dict)  # Timed, but no true peers.
     bits: int = 16  # Of the factors on the tensor cores.
+    rounding: float = 0  # The error that is allowed for rounding more coarsely than the baseline.
+    graphs: bool = True  # False if a peer waits for the GPU, and so cannot be captured.
 
 
-def _timed(function: Callable[..., Any]) -> Contender:
+def timed(function: Callable[..., Any]) -> Contender:
     return lambda *inputs: functools.partial(function, *inputs)
 
 
-def _normal(device: str, *shapes: Sequence[int]) -> list[Tensor]:
+def normal(device: str, *shapes: Sequence[int]) -> list[Tensor]:
     return [torch.randn(shape, device=device, dtype=torch.bfloat16) for shape in shapes]
 
 
@@ -58,11 +60,11 @@ def gemm(m: int, n: int, k: int) -> Case:
         "bf16 GEMM",
         flops=2 * m * n * k,
         bytes=2 * (m * k + n * k + m * n),
-        inputs=lambda device: _normal(device, (m, k), (n, k)),
-        ours=_timed(lambda a, b: ops.matmul(a, b.T)),
+        inputs=lambda device: normal(device, (m, k), (n, k)),
+        ours=timed(lambda a, b: ops.matmul(a, b.T)),
         peers={
-            "cuBLAS": _timed(lambda a, b: a @ b.T),
-            "cuBLASLt": _timed(functools.partial(_with_blas, "cublaslt")),
+            "cuBLAS": timed(lambda a, b: a @ b.T),
+            "cuBLASLt": timed(functools.partial(_with_blas, "cublaslt")),
         },
         exact=lambda a, b: [a[-1024:].double() @ b.double().T],
         part=lambda c: [c[-1024:]],
@@ -71,12 +73,12 @@ def gemm(m: int, n: int, k: int) -> Case:
 
 def fp8_gemm(m: int, n: int, k: int) -> Case:
     def inputs(device: str) -> list[Tensor]:
-        factors = [x.to(torch.float8_e4m3fn) for x in _normal(device, (m, k), (n, k))]
+        factors = [x.to(torch.float8_e4m3fn) for x in normal(device, (m, k), (n, k))]
         return [*factors, *(torch.tensor(scale, device=device) for scale in (0.75, 0.3))]
 
     def cublas(fast: bool) -> Contender:
         options = {"out_dtype": torch.bfloat16, "use_fast_accum": fast}
-        return _timed(lambda a, b, *scales: torch._scaled_mm(a, b.T, *scales, **options))
+        return timed(lambda a, b, *scales: torch._scaled_mm(a, b.T, *scales, **options))
 
     return Case(
         f"fp8 {m}x{n}x{k}",
@@ -84,7 +86,7 @@ def fp8_gemm(m: int, n: int, k: int) -> Case:
         flops=2 * m * n * k,
         bytes=m * k + n * k + 2 * m * n,
         inputs=inputs,
-        ours=_timed(lambda a, b, *scales: ops.scaled_matmul(a, b.T, *scales)),
+        ours=timed(lambda a, b, *scales: ops.scaled_matmul(a, b.T, *scales)),
         peers={"cuBLASLt": cublas(False)},
         asides={"cuBLASLt with fast accumulation": cublas(True)},
         exact=lambda a, b, x, y: [(a[-1024:].double() * x) @ (b.double() * y).T],
@@ -141,9 +143,9 @@ def attention(
             "attention forward",
             flops,
             moved,
-            inputs=lambda device: _normal(device, q, kv, kv),
-            ours=_timed(ours),
-            peers={name: _timed(peer) for name, peer in peers.items()},
+            inputs=lambda device: normal(device, q, kv, kv),
+            ours=timed(ours),
+            peers={name: timed(peer) for name, peer in peers.items()},
             exact=lambda *inputs: [exact(*last_head(*inputs))],
             part=last_head,
         )
@@ -152,7 +154,7 @@ def attention(
         "attention backward",
         flops * 5 // 2,
         2 * moved,
-        inputs=lambda device: _normal(device, q, q, kv, kv),
+        inputs=lambda device: normal(device, q, q, kv, kv),
         ours=_gradients(ours),
         peers={name: _gradients(peer) for name, peer in peers.items()},
         exact=lambda *inputs: _gradients(exact)(*(x.double() for x in last_group(*inputs)))(),
@@ -168,7 +170,7 @@ def decode(batch: int, keys: int, page: int, heads: int, kv_heads: int, size: in
         cache = (pages, page, kv_heads, size)
         table = torch.randperm(pages, device=device, dtype=torch.int32).view(batch, -1)
         lengths = torch.full((batch,), keys, device=device, dtype=torch.int32)
-        return [*_normal(device, (batch, heads, size), cache, cache), table, lengths]
+        return [*normal(device, (batch, heads, size), cache, cache), table, lengths]
 
     def dense(backend: SDPBackend, packed: bool) -> Contender:
         """With `packed`, the heads of a group are given as the rows of one head."""
@@ -191,7 +193,7 @@ def decode(batch: int, keys: int, page: int, heads: int, kv_heads: int, size: in
         flops=4 * batch * heads * keys * size,
         bytes=4 * batch * (keys * kv_heads + heads) * size,
         inputs=inputs,
-        ours=_timed(lambda *inputs: ops.paged_attention(*inputs)),
+        ours=timed(lambda *inputs: ops.paged_attention(*inputs)),
         peers={
             name + suffix: dense(backend, packed)
             for name, backend in _SDPA.items()
@@ -241,9 +243,9 @@ def memory_bound(name: str, rows: int, columns: int) -> Case:
         "memory-bound",
         flops=0,
         bytes=moved,
-        inputs=lambda device: _normal(device, *shapes),
-        ours=_timed(lambda *inputs: getattr(ops, name)(*inputs)),
+        inputs=lambda device: normal(device, *shapes),
+        ours=timed(lambda *inputs: getattr(ops, name)(*inputs)),
         peers={"device copy": _copy(moved)},
-        baseline=_timed(reference),
+        baseline=timed(reference),
         exact=lambda *inputs: [reference(*(x.double() for x in inputs))],
     )

@@ -152,7 +152,7 @@ def _run(case: Case, card: Card, method: Method) -> Result:
     copies = [
         case.inputs("cuda") for _ in range(math.ceil(_L2_MULTIPLE * card.l2_bytes / case.bytes))
     ]
-    graphed = method.graphs and least < _HOST_BOUND_SECONDS
+    graphed = method.graphs and case.graphs and least < _HOST_BOUND_SECONDS
     turns = math.ceil(_GRAPH_SECONDS / least / len(copies)) if graphed else 0
     rotations = _rotations(case, copies, turns)
 

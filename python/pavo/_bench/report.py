@@ -25,7 +25,8 @@ def by_group(results: Sequence[Result]) -> dict[str, list[Result]]:
 
 
 def geometric_mean(results: Sequence[Result], aside: str | None = None) -> float | None:
-    """Against the fastest peers, or one aside. A wrong output has no speed."""
+    """Against the fastest peers, or an aside in the cases that have it. Wrong outputs have none."""
+    results = [each for each in results if aside is None or aside in each.case.asides]
     if any(each.fault or (aside or each.peer) not in each.ratios for each in results):
         return None
     return statistics.geometric_mean(each.ratios[aside or each.peer] for each in results)
@@ -63,7 +64,7 @@ def summary(results: Sequence[Result]) -> str:
         mean = geometric_mean(members)
         lowest = min(each.ratio for each in members)
         figures = f"{mean:14.3f}  {lowest:6.3f}" if mean else "an output is wrong"
-        for aside in members[0].case.asides:
+        for aside in members[-1].case.asides:
             if other := geometric_mean(members, aside):
                 figures += f"  ({other:.3f} of {aside})"
         lines.append(f"{name:<20} {len(members):5}  {figures}")

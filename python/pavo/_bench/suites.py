@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from pavo._bench.cases import Case, attention, decode, fp8_gemm, gemm, memory_bound
+from pavo._bench.moe import Layer, fp8_moe, moe
+from pavo._bench.sparse import selected
 
 _LARGE_PRODUCTS = [
     (4096, 4096, 4096),
@@ -21,6 +23,8 @@ _OTHER_PRODUCTS = [
 # Batch, length and head size.
 _BACKWARD = [(8, 4096, 64), (8, 4096, 128), (8, 4096, 256)]
 _FORWARD = [(32, 1024, 128), (2, 16384, 128), *_BACKWARD]
+# Each with its smaller number of tokens.
+_LAYERS = {Layer(128, 8, 2048, 768): 64, Layer(8, 2, 4096, 14336): 64, Layer(32, 4, 7168, 2048): 1024}
 
 
 def _grouped_query(shapes: Sequence[tuple[int, int, int]], backward: bool) -> list[Case]:
@@ -50,6 +54,12 @@ _SUITES = {
         memory_bound(name, 32768, 8192)
         for name in ("softmax", "rms_norm", "layer_norm", "rope", "swiglu")
     ],
+    "moe": [
+        *(moe(layer, few) for layer, few in _LAYERS.items()),
+        *(moe(layer, 8192, with_dense=True) for layer in _LAYERS),
+        *(fp8_moe(layer, tokens) for layer, few in _LAYERS.items() for tokens in (few, 8192)),
+    ],
+    "sparse": [selected(tokens, group) for tokens in (8192, 65536) for group in (1, 2, 4, 8, 16)],
 }
 
 

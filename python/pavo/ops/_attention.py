@@ -42,7 +42,7 @@ def attention(
     q, k, v = autocast(q, k, v)
     if cu_seqlens_k is None:
         cu_seqlens_k = cu_seqlens
-    _check(q, k, v, cu_seqlens, cu_seqlens_k)
+    check_operands(q, k, v, cu_seqlens, cu_seqlens_k)
     if not isinstance(causal, int):
         refuse(f"`causal` must be a bool, but is a `{type(causal).__name__}`")
     left, right = _reach(window)
@@ -67,7 +67,9 @@ def attention(
     return (o, lse) if return_lse else o
 
 
-def _check(q: Tensor, k: Tensor, v: Tensor, cu_q: Tensor | None, cu_k: Tensor | None) -> None:
+def check_operands(
+    q: Tensor, k: Tensor, v: Tensor, cu_q: Tensor | None, cu_k: Tensor | None
+) -> None:
     check_alike(HALVES, q=q, k=k, v=v)
     layout = (
         "[batch, seq, heads, dim]" if cu_q is None else "[tokens, heads, dim] with `cu_seqlens`"

@@ -190,6 +190,13 @@ Shadow ShadowMemory::read_tensor(int lane, int tensor, int64_t offset, int into)
   return contents(cell, warp_->origin, {tensor, offset, into});
 }
 
+bool ShadowMemory::is_to_be_written(int tensor, int64_t offset) {
+  const Footprint* footprint = footprint_of(run_.kernel.contract, tensor);
+  if (footprint == nullptr) return true;
+  run_.scope.bind(footprint->indices, run_.tensors[tensor].index_of(offset));
+  return run_.scope(footprint->condition) != 0;
+}
+
 /// Takes the element's new shadow, and says what is wrong with it.
 std::optional<Problem> ShadowMemory::replace(int lane, int tensor, int64_t offset, Shadow shadow) {
   const TensorMemory& memory = run_.tensors[tensor];
@@ -203,6 +210,15 @@ std::optional<Problem> ShadowMemory::replace(int lane, int tensor, int64_t offse
                    "each element of an `Out` tensor is written exactly once",
                    {{run_.span(first.op), run_.describe(first) + " writes it first"}},
                    index};
+  }
+  if (!is_to_be_written(tensor, offset)) {
+    const Index index = memory.index_of(offset);
+    return Problem{
+        FindingKind::Coverage,
+        text("{} is written, but is not to be", memory.spell(index)),
+        "mask this store, or widen the condition",
+        {{footprint_of(run_.kernel.contract, tensor)->span, "this lists what is written"}},
+        index};
   }
   races_.select(lane, Kind::Tensor);
   races_.write(cell.history, {Kind::Tensor, tensor, offset});
@@ -267,6 +283,7 @@ void ShadowMemory::survey_unwritten(int tensor, const Index& first) {
 }
 
 void ShadowMemory::judge_at_end(int tensor, int64_t offset) {
+  if (!is_to_be_written(tensor, offset)) return run_.spend(1);
   const TensorMemory& memory = run_.tensors[tensor];
   Cell& cell = tensors_[tensor][offset];
   const History& history = cell.history;

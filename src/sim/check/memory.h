@@ -57,6 +57,7 @@ class ShadowMemory {
   void qualify(RecordId writer, int64_t address, int bytes, std::span<Shadow> shadows);
   std::optional<Staleness> staleness(RecordId writer, int64_t address) const;
   Shadow contents(Cell& cell, OpId op, const Shadows::Source& source);
+  bool is_to_be_written(int tensor, int64_t offset);
   std::optional<Problem> replace(int lane, int tensor, int64_t offset, Shadow shadow);
   void survey_unwritten(int tensor, const Index& first);
   void judge_at_end(int tensor, int64_t offset);

@@ -1,6 +1,7 @@
 #include "sim/check/promises.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 #include "sim/check/trail.h"
@@ -287,7 +288,29 @@ std::optional<Problem> Promises::judge_plain(const Promise& promise, const Index
   return problem;
 }
 
+std::optional<Problem> Promises::judge_infinity(int tensor, int64_t offset, Shadow shadow) {
+  const Contract& contract = run_.kernel.contract;
+  if (!contract.tensors[tensor].is_handed_on || run_.skimmed) return std::nullopt;
+  if (!shadows_[shadow].is_constant() || !std::isinf(shadows_[shadow].constant()))
+    return std::nullopt;
+  const Index index = run_.tensors[tensor].index_of(offset);
+  for (const Promise& promise : contract.promises) {
+    if (promise.tensor != tensor || promise.terms) continue;
+    if (case_of(promise.indices, promise.cases, index).kind != TagCase::Kind::Fields)
+      return std::nullopt;
+  }
+  Problem problem{FindingKind::Uninitialized,
+                  text("{} is {:g}, but a later launch takes it as finite",
+                       run_.tensors[tensor].spell(index), shadows_[shadow].constant()),
+                  "promise that constant with pv.ensures, or store a finite one",
+                  {},
+                  index};
+  add_trail(run_, shadows_, "the value", shadow, problem.trail);
+  return problem;
+}
+
 std::optional<Problem> Promises::judge(int tensor, int64_t offset, Shadow shadow) {
+  if (auto problem = judge_infinity(tensor, offset, shadow)) return problem;
   const bool is_garbage = shadows_[shadow].is_garbage();
   if (!is_garbage && (run_.options.consumed == nullptr || !has_promise(tensor)))
     return std::nullopt;

@@ -56,6 +56,7 @@ class Promises {
  private:
   const TagCase& case_of(const Exprs& indices, const std::vector<TagCase>& cases,
                          const Index& index);
+  std::optional<Problem> judge_infinity(int tensor, int64_t offset, Shadow shadow);
   std::optional<Problem> judge_plain(const Promise& promise, const Index& index, Shadow shadow);
 
   Run& run_;

@@ -86,17 +86,41 @@ void check_steering(Contents& contents, OpId id) {
              contents.graph().kernel().op(id).action);
 }
 
-/// Where a plain `ensures` lets the element that is written be anything.
-Expr may_be_garbage(const Contract& contract, const Access& write) {
+/// Where a plain `ensures` has a case for the element that is written, of which `holds` is true.
+Expr is_promised(const Contract& contract, const Access& write,
+                 const std::function<bool(const TagCase&)>& holds) {
   Exprs cases;
   for (const Promise& promise : contract.promises) {
     if (promise.tensor != write.memory.index) continue;
     for (const TagCase& promised : promise.cases) {
-      if (promised.kind != TagCase::Kind::Garbage) continue;
+      if (!holds(promised)) continue;
       cases.push_back(substitute(promised.condition, assign(promise.indices, write.index)));
     }
   }
   return any_of(cases);
+}
+
+Expr may_be_garbage(const Contract& contract, const Access& write) {
+  return is_promised(contract, write,
+                     [](const TagCase& x) { return x.kind == TagCase::Kind::Garbage; });
+}
+
+/// A later launch takes an element as finite, unless it is promised to be a constant or garbage.
+void check_finite(Contents& contents, const Access& write) {
+  Session& session = contents.session();
+  const Contract& contract = session.kernel().contract;
+  const Span& span = session.kernel().op(write.op).span;
+  attempt(session, FindingKind::Uninitialized, span, [&] {
+    const Content content = contents.of(write.value);
+    const Expr is_excused = is_promised(
+        contract, write, [](const TagCase& x) { return x.kind != TagCase::Kind::Fields; });
+    session.prove({.kind = FindingKind::Uninitialized,
+                   .span = span,
+                   .claim = text("what `{}` hands to a later launch is finite",
+                                 contract.tensors[write.memory.index].name),
+                   .violation = contents.scope(write.op).assumed() && write.mask && !is_excused &&
+                                (content.is(infinity) || content.is(-infinity))});
+  });
 }
 
 }  // namespace
@@ -109,9 +133,13 @@ void check_garbage(Contents& contents) {
     Sinks(contents, write.op)
         .add(write.value, text("what is stored to `{}`", tile::name_of(kernel, write.memory)),
              write.mask && !may_be_garbage(kernel.contract, write));
+    if (kernel.contract.tensors[write.memory.index].is_handed_on) check_finite(contents, write);
   }
   for (const Access& atomic : contents.graph().atomics()) {
     Sinks(contents, atomic.op).add(atomic.value, "this atomic's operand", atomic.mask);
+    const bool is_global = atomic.memory.space == tile::Space::Global;
+    if (is_global && kernel.contract.tensors[atomic.memory.index].is_handed_on)
+      check_finite(contents, atomic);
   }
 }
 

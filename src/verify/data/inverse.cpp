@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "ir/grouping.h"
 #include "ir/offsets.h"
 
 namespace pavo::prover::data {
@@ -79,9 +80,9 @@ class Solver {
 
  private:
   bool deduce() {
-    return find_sequence() || step(&Solver::peel) || step(&Solver::join_digits) ||
-           split_simplest() || step(&Solver::shift_remainder) || read_above_swizzle() ||
-           take_equality();
+    return find_sequence() || find_position() || step(&Solver::peel) ||
+           step(&Solver::join_digits) || split_simplest() || step(&Solver::shift_remainder) ||
+           read_above_swizzle() || take_equality();
   }
   bool guess() { return step(&Solver::guess_from_digit); }
 
@@ -104,6 +105,27 @@ class Solver {
         if (found.left.kind() != Kind::Apply) equations_.push_back(found);
         return true;
       }
+    }
+    return false;
+  }
+
+  /// Where `groups.row[x]` and `groups.column[x]` are known, x is their `groups.place`.
+  bool find_position() {
+    for (const Grouping& grouping : contract_.groupings) {
+      const auto equation_for = [&](int tensor) {
+        return std::ranges::find_if(equations_, [&](const Equation& x) {
+          return x.left.kind() == Kind::Apply && x.left.name() == contract_.tensors[tensor].name;
+        });
+      };
+      const auto row = equation_for(grouping.row);
+      const auto column = equation_for(grouping.column);
+      if (row == equations_.end() || column == equations_.end()) continue;
+      const Expr batch = batch_of(contract_, grouping, row->left);
+      if (!is_known(batch)) continue;
+      *row = {row->left.operands().back(),
+              element_of(contract_, grouping, grouping.place, batch, {row->right, column->right})};
+      equations_.erase(column);
+      return true;
     }
     return false;
   }
@@ -237,6 +259,11 @@ class Solver {
       case Kind::Apply:
         if (right.kind() != Kind::Apply || right.name() != left.name()) return false;
         for (size_t i = 0; i < operands.size(); ++i) add(operands[i], right.operands()[i]);
+        return true;
+      case Kind::Select:
+        // A masked load, whose other value is hardly what is wanted.
+        if (operands[1].kind() != Kind::Apply || !operands[2].is_constant()) return false;
+        add(operands[1], right);
         return true;
       case Kind::BitXor:
         for (const int side : {0, 1}) {

@@ -1,4 +1,4 @@
-// Each element of an `Out` tensor is written exactly once.
+// Each element of an `Out` tensor is written exactly once, with what `pv.ensures(condition)` says.
 #include "base/text.h"
 #include "ir/tile_queries.h"
 #include "verify/data/checks.h"
@@ -40,13 +40,70 @@ void check_once(Session& session, const std::vector<const Access*>& writes,
   }
 }
 
+void check_footprint(Contents& contents, const Footprint& footprint) {
+  Session& session = contents.session();
+  const Contract& contract = session.kernel().contract;
+  for (const Access* write : writes_to(contents.graph(), footprint.tensor)) {
+    session.prove({.kind = FindingKind::Coverage,
+                   .span = session.kernel().op(write->op).span,
+                   .claim = text("only what line {} lists is written of `{}`", footprint.span.line,
+                                 contract.tensors[footprint.tensor].name),
+                   .violation = contents.scope(write->op).assumed() && write->mask &&
+                                !is_in_footprint(contract, footprint.tensor, write->index)});
+  }
+}
+
+/// Where an element of an integer output is written: that some store puts this value there.
+Expr is_stored(Contents& contents, int tensor, const Expr& element) {
+  Symbols& symbols = contents.session().symbols();
+  const Contract& contract = symbols.kernel().contract;
+  Exprs target = element.operands();
+  Exprs is_written = {is_in_footprint(contract, tensor, target)};
+  for (size_t axis = 0; axis < target.size(); ++axis) {
+    is_written.push_back(between(0, target[axis], contract.tensors[tensor].shape[axis]));
+  }
+  target.push_back(element);
+  Exprs sources;
+  for (const Access* write : writes_to(contents.graph(), tensor)) {
+    const tile::Op& op = symbols.kernel().op(write->op);
+    if (op.as<tile::Store>() == nullptr ||
+        !contents.scope(write->op).never(write->mask && contents.of(write->value).garbage)) {
+      throw Unsupported{op.span,
+                        "a condition is proved only of integers that `pv.store` writes, "
+                        "and that are never garbage"};
+    }
+    Assignment renaming;
+    Image image = other_image(symbols, *write, renaming);
+    const Expr value = symbols.operand(write->op, write->value, coordinates(write->shape));
+    image.values.push_back(substitute(value, renaming));
+    sources.push_back(in_bounds(image.binders) && collide(image, {{}, 1, target}));
+  }
+  return implies(all_of(is_written), any_of(sources));
+}
+
+void check_guarantee(Contents& contents, const Requirement& guarantee) {
+  Session& session = contents.session();
+  const Contract& contract = session.kernel().contract;
+  Expr violation = in_bounds(guarantee.binders) && !guarantee.condition;
+  for (const Expr& read : collect(violation, Expr::Kind::Apply)) {
+    const std::optional<int> tensor = find_tensor(contract, read.name());
+    if (!tensor || contract.tensors[*tensor].access != pavo::Access::Out) continue;
+    violation = violation && is_stored(contents, *tensor, read);
+  }
+  session.prove({.kind = FindingKind::TagMismatch,
+                 .span = guarantee.span,
+                 .claim = text("`{}` holds", guarantee.source),
+                 .violation = violation});
+}
+
 void check_all_written(Contents& contents, int tensor) {
   Session& session = contents.session();
   const TensorParameter& parameter = session.kernel().contract.tensors[tensor];
   const std::vector<const Access*> writes = writes_to(contents.graph(), tensor);
   const Binders element = any_element(contents.anywhere(), parameter);
   const Exprs index = variables_of(element);
-  const Scope inside = contents.anywhere().given(in_bounds(element));
+  const Scope inside = contents.anywhere().given(
+      in_bounds(element) && is_in_footprint(session.kernel().contract, tensor, index));
   Obligation obligation{
       .kind = FindingKind::Coverage,
       .span = writes.empty() ? parameter.span : session.kernel().op(writes.back()->op).span,
@@ -108,6 +165,14 @@ void check_outputs(Contents& contents) {
       check_once(session, writes_to(contents.graph(), tensor), tensors[tensor].name);
       check_all_written(contents, tensor);
     });
+  }
+  for (const Footprint& footprint : session.kernel().contract.footprints) {
+    attempt(session, FindingKind::Coverage, footprint.span,
+            [&] { check_footprint(contents, footprint); });
+  }
+  for (const Requirement& guarantee : session.kernel().contract.guarantees) {
+    attempt(session, FindingKind::TagMismatch, guarantee.span,
+            [&] { check_guarantee(contents, guarantee); });
   }
 }
 

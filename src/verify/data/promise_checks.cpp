@@ -126,6 +126,18 @@ void check_untouched(Contents& contents, const Promise& promise) {
               {{}, function_of(promise.terms->over), {}, {Family{{}, element.content.fields}}});
 }
 
+/// A later launch must not take as finite what an `InOut` tensor keeps of garbage or of infinities.
+void check_kept_elements(Contents& contents, int tensor) {
+  const TensorParameter& parameter = contents.graph().kernel().contract.tensors[tensor];
+  const Content kept =
+      contents.input(tensor, variables_of(any_element(contents.anywhere(), parameter)));
+  if ((kept.garbage || kept.is(infinity) || kept.is(-infinity)).is_false()) return;
+  throw Unsupported{parameter.span,
+                    text("`{}` starts with garbage or infinities, which are not followed "
+                         "from the launch that updates it to a later one",
+                         parameter.name)};
+}
+
 void require_no_atomics(const Graph& graph, int tensor) {
   for (const Access& atomic : graph.atomics()) {
     if (!same_memory(atomic.memory, {tile::Space::Global, tensor})) continue;
@@ -140,6 +152,12 @@ void require_no_atomics(const Graph& graph, int tensor) {
 void check_promises(Contents& contents) {
   Session& session = contents.session();
   const Contract& contract = session.kernel().contract;
+  for (int tensor = 0; tensor < std::ssize(contract.tensors); ++tensor) {
+    const TensorParameter& parameter = contract.tensors[tensor];
+    if (!parameter.is_handed_on || parameter.access != pavo::Access::InOut) continue;
+    attempt(session, FindingKind::Uninitialized, parameter.span,
+            [&] { check_kept_elements(contents, tensor); });
+  }
   std::map<int, SumTracer> tracers;
   for (const Promise& promise : contract.promises) {
     const FindingKind kind = promise.terms ? FindingKind::Coverage : FindingKind::TagMismatch;

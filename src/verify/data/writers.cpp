@@ -292,6 +292,10 @@ class Search {
       for (const Writer& other : writers) {
         writer.when = writer.when && !(other.when && precedes(writer, other));
       }
+      // One that is always overwritten would make a reused buffer seem to depend on itself.
+      if (writers.size() > 1 && kernel_.op(writer.write->op).as<tile::Store>() != nullptr &&
+          unmet_.never(writer.when))
+        continue;
       found_.list.push_back(std::move(writer));
     }
     unmet_ = unmet_.given(!any_of(hits));

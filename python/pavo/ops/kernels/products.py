@@ -140,7 +140,11 @@ def multiply_slot(slot, row, rows, a_across, b_across, acc):
 @pv.inline
 def multiply(ring, tiling, copy, steps, a_across, b_across):
     """A warpgroup's rows of the product of the next `steps` slots, at least one."""
-    row, rows = first_row(tiling, copy), tiling[0]
+    return multiply_rows(ring, first_row(tiling, copy), tiling[0], steps, a_across, b_across)
+
+
+@pv.inline
+def multiply_rows(ring, row, rows, steps, a_across=False, b_across=False):
     acc = multiply_slot(ring.wait(), row, rows, a_across, b_across, None)
     for _ in range(1, steps):
         acc = multiply_slot(ring.wait(), row, rows, a_across, b_across, acc)
