@@ -103,7 +103,10 @@ std::optional<Expr> Forms::formula(const tile::Op& op) const {
 std::optional<int> Forms::contiguous_axis(const tile::Elements& elements, int rank) const {
   if (elements.indices.empty()) return std::nullopt;
   for (int a = rank - 1; a >= 0; --a) {
-    const auto step_of = [&](tile::ValueId index) {
+    const auto step_of = [&](tile::ValueId index) -> Expr {
+      // A leaf has a coordinate even for an axis along which it is broadcast.
+      const tile::Shape& shape = kernel_.value(index).shape;
+      if (!free_[index] && !shape.empty() && shape[a] == 1) return 0;
       return substitute(form(index), {{axis(a), axis(a) + 1}}) - form(index);
     };
     if (step_of(elements.indices.back()).is(1) &&

@@ -185,6 +185,14 @@ Expr Premises::instances(const Expr& condition) const {
   return all_of(found);
 }
 
+Expr Premises::with_requirements(Expr condition) const {
+  if (!quantified_.empty()) condition = condition && instances(condition);
+  if (!fixes_any()) return condition;
+  condition = with_fixed_values(condition);
+  for (const auto& [parameter, value] : fixed_) condition = condition && equal(parameter, value);
+  return condition;
+}
+
 const smt::Outcome& Premises::check(const Expr& condition) {
   static const smt::Outcome unknown;
   if (condition.is_false()) return solver_.check(condition);
@@ -194,14 +202,14 @@ const smt::Outcome& Premises::check(const Expr& condition) {
     whole = whole && stored_values_.facts(whole);
     whole = whole && invariants_.facts(whole);
     whole = whole && earlier_.of_groupings(whole);
+    const smt::Outcome* outcome = &solver_.check(with_requirements(whole));
+    // Most questions need nothing of what an earlier launch computed, which only slows them.
     const Expr guaranteed = earlier_.of_elements(whole);
-    whole = whole && guaranteed && all_of(symbols_.facts(guaranteed));
-    if (!quantified_.empty()) whole = whole && instances(whole);
-    if (fixes_any()) {
-      whole = with_fixed_values(whole);
-      for (const auto& [parameter, value] : fixed_) whole = whole && equal(parameter, value);
+    if (outcome->answer != smt::Answer::No && !guaranteed.is_true()) {
+      whole = whole && guaranteed && all_of(symbols_.facts(guaranteed));
+      outcome = &solver_.check(with_requirements(whole));
     }
-    return *outcomes_.emplace(condition, &solver_.check(whole)).first->second;
+    return *outcomes_.emplace(condition, outcome).first->second;
   } catch (const ExprOverflow&) {
     return unknown;
   }

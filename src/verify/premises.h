@@ -31,6 +31,7 @@ class Premises {
 
  private:
   Expr instances(const Expr& condition) const;
+  Expr with_requirements(Expr condition) const;
 
   Symbols& symbols_;
   const Contract& contract_;

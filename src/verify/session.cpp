@@ -238,6 +238,9 @@ bool Session::prove(Obligation obligation) {
     proved(obligation.kind);
     return true;
   }
+  if (getenv("DBG"))
+    fprintf(stderr, "FAILED %d %s\n", (int)possible(obligation.violation),
+            obligation.claim.c_str());  // DBG
   state_->failed.push_back({std::move(obligation)});
   return false;
 }

@@ -222,7 +222,7 @@ std::optional<Model> smallest_model(Premises& premises, const Expr& condition) {
   Exprs elements = collect(condition, Kind::Apply);
   std::erase_if(elements, [&](const Expr& read) {
     return std::none_of(tensors.begin(), tensors.end(), [&](const TensorParameter& tensor) {
-      return tensor.name == read.name() && is_integer_input(tensor);
+      return tensor.name == read.name() && is_integer_input(tensor) && !tensor.is_computed;
     });
   });
   Shrinker shrinker(premises, condition, outcome.model);

@@ -44,9 +44,13 @@ class Problem(NamedTuple):
     def pad(self) -> int:
         return 512 if len(self.q) <= _SHORT_LISTS else 2048
 
-    def laid_out(self) -> "Problem":
-        q, k, v, chosen, cu, *rest = self
-        return Problem(*map(aligned, (q, k, v)), unit_stride(chosen), unit_stride(cu), *rest)
+    def by_group(self, x: Tensor, axis: int = 1) -> Tensor:
+        """The kernels have an axis for the heads of keys, and one for each one's heads of queries."""
+        return x.unflatten(axis, (-1, self.group))
+
+    def inputs(self) -> tuple[Tensor, ...]:
+        q, k, v = map(aligned, self[:3])
+        return self.by_group(q), k, v, unit_stride(self.chosen), unit_stride(self.cu)
 
 
 def is_query_major(problem: Problem, backward: bool) -> bool:
@@ -56,45 +60,47 @@ def is_query_major(problem: Problem, backward: bool) -> bool:
 
 
 def _chunks(problem: Problem) -> Iterator[tuple[slice, slice]]:
-    """Heads of queries, and their heads of keys: whole groups, or else even shares of one."""
+    """Heads of keys, and members of their groups: whole groups, or else even shares of one."""
     heads, group = problem.k.shape[1], problem.group
     fitting = max(1, PARTS_BYTES // (problem.parts * problem.q.shape[2] * problem.q.itemsize))
     together = cdiv(heads, cdiv(heads, max(1, fitting // group)))
     members = cdiv(group, cdiv(group, fitting))
-    for first in range(0, heads, together):
-        last = min(first + together, heads)
+    for head in range(0, heads, together):
         for member in range(0, group, members):
-            stop = (last - 1) * group + min(member + members, group)
-            yield slice(first * group + member, stop), slice(first, last)
+            yield slice(head, head + together), slice(member, min(member + members, group))
 
 
 def forward(problem: Problem, o: Tensor, lse: Tensor) -> None:
-    q, k, v, chosen, cu, block, scale, _ = problem.laid_out()
+    q, k, v, chosen, cu = problem.inputs()
+    o, lse, scale = problem.by_group(o), problem.by_group(lse, 0), problem.scale
     if is_query_major(problem, backward=False):
-        query_major.forward(q, k, v, chosen, cu, o, lse, scale, BLOCK=block, WARPS=problem.warps)
+        constants = {"BLOCK": problem.block, "WARPS": problem.warps}
+        query_major.forward(q, k, v, chosen, cu, o, lse, scale, **constants)
         return
-    for own, shared in _chunks(problem):
-        inputs = q[:, own], k[:, shared], v[:, shared], chosen[shared], cu
-        key_major.forward(*inputs, o[:, own], lse[own], scale, BLOCK=block, PAD=problem.pad)
+    constants = {"BLOCK": problem.block, "PAD": problem.pad}
+    for h, g in _chunks(problem):
+        inputs = q[:, h, g], k[:, h], v[:, h], chosen[h], cu
+        key_major.forward(*inputs, o[:, h, g], lse[h, g], scale, **constants)
 
 
 def backward(
     problem: Problem, o: Tensor, lse: Tensor, do: Tensor, dq: Tensor, dk: Tensor, dv: Tensor
 ) -> None:
-    q, k, v, chosen, cu, block, scale, _ = problem.laid_out()
-    do, group = aligned(do), problem.group
+    q, k, v, chosen, cu = problem.inputs()
+    o, do, dq = map(problem.by_group, (o, aligned(do), dq))
+    lse, scale = problem.by_group(lse, 0), problem.scale
     warps = problem.warps if is_query_major(problem, backward=True) else 0
-    constants = {"BLOCK": block, "PAD": problem.pad, "WARPS": warps}
-    for own, shared in _chunks(problem):
-        inputs = q[:, own], k[:, shared], v[:, shared], chosen[shared], cu
-        given = *inputs, o[:, own], lse[own], do[:, own], dq[:, own]
-        if own.stop - own.start >= group:
-            selected_backward.backward(*given, dk[:, shared], dv[:, shared], scale, **constants)
+    constants = {"BLOCK": problem.block, "PAD": problem.pad, "WARPS": warps}
+    for h, g in _chunks(problem):
+        inputs = q[:, h, g], k[:, h], v[:, h], chosen[h], cu
+        given = *inputs, o[:, h, g], lse[h, g], do[:, h, g], dq[:, h, g]
+        if g == slice(0, problem.group):
+            selected_backward.backward(*given, dk[:, h], dv[:, h], scale, **constants)
             continue
-        shares = k.new_empty((2, *dk[:, shared].shape))
+        shares = k.new_empty((2, *dk[:, h].shape))
         selected_backward.backward(*given, *shares, scale, **constants)
-        if own.start % group == 0:
+        if g.start == 0:
             totals = torch.zeros_like(shares, dtype=torch.float32)
         totals += shares
-        if own.stop % group == 0:
-            dk[:, shared], dv[:, shared] = totals
+        if g.stop == problem.group:
+            dk[:, h], dv[:, h] = totals

@@ -36,9 +36,9 @@ def entries(lists, h, tile, pad):
 
 
 @pv.inline
-def gather(target, source, head, tokens_and_mask):
+def gather(target, source, tokens_and_mask):
     tokens, is_used = tokens_and_mask
-    pv.copy_async(target, source[tokens, head, pv.arange(target.shape[1])[None, :]], mask=is_used)
+    pv.copy_async(target, source[tokens, pv.arange(target.shape[1])[None, :]], mask=is_used)
 
 
 @pv.inline
@@ -64,7 +64,7 @@ def attend_to_pieces(operands, lists, keys_of, outputs, scale, pad):
             continue
         (start, stop), read = keys_of(h, tile), entries(lists, h, tile, pad)
         steps, rows = pv.cdiv(lists.size[h, tile], ROWS), pv.arange(ROWS)[:, None]
-        gather(queries[0], q, h * G + g, read(lists.row, 0, rows))
+        gather(queries[0], q[:, h, g], read(lists.row, 0, rows))
         fetch_keys(keys, k, h, start, stop)
         fetch_keys(values, v, h, start, stop)
         pv.copy_commit()
@@ -77,7 +77,7 @@ def attend_to_pieces(operands, lists, keys_of, outputs, scale, pad):
             pv.sync()
             scores = pv.wgmma(queries[step % 2], keys.T)
             if step + 1 < steps:
-                gather(queries[(step + 1) % 2], q, h * G + g, ahead)
+                gather(queries[(step + 1) % 2], q[:, h, g], ahead)
             pv.copy_commit()
             pv.wgmma_wait()
 
@@ -101,28 +101,34 @@ def merge_parts(parts, logs, wanted, o, lse):
         def logs_of(part, is_used):
             return pv.load(logs[h, g, rows, part], mask=is_used, other=-pv.inf)
 
-        top = pv.full((height, 1), FLOOR, pv.f32)
-        for first in range(0, logs.shape[3], 16):
+        def logs_from(first):
             some = first + pv.arange(16)[None, :]
-            highest = pv.max(logs_of(some, is_wanted(wanted[h], rows, some)), axis=1, keepdims=True)
-            top = pv.maximum(top, highest)
-        acc, total = add_parts(
-            parts[h, g], wanted[h], rows, lambda part, is_used: pv.exp2(logs_of(part, is_used) - top)
-        )
-        total = pv.maximum(total, 1e-30)
-        pv.store(o[:, h * G + g].tile((height * item, 0), acc.shape), acc * (1 / total))
-        pv.store(lse[h * G + g, rows], top + pv.log2(total), mask=rows < T)
+            return logs_of(some, is_wanted(wanted[h], rows, some))
+
+        top, total = pv.full((height, 1), FLOOR, pv.f32), pv.zeros((height, 1))
+        for first in range(0, logs.shape[3], 16):
+            top = pv.maximum(top, pv.max(logs_from(first), axis=1, keepdims=True))
+        for first in range(0, logs.shape[3], 16):
+            total += pv.sum(pv.exp2(logs_from(first) - top), axis=1, keepdims=True)
+        log = top + pv.log2(pv.maximum(total, 1e-30))
+        pv.store(lse[h, g, rows], log, mask=rows < T)
+
+        def weigh(part, is_used):
+            return pv.exp2(logs_of(part, is_used) - log)
+
+        acc = add_parts(parts[h, g], wanted[h], rows, weigh)
+        pv.store(o[:, h, g].tile((height * item, 0), acc.shape), acc)
 
 
 @pv.program
 def forward(
-    q: pv.In[F, T, H * G, D],
+    q: pv.In[F, T, H, G, D],
     k: pv.In[F, T, H, D],
     v: pv.In[F, T, H, D],
     chosen: pv.In[pv.i32, H, T, TOP],
     cu: pv.In[pv.i32, B + 1],
-    o: pv.Out[F, T, H * G, D],
-    lse: pv.Out[pv.f32, H * G, T],
+    o: pv.Out[F, T, H, G, D],
+    lse: pv.Out[pv.f32, H, G, T],
     scale: pv.f32,
     BLOCK: pv.Const = 64,
     PAD: pv.Const = 1024,
@@ -133,18 +139,18 @@ def forward(
     count = TOP * pieces_in(BLOCK)
 
     def part_term(h, g, t, j, d):
-        return pv.Tag(query=t, head=h * G + g, key=j, d=d)
+        return pv.Tag(query=t, head=h, member=g, key=j, d=d)
 
     parts, logs = pv.scratch(F, (H, G, T, count, D)), pv.scratch(pv.f32, (H, G, T, count))
     for each in (parts, logs):
         pv.writes(each, lambda h, g, t, part, *_: wanted[h, t, part] >= 0)
         pv.tag(each, lambda h, g, t, part, *_: pv.Tag(part=part))
         has_scores(each)
-    pv.ensures(parts, lambda h, g, t, p, d: pv.Tag(query=t, head=h * G + g, d=d))
-    pv.ensures(logs, lambda h, g, t, p: pv.Tag(query=t, head=h * G + g))
+    pv.ensures(parts, lambda h, g, t, p, d: pv.Tag(query=t, head=h, member=g, d=d))
+    pv.ensures(logs, lambda h, g, t, p: pv.Tag(query=t, head=h, member=g))
     pv.ensures(parts, lambda h, g, t, p, d: [part_term(h, g, t, j, d) for j in seen(h, t, p)])
     pv.ensures(
-        logs, lambda h, g, t, p: [pv.Tag(query=t, head=h * G + g, key=j) for j in seen(h, t, p)]
+        logs, lambda h, g, t, p: [pv.Tag(query=t, head=h, member=g, key=j) for j in seen(h, t, p)]
     )
 
     def keys_of(h, tile):
@@ -153,10 +159,14 @@ def forward(
     with pv.launch("attend_to_pieces"):
         attend_to_pieces((q, k, v), lists, keys_of, (parts, logs), scale, PAD)
 
-    def over_parts(t, head, tag):
-        return [tag(part) for part in range(count) if wanted[head // G, t, part] >= 0]
+    def over_parts(t, h, tag):
+        return [tag(part) for part in range(count) if wanted[h, t, part] >= 0]
 
-    pv.ensures(o, lambda t, h, d: over_parts(t, h, lambda p: pv.Tag(query=t, head=h, part=p, d=d)))
-    pv.ensures(lse, lambda h, t: over_parts(t, h, lambda p: pv.Tag(query=t, head=h, part=p)))
+    pv.ensures(
+        o, lambda t, h, g, d: over_parts(t, h, lambda p: pv.Tag(query=t, head=h, member=g, part=p, d=d))
+    )
+    pv.ensures(
+        lse, lambda h, g, t: over_parts(t, h, lambda p: pv.Tag(query=t, head=h, member=g, part=p))
+    )
     with pv.launch("merge_parts"):
         merge_parts(parts, logs, wanted, o, lse)

@@ -5,7 +5,7 @@ import pavo as pv
 from .bands import LOG2_E, ROWS, D, F, G, H
 from .gradient_sums import STATS
 from .key_major import entries, gather, scatter
-from .selection import WIDTH, T, add_parts, fetch_keys, keys_of_piece, piece_number, pieces_in
+from .selection import WIDTH, T, add_parts, fetch_keys, piece_number, pieces_in
 
 SPAN = min(D, 128)  # The columns of the gradients for which a block has registers.
 
@@ -36,9 +36,9 @@ def sum_over_listed_queries(inputs, lists, keys_of, outputs, scale, pad):
             return read(lists.row, step, rows), read(lists.row, step, rows)
 
         def fetch(stage, tokens):
-            gather(queries[stage], q, h * G + g, tokens[0])
-            gather(grads[stage], do, h * G + g, tokens[0])
-            gather(numbers[stage], stats, h * G + g, tokens[1])
+            gather(queries[stage], q[:, h, g], tokens[0])
+            gather(grads[stage], do[:, h, g], tokens[0])
+            gather(numbers[stage], stats[:, h, g], tokens[1])
 
         fetch(0, read_tokens(0))
         fetch_keys(keys, k, h, start, stop)
@@ -82,8 +82,8 @@ def add_query_parts(parts, wanted, dq):
     height = 1024 // D
     for h, g, item in pv.grid(H, G, pv.cdiv(T, height)):
         rows = height * item + pv.arange(height)[:, None]
-        acc, _ = add_parts(parts[h, g], wanted[h], rows, lambda *_: 1.0)
-        pv.store(dq[:, h * G + g].tile((height * item, 0), acc.shape), acc)
+        acc = add_parts(parts[h, g], wanted[h], rows, lambda *_: 1.0)
+        pv.store(dq[:, h, g].tile((height * item, 0), acc.shape), acc)
 
 
 @pv.inline
@@ -91,21 +91,20 @@ def add_tiles(shares, selection, outputs, block):
     """`dk` and `dv` are the sums of the shares of a piece's tiles, for all the group's heads."""
     (cu, sequences, lists), height = selection, 512 // D
     columns = pv.arange(D)[None, :]
-    for h, item, piece, band in pv.grid(
-        H, sequences.tiles(block), pieces_in(block), WIDTH // height
-    ):
+    for h, item, band in pv.grid(H, sequences.tiles(block), block // height):
         b, number = sequences.tile(item, block)
-        start, stop = keys_of_piece(cu, b, number, piece, block)
-        if start + band * height >= stop:
+        first = cu[b] + number * block + band * height
+        if first >= cu[b + 1]:
             continue
-        own = item * pieces_in(block) + piece
-        rows = band * height + pv.arange(height)[:, None]
+        own = item * pieces_in(block) + band * height // WIDTH
+        offsets = pv.arange(height)[:, None]
+        rows = band * height % WIDTH + offsets
         sums = [pv.zeros((height, D)) for _ in shares]
         for tile in range(lists.first[h, own], lists.first[h, own + 1]):
             for g in range(G):
                 sums = [sums[x] + pv.load(shares[x][h, g, tile, rows, columns]) for x in (0, 1)]
         for x in (0, 1):
-            pv.store(outputs[x][start + rows, h, columns], sums[x], mask=start + rows < stop)
+            pv.store(outputs[x][first + offsets, h, columns], sums[x], mask=first + offsets < cu[b + 1])
 
 
 @pv.inline

@@ -18,13 +18,13 @@ def over_chosen_keys(chosen, cu, sequences, block):
     """Returns a function that lists a query's terms. Blocks that repeat differ in `choice`."""
     pv.tag(chosen, lambda h, t, s: pv.Tag(choice=s))
 
-    def terms(t, head, tag):
+    def terms(t, h, tag):
         first = cu[sequences.find(t)]
         return [
-            tag(s, first + chosen[head // G, t, s] * block + j)
+            tag(s, first + chosen[h, t, s] * block + j)
             for s in range(TOP)
             for j in range(block)
-            if chosen[head // G, t, s] >= 0 and first + chosen[head // G, t, s] * block + j <= t
+            if chosen[h, t, s] >= 0 and first + chosen[h, t, s] * block + j <= t
         ]
 
     return terms
@@ -74,9 +74,9 @@ def sum_over_chosen_keys(inputs, selection, dq, scale, block, warps):
     height, columns = 16 * warps, pv.arange(D)[None, :]
     for h, t, piece in pv.grid(H, T, pv.cdiv(G, height)):
         members = piece * height + pv.arange(height)[:, None]
-        heads, is_member = h * G + members, members < G
-        query, grad = [pv.load(each[t, heads, columns], mask=is_member) for each in (q, do)]
-        log, mean = [pv.load(stats[t, heads, e], mask=is_member) for e in (0, 1)]
+        is_member = members < G
+        query, grad = [pv.load(each[t, h, members, columns], mask=is_member) for each in (q, do)]
+        log, mean = [pv.load(stats[t, h, members, e], mask=is_member) for e in (0, 1)]
 
         def fold(acc, keys, values, is_seen):
             scores = pv.mma(query, pv.load(keys).T) * (scale * LOG2_E)
@@ -86,18 +86,18 @@ def sum_over_chosen_keys(inputs, selection, dq, scale, block, warps):
 
         first, zeros = cu[sequences.find(t)], pv.zeros((height, D))
         acc = fold_chosen_keys(k[:, h], v[:, h], chosen[h, t], first, t, block, zeros, fold)
-        pv.store(dq[t, heads, columns], acc * scale, mask=is_member)
+        pv.store(dq[t, h, members, columns], acc * scale, mask=is_member)
 
 
 @pv.kernel(warps="WARPS")
 def forward(
-    q: pv.In[F, T, H * G, D],
+    q: pv.In[F, T, H, G, D],
     k: pv.In[F, T, H, D],
     v: pv.In[F, T, H, D],
     chosen: pv.In[pv.i32, H, T, TOP],
     cu: pv.In[pv.i32, B + 1],
-    o: pv.Out[F, T, H * G, D],
-    lse: pv.Out[pv.f32, H * G, T],
+    o: pv.Out[F, T, H, G, D],
+    lse: pv.Out[pv.f32, H, G, T],
     scale: pv.f32,
     BLOCK: pv.Const = 64,
     WARPS: pv.Const = 1,
@@ -107,15 +107,15 @@ def forward(
     tag_operands(q, k, v)
     terms = over_chosen_keys(chosen, cu, sequences, BLOCK)
     pv.ensures(
-        o, lambda t, h, d: terms(t, h, lambda s, j: pv.Tag(query=t, head=h, choice=s, key=j, d=d))
+        o, lambda t, h, g, d: terms(t, h, lambda s, j: pv.Tag(query=t, head=h, member=g, choice=s, key=j, d=d))
     )
-    pv.ensures(lse, lambda h, t: terms(t, h, lambda s, j: pv.Tag(query=t, head=h, choice=s, key=j)))
+    pv.ensures(lse, lambda h, g, t: terms(t, h, lambda s, j: pv.Tag(query=t, head=h, member=g, choice=s, key=j)))
     has_scores(o)
 
     height, columns = 16 * WARPS, pv.arange(D)[None, :]
     for h, t, piece in pv.grid(H, T, pv.cdiv(G, height)):
         members = piece * height + pv.arange(height)[:, None]
-        query = pv.load(q[t, h * G + members, columns], mask=members < G)
+        query = pv.load(q[t, h, members, columns], mask=members < G)
 
         def fold(state, keys, values, is_seen):
             top, total, acc = state
@@ -130,5 +130,5 @@ def forward(
         first = cu[sequences.find(t)]
         top, total, acc = fold_chosen_keys(k[:, h], v[:, h], chosen[h, t], first, t, BLOCK, state, fold)
         total = pv.maximum(total, 1e-30)
-        pv.store(o[t, h * G + members, columns], acc * (1 / total), mask=members < G)
-        pv.store(lse[h * G + members, t], top + pv.log2(total), mask=members < G)
+        pv.store(o[t, h, members, columns], acc * (1 / total), mask=members < G)
+        pv.store(lse[h, members, t], top + pv.log2(total), mask=members < G)

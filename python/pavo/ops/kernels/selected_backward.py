@@ -16,21 +16,21 @@ from .selection import TOP, WIDTH, B, T, has_scores, invert, keys_of_tile, tag_o
 @pv.inline
 def query_statistics(o, do, lse):
     """Each query's log-sum-exp and mean dp, as `gradient_sums.STATS` describes."""
-    stats = pv.scratch(pv.f32, (T, H * G, STATS))
-    pv.tag(o, lambda t, h, d: pv.Tag(query=t, head=h, d=d))
-    pv.tag(do, lambda t, h, d: pv.Tag(query=t, head=h, group=h // G, d=d))
-    pv.tag(lse, lambda h, t: pv.Tag(query=t, head=h))
-    pv.ensures(stats, lambda t, h, e: pv.Tag(query=t, head=h))
-    pv.ensures(stats, lambda t, h, e: [pv.Tag(d=d) for d in range(D) if e % 2 == 1])
+    stats = pv.scratch(pv.f32, (T, H, G, STATS))
+    pv.tag(o, lambda t, h, g, d: pv.Tag(query=t, head=h, member=g, d=d))
+    pv.tag(do, lambda t, h, g, d: pv.Tag(query=t, head=h, member=g, d=d))
+    pv.tag(lse, lambda h, g, t: pv.Tag(query=t, head=h, member=g))
+    pv.ensures(stats, lambda t, h, g, e: pv.Tag(query=t, head=h, member=g))
+    pv.ensures(stats, lambda t, h, g, e: [pv.Tag(d=d) for d in range(D) if e % 2 == 1])
     with pv.launch("query_statistics", warps=8):
         rows = 8192 // D
-        for item, head in pv.grid(pv.cdiv(T, rows), H * G):
+        for item, h, g in pv.grid(pv.cdiv(T, rows), H, G):
             corner = item * rows, 0
-            outputs, grads = [pv.load(x[:, head].tile(corner, (rows, D))) for x in (o, do)]
+            outputs, grads = [pv.load(x[:, h, g].tile(corner, (rows, D))) for x in (o, do)]
             mean = pv.sum(outputs.to(pv.f32) * grads, axis=1)
-            log = pv.load(lse[head].tile(corner[0], rows))
+            log = pv.load(lse[h, g].tile(corner[0], rows))
             pair = pv.where(pv.arange(STATS)[None, :] % 2 == 0, log[:, None], mean[:, None])
-            pv.store(stats[:, head].tile(corner, (rows, STATS)), pair)
+            pv.store(stats[:, h, g].tile(corner, (rows, STATS)), pair)
     return stats
 
 
@@ -45,17 +45,17 @@ def declare_shares(lists, keys_of, pad):
         def terms(h, g, tile, row, column):
             start, stop = keys_of(h, tile)
             return [
-                tag(r, lists.row[h, r], h * G + g, start + row, column)
+                tag(r, lists.row[h, r], h, g, start + row, column)
                 for r in range(tile * pad, tile * pad + lists.size[h, tile])
                 if start + row <= lists.row[h, r] and start + row < stop
             ]
 
         pv.writes(shares, lambda h, g, tile, *_: lists.size[h, tile] > 0)
-        pv.tag(shares, lambda h, g, x, row, c: pv.Tag(of=h, member=g, tile=x, row=row, column=c))
+        pv.tag(shares, lambda h, g, x, row, c: pv.Tag(of=h, by=g, tile=x, row=row, column=c))
         pv.ensures(shares, terms)
 
-    promise(k_parts, lambda r, t, h, j, c: pv.Tag(position=r, query=t, head=h, key=j, c=c))
-    promise(v_parts, lambda r, t, h, j, d: pv.Tag(position=r, query=t, head=h, key=j, d=d))
+    promise(k_parts, lambda r, t, h, g, j, c: pv.Tag(position=r, query=t, head=h, member=g, key=j, c=c))
+    promise(v_parts, lambda r, t, h, g, j, d: pv.Tag(position=r, query=t, head=h, member=g, key=j, d=d))
     has_scores(k_parts, with_gradient=True)
     has_scores(v_parts)
     return k_parts, v_parts
@@ -69,14 +69,14 @@ def declare_query_parts(wanted, seen, dq):
     pv.tag(q_parts, lambda h, g, t, part, _: pv.Tag(part=part))
     pv.ensures(
         q_parts,
-        lambda h, g, t, p, c: [pv.Tag(query=t, head=h * G + g, key=j, c=c) for j in seen(h, t, p)],
+        lambda h, g, t, p, c: [pv.Tag(query=t, head=h, member=g, key=j, c=c) for j in seen(h, t, p)],
     )
-    pv.ensures(q_parts, lambda h, g, t, p, c: pv.Tag(query=t, head=h * G + g, c=c))
+    pv.ensures(q_parts, lambda h, g, t, p, c: pv.Tag(query=t, head=h, member=g, c=c))
     has_scores(q_parts, with_gradient=True)
     pv.ensures(
         dq,
-        lambda t, h, c: [
-            pv.Tag(query=t, head=h, part=p, c=c) for p in range(count) if wanted[h // G, t, p] >= 0
+        lambda t, h, g, c: [
+            pv.Tag(query=t, head=h, member=g, part=p, c=c) for p in range(count) if wanted[h, t, p] >= 0
         ],
     )
     return q_parts
@@ -84,15 +84,15 @@ def declare_query_parts(wanted, seen, dq):
 
 @pv.program
 def backward(
-    q: pv.In[F, T, H * G, D],
+    q: pv.In[F, T, H, G, D],
     k: pv.In[F, T, H, D],
     v: pv.In[F, T, H, D],
     chosen: pv.In[pv.i32, H, T, TOP],
     cu: pv.In[pv.i32, B + 1],
-    o: pv.In[F, T, H * G, D],
-    lse: pv.In[pv.f32, H * G, T],
-    do: pv.In[F, T, H * G, D],
-    dq: pv.Out[F, T, H * G, D],
+    o: pv.In[F, T, H, G, D],
+    lse: pv.In[pv.f32, H, G, T],
+    do: pv.In[F, T, H, G, D],
+    dq: pv.Out[F, T, H, G, D],
     dk: pv.Out[F, T, H, D],
     dv: pv.Out[F, T, H, D],
     scale: pv.f32,
@@ -114,7 +114,7 @@ def backward(
 
     def over_tiles(j, h, c):
         tiles, row = tiles_of_key(cu, sequences, lists, h, j, BLOCK)
-        return [pv.Tag(of=h, member=g, tile=x, row=row, column=c) for g in range(G) for x in tiles]
+        return [pv.Tag(of=h, by=g, tile=x, row=row, column=c) for g in range(G) for x in tiles]
 
     pv.ensures(dk, over_tiles)
     pv.ensures(dv, over_tiles)
@@ -125,7 +125,7 @@ def backward(
         terms = over_chosen_keys(chosen, cu, sequences, BLOCK)
         pv.ensures(
             dq,
-            lambda t, h, c: terms(t, h, lambda s, j: pv.Tag(query=t, head=h, choice=s, key=j, c=c)),
+            lambda t, h, g, c: terms(t, h, lambda s, j: pv.Tag(query=t, head=h, member=g, choice=s, key=j, c=c)),
         )
         has_scores(dq, with_gradient=True)
         with pv.launch("sum_over_chosen_keys", warps=WARPS):

@@ -9,7 +9,7 @@ has a *part* for each piece of each of its blocks, which is unused if it sees no
 
 import pavo as pv
 
-from .bands import D, G, H
+from .bands import D, H
 
 T, B, TOP = pv.dims("T", "B", "TOP")
 WIDTH = 64
@@ -18,9 +18,9 @@ FLOOR = -1e38  # The maximum before any key. Being finite, it spares empty rows 
 
 @pv.inline
 def tag_operands(q, k, v):
-    pv.tag(q, lambda t, h, c: pv.Tag(query=t, head=h, group=h // G, c=c))
-    pv.tag(k, lambda j, g, c: pv.Tag(key=j, group=g, c=c))
-    pv.tag(v, lambda j, g, d: pv.Tag(key=j, group=g, d=d))
+    pv.tag(q, lambda t, h, g, c: pv.Tag(query=t, head=h, member=g, c=c))
+    pv.tag(k, lambda j, h, c: pv.Tag(key=j, head=h, c=c))
+    pv.tag(v, lambda j, h, d: pv.Tag(key=j, head=h, d=d))
 
 
 @pv.inline
@@ -103,16 +103,14 @@ def fetch_keys(target, source, h, start, stop):
 
 @pv.inline
 def add_parts(parts, wanted, rows, weigh):
-    """The sum of some tokens' used parts, each times `weigh(part, is_used)`, and of the weights."""
+    """The sum of some tokens' used parts, each times `weigh(part, is_used)`."""
     columns = pv.arange(D)[None, :]
-    acc, total = pv.zeros((len(rows), D)), pv.zeros((len(rows), 1))
+    acc = pv.zeros((len(rows), D))
     for first in range(0, wanted.shape[1], 8):
         for part in [first + each for each in pv.static_range(8)]:
             is_used = is_wanted(wanted, rows, part)
-            weight = weigh(part, is_used)
-            acc += weight * pv.load(parts[rows, part, columns], mask=is_used)
-            total += weight
-    return acc, total
+            acc += weigh(part, is_used) * pv.load(parts[rows, part, columns], mask=is_used)
+    return acc
 
 
 @pv.inline
