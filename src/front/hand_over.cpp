@@ -66,6 +66,13 @@ Cases over_indices(Cases cases, const Exprs& own, const Exprs& indices) {
   return cases;
 }
 
+bool has_everywhere(const Cases& cases, const std::vector<Field>& fields) {
+  return std::ranges::all_of(cases, [&](const TagCase& each) {
+    const auto has = [&](const Field& x) { return std::ranges::count(each.fields, x.id, &Field::id) > 0; };
+    return each.kind != Kind::Fields || std::ranges::all_of(fields, has);
+  });
+}
+
 Cases garbage_unless(const Expr& condition) { return {{condition}, {!condition, Kind::Garbage}}; }
 
 /// A sum has its fixed fields if it has a term, as it does where the list's first entry is listed.
@@ -235,8 +242,13 @@ class HandOver {
     const bool is_written = writers_[index] < step;
     if (!is_written && parameter.access == Access::Out) tag.cases = {{1, Kind::Garbage}};
     for (const Promise& each : declared_.promises) {
-      if (each.tensor != index || !is_written) continue;
-      add(each.terms ? fixed_fields(*each.terms) : each.cases, each.indices);
+      if (each.tensor == index && is_written && !each.terms) add(each.cases, each.indices);
+    }
+    for (const Promise& each : declared_.promises) {
+      if (each.tensor != index || !is_written || !each.terms) continue;
+      // A list's conditions are hard on the solver, so they are left out unless they add a field.
+      const Cases fixed = fixed_fields(*each.terms);
+      if (!has_everywhere(tag.cases, fixed.front().fields)) add(fixed, each.indices);
     }
     for (const TensorTag& each : declared_.tags) {
       if (each.tensor == index && is_written == parameter.is_computed)

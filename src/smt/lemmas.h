@@ -18,6 +18,9 @@ Expr purify(const Expr& condition);
 
 /// Truths about the products in a purified condition.
 Expr product_lemmas(const Expr& condition);
+
+/// How the quotients and remainders of one number by several constants are related.
+Expr digit_lemmas(const Expr& condition);
 /// Truths that bring in new products: from `h < Q`, where `h * K` occurs, `h * K + K <= Q * K`.
 Expr further_products(const Expr& condition);
 /// Gives each product a small factor, and is linear and exact for such factors.

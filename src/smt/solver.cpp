@@ -73,6 +73,10 @@ struct Solver::State {
       return outcome.answer != Answer::Unknown;
     };
     if (outcome.answer != Answer::Unknown || settles(product_lemmas(purified))) return outcome;
+    if (const Expr digits = digit_lemmas(purified); !digits.is_true()) {
+      outcome = ask(condition, encoding && digits, Linear);
+      if (outcome.answer != Answer::Unknown) return outcome;
+    }
     if (has_bit_operations(purified)) {
       outcome = ask(condition, purified, BitVectors);
       if (outcome.answer != Answer::Unknown || settles(exact_bits(purified))) return outcome;

@@ -37,6 +37,10 @@ EarlierFacts::EarlierFacts(const Contract& contract) : contract_(contract) {
   for (const Requirement& guarantee : contract.established) {
     if (const auto tensor = sole_subject(contract, guarantee)) {
       pointwise_.push_back({guarantee, *tensor});
+      for (const int read : tensors_in(contract, expressions_of(guarantee))) {
+        if (std::ranges::count(contract.offsets, read, &Offsets::tensor) == 0)
+          tensors_.insert(read);
+      }
     } else {
       others_.push_back(guarantee);
     }
@@ -83,6 +87,12 @@ Expr EarlierFacts::of_elements(const Expr& condition) const {
     }
   }
   return all_of(found);
+}
+
+bool EarlierFacts::bears_on(const Expr& condition) const {
+  return !tensors_.empty() && std::ranges::any_of(tensors_in(contract_, condition), [&](int read) {
+    return tensors_.contains(read);
+  });
 }
 
 Expr EarlierFacts::hints(const Expr& condition) const {

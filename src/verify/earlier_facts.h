@@ -3,6 +3,7 @@
 // Each fact is assumed only at the elements that a condition reads.
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "ir/grouping.h"
@@ -17,6 +18,8 @@ class EarlierFacts {
   Expr of_groupings(const Expr& condition) const;
   /// The guarantees that are about one element at a time, `all(f(t[i, j]) for i ... for j ...)`.
   Expr of_elements(const Expr& condition) const;
+  /// Whether the condition reads a tensor that one of those does, other than offsets.
+  bool bears_on(const Expr& condition) const;
   /// The others.
   const std::vector<Requirement>& other_guarantees() const { return others_; }
 
@@ -34,6 +37,7 @@ class EarlierFacts {
   const Contract& contract_;
   std::vector<GroupingFacts> groupings_;
   std::vector<Pointwise> pointwise_;
+  std::set<int> tensors_;  ///< For `bears_on`.
   std::vector<Requirement> others_;
 };
 

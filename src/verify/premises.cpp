@@ -185,31 +185,37 @@ Expr Premises::instances(const Expr& condition) const {
   return all_of(found);
 }
 
-Expr Premises::with_requirements(Expr condition) const {
-  if (!quantified_.empty()) condition = condition && instances(condition);
-  if (!fixes_any()) return condition;
-  condition = with_fixed_values(condition);
-  for (const auto& [parameter, value] : fixed_) condition = condition && equal(parameter, value);
-  return condition;
+const smt::Outcome& Premises::check(const Expr& condition) {
+  const smt::Outcome& outcome = check_briefly(condition);
+  if (outcome.answer == smt::Answer::No || contract_.established.empty()) return outcome;
+  return ask(condition, true);
 }
 
-const smt::Outcome& Premises::check(const Expr& condition) {
-  static const smt::Outcome unknown;
+const smt::Outcome& Premises::check_briefly(const Expr& condition) {
   if (condition.is_false()) return solver_.check(condition);
   if (const auto found = outcomes_.find(condition); found != outcomes_.end()) return *found->second;
+  const smt::Outcome& outcome = ask(condition, earlier_.bears_on(condition));
+  return *outcomes_.emplace(condition, &outcome).first->second;
+}
+
+const smt::Outcome& Premises::ask(const Expr& condition, bool with_guarantees) {
+  static const smt::Outcome unknown;
   try {
     Expr whole = condition && always_ && all_of(symbols_.facts(condition));
     whole = whole && stored_values_.facts(whole);
     whole = whole && invariants_.facts(whole);
     whole = whole && earlier_.of_groupings(whole);
-    const smt::Outcome* outcome = &solver_.check(with_requirements(whole));
-    // Most questions need nothing of what an earlier launch computed, which only slows them.
-    const Expr guaranteed = earlier_.of_elements(whole);
-    if (outcome->answer != smt::Answer::No && !guaranteed.is_true()) {
+    if (with_guarantees) {
+      const Expr guaranteed = earlier_.of_elements(whole);
       whole = whole && guaranteed && all_of(symbols_.facts(guaranteed));
-      outcome = &solver_.check(with_requirements(whole));
     }
-    return *outcomes_.emplace(condition, outcome).first->second;
+    if (!quantified_.empty()) whole = whole && instances(whole);
+    if (fixes_any()) {
+      whole = with_fixed_values(whole);
+      for (const auto& [parameter, value] : fixed_) whole = whole && equal(parameter, value);
+    }
+    if (getenv("DBG")) { const auto t = clock(); const auto a = solver_.check(whole).answer; if (clock() - t > 250000) fprintf(stderr, "SLOW %.1f a=%d g=%d len=%zu %s\n", (clock() - t) / 1e6, (int)a, with_guarantees, to_string(whole).size(), to_string(condition).substr(0, 1500).c_str()); } //DBG
+    return solver_.check(whole);
   } catch (const ExprOverflow&) {
     return unknown;
   }

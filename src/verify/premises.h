@@ -25,13 +25,16 @@ class Premises {
 
   /// A quantified requirement is assumed only at the elements that the condition reads.
   const smt::Outcome& check(const Expr& condition);
+  /// Leaves out the guarantees of earlier launches that the condition has no word of. They slow the
+  /// many questions that only steer a proof.
+  const smt::Outcome& check_briefly(const Expr& condition);
   const EarlierFacts& earlier() const { return earlier_; }
   /// Assumes nothing.
   const smt::Outcome& check_alone(const Expr& condition) { return solver_.check(condition); }
 
  private:
   Expr instances(const Expr& condition) const;
-  Expr with_requirements(Expr condition) const;
+  const smt::Outcome& ask(const Expr& condition, bool with_guarantees);
 
   Symbols& symbols_;
   const Contract& contract_;

@@ -221,7 +221,7 @@ bool Session::shape_is_fixed() const { return state_->premises.fixes_any(); }
 tile::ConsumedFields& Session::consumed() { return state_->report.consumed; }
 
 Session::Answer Session::possible(const Expr& condition) {
-  return state_->premises.check(condition).answer;
+  return state_->premises.check_briefly(condition).answer;
 }
 
 std::optional<std::vector<int64_t>> Session::example(const Expr& condition,
@@ -234,7 +234,7 @@ std::optional<std::vector<int64_t>> Session::example(const Expr& condition,
 }
 
 bool Session::prove(Obligation obligation) {
-  if (impossible(obligation.violation)) {
+  if (state_->premises.check(obligation.violation).answer == Answer::No) {
     proved(obligation.kind);
     return true;
   }
@@ -266,6 +266,8 @@ Report Session::finish() {
       // A launch whose size cannot be computed decides nothing.
     }
   }
+  if (getenv("DBG"))
+    fprintf(stderr, "DONE %s %.1f\n", state.kernel.name.c_str(), clock() / 1e6);  // DBG
   for (Finding& finding : state.open) {
     ++state.report.obligations[finding.kind].undecided;
     // Beside a finding they are mostly its echoes, and would bury it.

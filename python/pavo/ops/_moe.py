@@ -11,6 +11,7 @@ from pavo.ops._operands import (
     check_beside,
     check_shape,
     empty_like,
+    processors,
     refuse,
     unit_stride,
 )
@@ -18,6 +19,10 @@ from pavo.ops.kernels.moe import moe
 from pavo.ops.kernels.scaled_experts import BLOCK, PIECE
 from pavo.ops.kernels.scaled_moe import scaled_moe
 from torch import Tensor
+
+# Of an expert, on average.
+_FEW_ROWS = 48
+_MANY_ROWS = 512
 
 
 def fused_moe(
@@ -68,11 +73,18 @@ def _check_scales(w1: Tensor, w2: Tensor, w1_scale: Tensor | None, w2_scale: Ten
         check_shape(name, scale, (w.shape[0], cdiv(w.shape[1], BLOCK), cdiv(w.shape[2], BLOCK)))
 
 
-def tilings(rows: float, hidden: int, inter: int, is_scaled: bool) -> dict[str, int]:
-    """For experts that have so many rows on average."""
+def tilings(
+    routes: int, experts: int, hidden: int, is_scaled: bool, processors: int
+) -> dict[str, int]:
+    """Short tiles if experts have few rows, and narrow ones if there are too few to fill the GPU."""
+    rows = routes / experts
+    if rows > _FEW_ROWS:
+        three_bands = is_scaled and rows >= _MANY_ROWS
+        return {"UP": 0, "DOWN": 2 if three_bands else 0, "PAD": 384 if three_bands else 128}
     if is_scaled:
-        return {"UP": 7, "DOWN": 7, "PAD": 64} if rows <= 48 else {"UP": 0, "DOWN": 2, "PAD": 128}
-    return {"UP": 6, "DOWN": 6, "PAD": 64} if rows <= 48 else {"UP": 0, "DOWN": 2, "PAD": 128}
+        return {"UP": 1, "DOWN": 3, "PAD": 64}
+    is_full = min(routes, experts) * cdiv(hidden, 128) >= processors
+    return {"UP": 1, "DOWN": 1 if is_full else 2, "PAD": 64}
 
 
 @operator("fused_moe")
@@ -93,7 +105,7 @@ def _fused_moe(
         ids = ids.clamp(-1, experts).int()
     operands = aligned(x), aligned(w1), aligned(w2)
     routing = unit_stride(weights.float()), unit_stride(ids)
-    constants = tilings(ids.numel() / experts, hidden, inter, w1_scale is not None)
+    constants = tilings(ids.numel(), experts, hidden, w1_scale is not None, processors(x))
     if w1_scale is None or w2_scale is None:
         moe(*operands, *routing, y, **constants)
     else:

@@ -21,8 +21,6 @@ from pavo.ops._selected_launches import Problem
 from torch import Tensor
 from torch.nn.functional import pad
 
-BLOCK_SIZES = range(32, 257, 16)
-
 
 def selected_attention(
     q: Tensor,
@@ -48,8 +46,7 @@ def selected_attention(
     if topk_idx.ndim != 3:
         refuse(f"`topk_idx` must be [kv_heads, tokens, top], but has shape {tuple(topk_idx.shape)}")
     check_shape("topk_idx", topk_idx, (k.shape[1], q.shape[0], topk_idx.shape[2]))
-    if not isinstance(block_size, int) or block_size not in BLOCK_SIZES:
-        refuse(f"`block_size` must be a multiple of 16 from 32 to 256, but is {block_size!r}")
+    check_block_size(block_size)
     if order not in ("query", "key", None):
         refuse(f'`order` must be "query", "key" or None, but is {order!r}')
     size = q.shape[-1]
@@ -60,6 +57,11 @@ def selected_attention(
         q, k, v = (pad(x, (0, padding)) for x in (q, k, v))
     o: Tensor = _forward(q, k, v, topk_idx, cu_seqlens, block_size, scale, order)[0]
     return o[..., :size] if padding > 0 else o
+
+
+def check_block_size(size: int) -> None:
+    if not isinstance(size, int) or not 32 <= size <= 256 or size % 16 != 0:
+        refuse(f"`block_size` must be a multiple of 16 from 32 to 256, but is {size!r}")
 
 
 def _new_results(q: Tensor, *_: Any) -> tuple[Tensor, Tensor]:

@@ -10,11 +10,12 @@ from pavo.ops.kernels import key_major, query_major, selected_backward
 from pavo.ops.kernels.selection import WIDTH
 from torch import Tensor
 
-PARTS_BYTES = 1 << 30  # What the partial results of one chunk of heads may take.
+# The scratch for a chunk of heads may take this, or a multiple of the queries if that is more.
+SCRATCH_BYTES = 3 << 29
+QUERY_MULTIPLE = 2
 
 _WARP_HEADS = 16
 _MOST_WARPS = 4
-_SHORT_LISTS = 16384  # Up to so many tokens, shorter tiles keep more blocks busy.
 
 
 class Problem(NamedTuple):
@@ -32,17 +33,23 @@ class Problem(NamedTuple):
         return int(self.q.shape[1] // self.k.shape[1])
 
     @property
-    def parts(self) -> int:
-        """Of all the tokens, for one head."""
-        return int(self.chosen[0].numel() * cdiv(self.block, WIDTH))
-
-    @property
     def warps(self) -> int:
         return int(min(cdiv(self.group, _WARP_HEADS), _MOST_WARPS))
 
     @property
     def pad(self) -> int:
-        return 512 if len(self.q) <= _SHORT_LISTS else 2048
+        """About a piece's tokens. Longer tiles would leave most of the scratch unused."""
+        return 1024 if self.chosen.shape[2] * self.block >= 768 else 256
+
+    def scratch_bytes(self, with_parts: bool, with_shares: bool) -> int:
+        """For one head of queries."""
+        tokens, _, size = self.q.shape
+        per_block = cdiv(self.block, WIDTH)
+        parts = tokens * self.chosen.shape[2] * per_block
+        pieces = (tokens // self.block + len(self.cu)) * per_block
+        tiles = min(parts, parts // self.pad + pieces)
+        rows = self.pad * with_parts + 4 * WIDTH * with_shares
+        return int(tiles * rows * size * self.q.itemsize)
 
     def by_group(self, x: Tensor, axis: int = 1) -> Tensor:
         """The kernels have an axis for the heads of keys, and one for each one's heads of queries."""
@@ -59,10 +66,10 @@ def is_query_major(problem: Problem, backward: bool) -> bool:
     return problem.group > (48 if backward else 24)
 
 
-def _chunks(problem: Problem) -> Iterator[tuple[slice, slice]]:
+def _chunks(problem: Problem, bytes_each: int) -> Iterator[tuple[slice, slice]]:
     """Heads of keys, and members of their groups: whole groups, or else even shares of one."""
     heads, group = problem.k.shape[1], problem.group
-    fitting = max(1, PARTS_BYTES // (problem.parts * problem.q.shape[2] * problem.q.itemsize))
+    fitting = max(1, max(SCRATCH_BYTES, QUERY_MULTIPLE * problem.q.nbytes) // bytes_each)
     together = cdiv(heads, cdiv(heads, max(1, fitting // group)))
     members = cdiv(group, cdiv(group, fitting))
     for head in range(0, heads, together):
@@ -78,7 +85,7 @@ def forward(problem: Problem, o: Tensor, lse: Tensor) -> None:
         query_major.forward(q, k, v, chosen, cu, o, lse, scale, **constants)
         return
     constants = {"BLOCK": problem.block, "PAD": problem.pad}
-    for h, g in _chunks(problem):
+    for h, g in _chunks(problem, problem.scratch_bytes(True, False)):
         inputs = q[:, h, g], k[:, h], v[:, h], chosen[h], cu
         key_major.forward(*inputs, o[:, h, g], lse[h, g], scale, **constants)
 
@@ -91,7 +98,7 @@ def backward(
     lse, scale = problem.by_group(lse, 0), problem.scale
     warps = problem.warps if is_query_major(problem, backward=True) else 0
     constants = {"BLOCK": problem.block, "PAD": problem.pad, "WARPS": warps}
-    for h, g in _chunks(problem):
+    for h, g in _chunks(problem, problem.scratch_bytes(not warps, True)):
         inputs = q[:, h, g], k[:, h], v[:, h], chosen[h], cu
         given = *inputs, o[:, h, g], lse[h, g], do[:, h, g], dq[:, h, g]
         if g == slice(0, problem.group):

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "base/text.h"
+#include "ir/grouping.h"
 #include "verify/data/contents.h"
 
 namespace pavo::prover::data {
@@ -93,6 +94,32 @@ Content with_fields_of_indices(Contents& contents, const Access& read, Content c
   return content;
 }
 
+/// An element that is read at `groups.place[i, j]` has fields such as `groups.row[groups.place[i,
+/// j]]`. This puts `i` for that, which spares every later question the detour.
+Content without_round_trips(const Scope& scope, const Access& read, Content content) {
+  const Contract& contract = scope.session().kernel().contract;
+  for (const Grouping& grouping : contract.groupings) {
+    for (const Expr& index : read.index) {
+      for (const Expr& place : collect(index, Expr::Kind::Apply)) {
+        if (place.name() != contract.tensors[grouping.place].name) continue;
+        const auto at = [&](int tensor) {
+          return element_of(contract, grouping, tensor, batch_of(contract, grouping, place), {index});
+        };
+        const Assignment origin = {{at(grouping.row), place.operands().end()[-2]},
+                                   {at(grouping.column), place.operands().back()}};
+        content.garbage = scope.settle(content.garbage);
+        for (auto& [id, state] : content.fields) {
+          if (scope.always(state.present)) state.present = 1;
+          const Expr simpler = substitute(state.value, origin);
+          if (scope.always(equal(simpler, state.value))) state.value = simpler;
+        }
+        if (content.has_fields().is_true()) content.literals.clear();
+      }
+    }
+  }
+  return content;
+}
+
 }  // namespace
 
 Content Contents::describe_read(Node node, const Access& read) {
@@ -129,7 +156,7 @@ Content Contents::describe_memory(Node node, const Access& read, Cycles cycles) 
   const bool shared = read.memory.space == tile::Space::Shared;
   const Content untouched =
       shared ? Content::of_garbage()
-             : with_fields_of_indices(*this, read, input(read.memory.index, read.index));
+             : with_fields_of_indices(*this, read, without_round_trips(scope(read.op).given(read.mask), read, input(read.memory.index, read.index)));
   std::optional<Content> content;
   if (!found.complete) content = untouched;
   for (size_t i = found.list.size(); i-- > 0;) {

@@ -91,9 +91,9 @@ def own_rows(pipe, copy):
 
 
 @pv.inline
-def store_rows(target, row, values, staging, copy):
+def store_rows(target, row, values, staging, copy, column=0):
     """Through TMA, if there is room for a `staging` buffer."""
-    box = target.tile((row, 0), values.shape)
+    box = target.tile((row, column), values.shape)
     if staging is None:
         pv.store(box, values)
     else:

@@ -6,11 +6,11 @@ in tiles of one expert, and what passes between the launches has a row for each 
 
 import pavo as pv
 
-from .products import first_row, tile_shape
+from .products import tile_shape
 
 T, ROUTES, E, HIDDEN, INTER = pv.dims("T", "ROUTES", "E", "HIDDEN", "INTER")
 F = pv.dtypes("F", pv.bf16, pv.f16)
-BAND = 64  # The rows of one wgmma. A band of nothing but padding is skipped.
+BAND = 64  # The rows of a warpgroup. A band of nothing but padding is skipped.
 
 
 @pv.inline
@@ -22,7 +22,7 @@ def route(ids, pad):
         return r % pad < routes.size[r // pad]
 
     def is_written(r):
-        return is_used(r // BAND * BAND)
+        return r % pad // BAND * BAND < routes.size[r // pad]
 
     def source(r):
         return routes.row[r], routes.group[r // pad]
@@ -32,7 +32,7 @@ def route(ids, pad):
 
 @pv.inline
 def tile_at(routes, pad, top):
-    """The expert of the positions from `top` on, and how many of them are used, if above 0."""
+    """The expert of the positions from `top` on, and how many of them are used, if any."""
     return routes.group[top // pad], routes.size[top // pad] - top % pad
 
 
@@ -46,12 +46,8 @@ def tile_grid(routes, pad, tiling, columns):
 @pv.inline
 def gathering_roles(tiling):
     """A loader that gathers needs more registers than one that only starts TMA."""
-    copies = tiling[3]
-    loader, multiplier = (56, 152) if copies == 3 else (56, 224)
-    return (
-        pv.role("load", warps=4, registers=loader),
-        pv.role("math", warps=4, copies=copies, registers=multiplier, alternate=tiling[4]),
-    )
+    loader = pv.role("load", warps=4, registers=56)
+    return loader, pv.role("math", warps=4, copies=tiling[3], registers=224)
 
 
 @pv.inline
@@ -61,27 +57,12 @@ def gather_tokens(target, source, tokens, is_used, k):
 
 
 @pv.inline
-def fetch_gate_and_up(target, weights, tiling, column, k):
+def fetch_gate_and_up(target, weights, column, k):
     """The rows for the same columns of the result, from both halves of an expert's `w1`."""
-    rows, depth = target.shape[0] // 2, target.shape[1]
+    shape = len(target) // 2, target.shape[1]
     for half in (0, 1):
-        box = weights.tile((half * INTER + column, k), (rows, depth))
-        multicast = 0 if tiling[5][0] > 1 else None
-        pv.tma_load(target.tile((half * rows, 0), (rows, depth)), box, multicast=multicast)
-
-
-@pv.inline
-def work_on_used_bands(ring, tiling, copy, steps, used, work):
-    """Calls `work(row, rows)` for a warpgroup's bands that have a route. It consumes the slots."""
-    row = first_row(tiling, copy)
-    if tiling[0] > BAND and used > row + BAND:
-        work(row, tiling[0])
-    elif used > row:
-        work(row, BAND)
-    else:
-        for _ in range(steps):
-            ring.wait()
-            ring.release()
+        box = weights.tile((half * INTER + column, k), shape)
+        pv.tma_load(target.tile((half * shape[0], 0), shape), box)
 
 
 @pv.inline

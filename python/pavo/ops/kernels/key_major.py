@@ -1,122 +1,99 @@
 """Selected attention in the order of Flash Sparse Attention, in the notation of `selection.py`.
 
-A block of threads keeps one piece of keys, and gathers the queries that chose it, 64 at a time. So
-the tensor cores are full whatever G is. The price is a partial result for each part, to be merged.
+A block keeps one piece of keys, and gathers the queries that chose it. So the tensor cores are full
+whatever G is. The price is a partial result for each part, which a second launch merges.
 """
 
 import pavo as pv
 
 from .bands import LOG2_E, ROWS, D, F, G, H
-from .selection import (
-    FLOOR,
-    TOP,
-    WIDTH,
-    B,
-    T,
+from .lists import (
+    COPIES,
+    HEIGHT,
     add_parts,
-    fetch_keys,
-    has_scores,
-    invert,
-    is_wanted,
-    keys_of_tile,
-    pieces_in,
-    tag_operands,
+    declare_parts,
+    gather,
+    over_parts,
+    own_steps,
+    piece_ring,
+    places_of,
+    send_piece,
+    tokens_at,
 )
-
-
-@pv.inline
-def entries(lists, h, tile, pad):
-    """Returns a function that gives a step's tokens or parts, and which of them there are."""
-
-    def read(tensor, step, offsets):
-        is_used = step * ROWS + offsets < lists.size[h, tile]
-        return pv.load(tensor[h, tile * pad + step * ROWS + offsets], mask=is_used), is_used
-
-    return read
-
-
-@pv.inline
-def gather(target, source, tokens_and_mask):
-    tokens, is_used = tokens_and_mask
-    pv.copy_async(target, source[tokens, pv.arange(target.shape[1])[None, :]], mask=is_used)
-
-
-@pv.inline
-def scatter(target, first, values, staging, lists, read, step):
-    """Stores each row at its token and part, in whole lines. The products must be done with `staging`."""
-    rows = pv.arange(ROWS)[:, None]
-    (tokens, is_used), (parts, _) = read(lists.row, step, rows), read(lists.column, step, rows)
-    pv.sync()
-    pv.store(staging, values.to(F))
-    pv.sync()
-    columns = first + pv.arange(values.shape[1])[None, :]
-    pv.store(target[tokens, parts, columns], pv.load(staging), mask=is_used)
+from .products import pass_over
+from .selection import FLOOR, TOP, WIDTH, B, T, has_scores, invert, tag_operands
 
 
 @pv.inline
 def attend_to_pieces(operands, lists, keys_of, outputs, scale, pad):
     (q, k, v), (parts, logs) = operands, outputs
-    keys, values = [pv.shared(F, (WIDTH, D), swizzle=128) for _ in (k, v)]
-    queries = pv.shared(F, (2, ROWS, D), swizzle=128)
+    pieces = piece_ring(2 if D < 256 else 1)
+    queries = pv.pipe(3, data=pv.shared(F, (HEIGHT, D), swizzle=128))
+    staging = pv.shared(F, (COPIES, ROWS, D), swizzle=128)
+    staged_logs = pv.shared(pv.f32, (COPIES, ROWS))
 
-    for h, g, tile in pv.grid(H, G, lists.tiles):
-        if lists.size[h, tile] == 0:
+    for h, g, tile in pv.grid(H, G, lists.tiles, persistent=True, schedule="dynamic"):
+        size = lists.size[h, tile]
+        if size == 0:
             continue
-        (start, stop), read = keys_of(h, tile), entries(lists, h, tile, pad)
-        steps, rows = pv.cdiv(lists.size[h, tile], ROWS), pv.arange(ROWS)[:, None]
-        gather(queries[0], q[:, h, g], read(lists.row, 0, rows))
-        fetch_keys(keys, k, h, start, stop)
-        fetch_keys(values, v, h, start, stop)
-        pv.copy_commit()
+        start, stop = keys_of(h, tile)
+        with pv.role("load", warps=4):
+            send_piece(pieces, k[:, h], v[:, h], start, stop)
+            for first in range(0, size, HEIGHT):
+                tokens, is_used = tokens_at(lists, h, tile, pad, first + pv.arange(HEIGHT)[:, None])
+                gather(queries.acquire().data, q[:, h, g], tokens, is_used)
+                queries.commit()
 
-        for step in range(steps):
-            ahead = read(lists.row, step + 1, rows)
-            tokens, is_used = read(lists.row, step, rows)
-            places, _ = read(lists.column, step, rows)
-            pv.copy_wait()
-            pv.sync()
-            scores = pv.wgmma(queries[step % 2], keys.T)
-            if step + 1 < steps:
-                gather(queries[(step + 1) % 2], q[:, h, g], ahead)
-            pv.copy_commit()
-            pv.wgmma_wait()
+        with pv.role("math", warps=4, copies=COPIES) as copy:
+            piece, (own, steps) = pieces.wait(), own_steps(size, copy)
+            for step in range(own):
+                first = step * HEIGHT + ROWS * copy
+                query = queries.wait().data.tile((ROWS * copy, 0), (ROWS, D))
+                scores = pv.wgmma(query, piece.keys.T)
+                tokens, _ = tokens_at(lists, h, tile, pad, first + pv.arange(ROWS))
+                seen = pv.maximum(pv.minimum(tokens + 1, stop) - start, 0)
+                is_seen = pv.arange(WIDTH)[None, :] < pv.minimum(seen, WIDTH)[:, None]
+                pv.wgmma_wait()
+                queries.release()
 
-            is_seen = pv.arange(WIDTH)[None, :] < pv.minimum(tokens + 1, stop) - start
-            scores = pv.where(is_seen, scores * (scale * LOG2_E), -pv.inf)
-            top = pv.maximum(pv.max(scores, axis=1, keepdims=True), FLOOR)
-            weights = pv.exp2(scores - top)
-            acc = pv.wgmma(weights.to(F), values)
-            total = pv.maximum(pv.sum(weights, axis=1, keepdims=True), 1e-30)
-            pv.store(logs[h, g, tokens, places], top + pv.log2(total), mask=is_used)
-            pv.wgmma_wait()
-            scatter(parts[h, g], 0, acc * (1 / total), queries[step % 2], lists, read, step)
+                scores = pv.where(is_seen, scores * (scale * LOG2_E), -pv.inf)
+                top = pv.maximum(pv.max(scores, axis=1), FLOOR)
+                weights = pv.exp2(scores - top[:, None])
+                acc = pv.wgmma(weights.to(F), piece.values)
+                total = pv.maximum(pv.sum(weights, axis=1), 1e-30)
+                pv.tma_store_wait()
+                pv.sync()
+                pv.wgmma_wait()
+                pv.store(staged_logs[copy], top + pv.log2(total))
+                pv.store(staging[copy], acc * (1 / total)[:, None])
+                pv.sync()
+                position = tile * pad + first
+                pv.tma_store(parts[h, g].tile((position, 0), (ROWS, D)), staging[copy])
+                pv.tma_store(logs[h, g].tile(position, ROWS), staged_logs[copy])
+            pass_over(queries, steps - own)
+            pieces.release()
 
 
 @pv.inline
-def merge_parts(parts, logs, wanted, o, lse):
-    height = 1024 // D
+def merge_parts(parts, logs, lists, o, lse):
+    height, count = 1024 // D, lists.place.shape[2]
     for h, g, item in pv.grid(H, G, pv.cdiv(T, height)):
-        rows = height * item + pv.arange(height)[:, None]
+        tokens = height * item + pv.arange(height)[:, None]
 
-        def logs_of(part, is_used):
-            return pv.load(logs[h, g, rows, part], mask=is_used, other=-pv.inf)
+        def logs_at(place):
+            return pv.load(logs[h, g, place], mask=place >= 0, other=-pv.inf)
 
         def logs_from(first):
-            some = first + pv.arange(16)[None, :]
-            return logs_of(some, is_wanted(wanted[h], rows, some))
+            return logs_at(places_of(lists, h, tokens, first + pv.arange(16)[None, :]))
 
         top, total = pv.full((height, 1), FLOOR, pv.f32), pv.zeros((height, 1))
-        for first in range(0, logs.shape[3], 16):
+        for first in range(0, count, 16):
             top = pv.maximum(top, pv.max(logs_from(first), axis=1, keepdims=True))
-        for first in range(0, logs.shape[3], 16):
+        for first in range(0, count, 16):
             total += pv.sum(pv.exp2(logs_from(first) - top), axis=1, keepdims=True)
         log = top + pv.log2(pv.maximum(total, 1e-30))
-        pv.store(lse[h, g, rows], log, mask=rows < T)
-
-        def weigh(part, is_used):
-            return pv.exp2(logs_of(part, is_used) - log)
-
-        acc = add_parts(parts[h, g], wanted[h], rows, weigh)
+        pv.store(lse[h, g, tokens], log, mask=tokens < T)
+        acc = add_parts(parts[h, g], lists, h, tokens, lambda place: pv.exp2(logs_at(place) - log))
         pv.store(o[:, h, g].tile((height * item, 0), acc.shape), acc)
 
 
@@ -135,38 +112,37 @@ def forward(
 ):
     """`lse` is in base 2."""
     tag_operands(q, k, v)
-    sequences, wanted, lists, seen = invert(chosen, cu, BLOCK, PAD)
-    count = TOP * pieces_in(BLOCK)
+    _, lists, keys_of, seen = invert(chosen, cu, BLOCK, PAD)
 
-    def part_term(h, g, t, j, d):
-        return pv.Tag(query=t, head=h, member=g, key=j, d=d)
-
-    parts, logs = pv.scratch(F, (H, G, T, count, D)), pv.scratch(pv.f32, (H, G, T, count))
-    for each in (parts, logs):
-        pv.writes(each, lambda h, g, t, part, *_: wanted[h, t, part] >= 0)
-        pv.tag(each, lambda h, g, t, part, *_: pv.Tag(part=part))
-        has_scores(each)
-    pv.ensures(parts, lambda h, g, t, p, d: pv.Tag(query=t, head=h, member=g, d=d))
-    pv.ensures(logs, lambda h, g, t, p: pv.Tag(query=t, head=h, member=g))
-    pv.ensures(parts, lambda h, g, t, p, d: [part_term(h, g, t, j, d) for j in seen(h, t, p)])
-    pv.ensures(
-        logs, lambda h, g, t, p: [pv.Tag(query=t, head=h, member=g, key=j) for j in seen(h, t, p)]
+    parts = pv.scratch(F, (H, G, lists.tiles * PAD, D))
+    logs = pv.scratch(pv.f32, (H, G, lists.tiles * PAD))
+    declare_parts(
+        lists,
+        PAD,
+        seen,
+        parts,
+        lambda t, h, g, d: pv.Tag(query=t, head=h, member=g, d=d),
+        lambda t, h, g, j, d: pv.Tag(query=t, head=h, member=g, key=j, d=d),
     )
-
-    def keys_of(h, tile):
-        return keys_of_tile(sequences, cu, lists, h, tile, BLOCK)
-
+    declare_parts(
+        lists,
+        PAD,
+        seen,
+        logs,
+        lambda t, h, g: pv.Tag(query=t, head=h, member=g),
+        lambda t, h, g, j: pv.Tag(query=t, head=h, member=g, key=j),
+    )
+    has_scores(parts)
     with pv.launch("attend_to_pieces"):
         attend_to_pieces((q, k, v), lists, keys_of, (parts, logs), scale, PAD)
 
-    def over_parts(t, h, tag):
-        return [tag(part) for part in range(count) if wanted[h, t, part] >= 0]
+    def merged(t, h, g, d):
+        return over_parts(lists, h, t, lambda p: pv.Tag(query=t, head=h, member=g, part=p, d=d))
 
-    pv.ensures(
-        o, lambda t, h, g, d: over_parts(t, h, lambda p: pv.Tag(query=t, head=h, member=g, part=p, d=d))
-    )
-    pv.ensures(
-        lse, lambda h, g, t: over_parts(t, h, lambda p: pv.Tag(query=t, head=h, member=g, part=p))
-    )
+    def merged_log(h, g, t):
+        return over_parts(lists, h, t, lambda p: pv.Tag(query=t, head=h, member=g, part=p))
+
+    pv.ensures(o, merged)
+    pv.ensures(lse, merged_log)
     with pv.launch("merge_parts"):
-        merge_parts(parts, logs, wanted, o, lse)
+        merge_parts(parts, logs, lists, o, lse)

@@ -3,6 +3,7 @@
 import pavo as pv
 
 from .experts import (
+    BAND,
     HIDDEN,
     INTER,
     ROUTES,
@@ -17,7 +18,6 @@ from .experts import (
     swiglu,
     tile_at,
     tile_grid,
-    work_on_used_bands,
 )
 from .products import (
     declare_ring,
@@ -26,6 +26,7 @@ from .products import (
     loading_role,
     multiply_rows,
     multiplying_role,
+    pass_over,
     store_by_panels,
     tile_shape,
 )
@@ -34,16 +35,9 @@ DEPTH = 64
 
 # As in `products.TILINGS`.
 TILINGS = (
-    (64, 256, 128, 2, False, (1, 1), 2),
-    (64, 256, 128, 2, False, (2, 1), 2),
-    (64, 256, 128, 2, False, (1, 2), 2),
-    (128, 192, 128, 2, True, (1, 1), 1),
-    (128, 192, 128, 2, True, (1, 2), 1),
-    (128, 128, 128, 2, True, (1, 2), 2),
-    (64, 128, 128, 1, False, (1, 1), 1),
-    (64, 256, 128, 1, False, (1, 1), 2),
-    (64, 64, 128, 1, False, (1, 1), 1),
-    (64, 128, 128, 2, True, (1, 1), 1),
+    (BAND, 256, 2 * DEPTH, 2, False, (1, 1), 2),
+    (BAND, 128, 2 * DEPTH, 1, False, (1, 1), 1),
+    (BAND, 64, 2 * DEPTH, 1, False, (1, 1), 1),
 )
 
 
@@ -58,24 +52,24 @@ def project_up(x, w1, routes, h, pad, tiling):
     for i, j in tile_grid(routes, pad, tiling, pv.cdiv(INTER, width // 2)):
         top, column = i * height, j * (width // 2)
         expert, used = tile_at(routes, pad, top)
-        if expert < 0:
+        if used <= 0:
             continue
         with loader:
             rows = pv.arange(height)[:, None]
             tokens = pv.load(routes.row[top + rows], mask=rows < used)
             for step in range(steps):
                 slot = ring.acquire()
-                fetch_gate_and_up(slot.b, w1[expert], tiling, column, step * DEPTH)
+                fetch_gate_and_up(slot.b, w1[expert], column, step * DEPTH)
                 gather_tokens(slot.a, x, tokens, rows < used, step * DEPTH)
                 ring.commit()
         with multiplier as copy:
-
-            def work(row, rows):
-                acc = multiply_rows(ring, row, rows, steps)
+            row = BAND * copy
+            if row < used:
+                acc = multiply_rows(ring, row, BAND, steps)
                 values = swiglu(acc[:, : width // 2], acc[:, width // 2 :])
                 store_by_panels(h, (top + row, column), [values], staging, copy, True, lambda x: x)
-
-            work_on_used_bands(ring, tiling, copy, steps, used, work)
+            else:
+                pass_over(ring, steps)
 
 
 @pv.inline
@@ -88,7 +82,7 @@ def project_down(h, w2, routes, parts, pad, tiling):
     for i, j in tile_grid(routes, pad, tiling, pv.cdiv(HIDDEN, width)):
         top, column = i * height, j * width
         expert, used = tile_at(routes, pad, top)
-        if expert < 0:
+        if used <= 0:
             continue
         with loading_role(tiling):
             for step in range(steps):
@@ -96,12 +90,12 @@ def project_down(h, w2, routes, parts, pad, tiling):
                 fetch_operands(slot, tiling, h, w2[expert], (top, column), step * DEPTH, whole=True)
                 ring.commit()
         with multiplying_role(tiling) as copy:
-
-            def work(row, rows):
-                acc = multiply_rows(ring, row, rows, steps)
+            row = BAND * copy
+            if row < used:
+                acc = multiply_rows(ring, row, BAND, steps)
                 store_by_panels(parts, (top + row, column), [acc], staging, copy, True, lambda x: x)
-
-            work_on_used_bands(ring, tiling, copy, steps, used, work)
+            else:
+                pass_over(ring, steps)
 
 
 @pv.program

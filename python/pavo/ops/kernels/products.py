@@ -156,6 +156,14 @@ def multiply_rows(ring, row, rows, steps, a_across=False, b_across=False):
 
 
 @pv.inline
+def pass_over(ring, steps):
+    """Lets the next slots go by unread."""
+    for _ in range(steps):
+        ring.wait()
+        ring.release()
+
+
+@pv.inline
 def store_by_panels(c, corner, pieces, staging, copy, aligned, finish):
     """Stores `finish` of a row of equal tiles in `c`, a panel at a time through `staging`.
 

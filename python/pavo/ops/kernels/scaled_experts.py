@@ -13,7 +13,6 @@ from .experts import (
     swiglu,
     tile_at,
     tile_grid,
-    work_on_used_bands,
 )
 from .products import (
     declare_staging,
@@ -21,6 +20,7 @@ from .products import (
     loading_role,
     multiplying_role,
     stages_that_fit,
+    pass_over,
     store_by_panels,
     tile_shape,
 )
@@ -29,31 +29,33 @@ BLOCK = 128
 PIECE = 64  # The columns of the result that share a weight's scale.
 LARGEST = 448.0  # Of f8e4m3.
 
-# As in `products.TILINGS`.
+# As in `products.TILINGS`. Only the first two give `project_up` whole blocks to round.
 TILINGS = (
-    (64, 256, BLOCK, 2, False, (1, 1), 2),
-    (64, 256, BLOCK, 2, False, (2, 1), 2),
-    (64, 256, BLOCK, 2, False, (1, 2), 2),
-    (64, 128, BLOCK, 3, False, (1, 1), 1),
-    (64, 128, BLOCK, 3, False, (1, 2), 1),
-    (64, 128, BLOCK, 2, False, (1, 1), 1),
-    (64, 128, BLOCK, 2, False, (1, 2), 2),
-    (64, 128, BLOCK, 1, False, (1, 1), 1),
-    (64, 128, BLOCK, 3, False, (2, 1), 1),
+    (BAND, 256, BLOCK, 2, False, (1, 1), 2),
+    (BAND, 256, BLOCK, 1, False, (1, 1), 2),
+    (BAND, 128, BLOCK, 3, False, (1, 2), 1),
+    (BAND, 128, BLOCK, 1, False, (1, 1), 1),
 )
 
 
 @pv.inline
-def quantise(source, rounded, scales, is_written):
-    for i, block in pv.grid(pv.cdiv(len(source), 32), len(scales)):
-        if not is_written(32 * i):
-            continue
+def scale_of(pieces, column, columns):
+    """For rows of equal tiles from `column` on: what brings those below `columns` into range."""
+    largest = -pv.inf
+    for x in pv.static_range(len(pieces)):
+        width = pieces[x].shape[1]
+        is_inside = column + x * width + pv.arange(width)[None, :] < columns
+        largest = pv.maximum(largest, pv.where(is_inside, pv.abs(pieces[x]), -pv.inf))
+    return pv.maximum(pv.max(largest, axis=1), 1e-30) * (1 / LARGEST)
+
+
+@pv.inline
+def quantise_tokens(x, rounded, scales):
+    for i, block in pv.grid(pv.cdiv(len(x), 32), len(scales)):
         corner, shape = (32 * i, BLOCK * block), (32, BLOCK)
-        values = pv.load(source.tile(corner, shape)).to(pv.f32)
-        is_inside = corner[1] + pv.arange(BLOCK)[None, :] < source.shape[1]
-        largest = pv.max(pv.where(is_inside, pv.abs(values), -pv.inf), axis=1)
-        scale = pv.maximum(largest, 1e-30) * (1 / LARGEST)
-        pv.store(rounded.tile(corner, shape), values / scale[:, None])
+        values = pv.load(x.tile(corner, shape)).to(pv.f32)
+        scale = scale_of([values], corner[1], HIDDEN)
+        pv.store(rounded.tile(corner, shape), values * (1 / scale)[:, None])
         pv.store(scales[block].tile(corner[0], 32), scale)
 
 
@@ -90,18 +92,18 @@ def multiply_by_blocks(ring, row, steps, scales, bands):
 
 
 @pv.inline
-def project_up(tokens_and_scales, weights_and_scales, routes, h, pad, tiling, ragged):
-    (x, x_scale), (w1, w1_scale) = tokens_and_scales, weights_and_scales
-    height, width = tile_shape(tiling)
-    staging, reserved = declare_staging(tiling, F)
-    ring = declare_scaled_ring(tiling, reserved)
-    steps, pieces = pv.cdiv(HIDDEN, BLOCK), width // 2 // PIECE
+def project_up(inputs, routes, outputs, pad, tiling, ragged):
+    (x, x_scale, w1, w1_scale), (h, h_scale) = inputs, outputs
+    height, pieces = tile_shape(tiling)[0], BLOCK // PIECE
+    staging = pv.shared(pv.f8e4m3, (tiling[3], BAND, BLOCK), swizzle=128)
+    ring = declare_scaled_ring(tiling, height * BLOCK)
+    steps = pv.cdiv(HIDDEN, BLOCK)
     loader, multiplier = gathering_roles(tiling)
 
-    for i, j in tile_grid(routes, pad, tiling, pv.cdiv(INTER, width // 2)):
-        top, column = i * height, j * (width // 2)
+    for i, j in tile_grid(routes, pad, tiling, pv.cdiv(INTER, BLOCK)):
+        top, column = i * height, j * BLOCK
         expert, used = tile_at(routes, pad, top)
-        if expert < 0:
+        if used <= 0:
             continue
         with loader:
             rows = pv.arange(height)
@@ -109,7 +111,7 @@ def project_up(tokens_and_scales, weights_and_scales, routes, h, pad, tiling, ra
             scaled = pv.load(routes.row[top + rows], mask=rows < used)
             for step in range(steps):
                 slot = ring.acquire()
-                fetch_gate_and_up(slot.b, w1[expert], tiling, column, step * BLOCK)
+                fetch_gate_and_up(slot.b, w1[expert], column, step * BLOCK)
                 gather_tokens(slot.a, x, tokens, rows[:, None] < used, step * BLOCK)
                 pv.copy_async(slot.scales, x_scale[step, scaled], mask=rows < used)
                 ring.commit()
@@ -120,18 +122,27 @@ def project_up(tokens_and_scales, weights_and_scales, routes, h, pad, tiling, ra
                 n += pv.arange(PIECE)[None, :] if ragged else 0
                 return pv.minimum(n, 2 * INTER - 1) // BLOCK
 
-            def work(row, _):
+            row = BAND * copy
+            if row < used:
                 bands = [band_of(half, x) for half in (0, 1) for x in pv.static_range(pieces)]
                 sums = multiply_by_blocks(ring, row, steps, w1_scale[expert], bands)
                 values = [swiglu(sums[x], sums[pieces + x]) for x in pv.static_range(pieces)]
-                store_by_panels(h, (top + row, column), values, staging, copy, True, lambda x: x)
-
-            work_on_used_bands(ring, tiling, copy, steps, used, work)
+                scale = scale_of(values, column, INTER)
+                pv.tma_store_wait()
+                pv.sync()
+                for n in pv.static_range(pieces):
+                    target = staging[copy].tile((0, n * PIECE), (BAND, PIECE))
+                    pv.store(target, values[n] * (1 / scale)[:, None])
+                pv.sync()
+                pv.tma_store(h.tile((top + row, column), (BAND, BLOCK)), staging[copy])
+                pv.store(h_scale[j].tile(top + row, BAND), scale)
+            else:
+                pass_over(ring, steps)
 
 
 @pv.inline
-def project_down(gated_and_scales, weights_and_scales, routes, parts, pad, tiling):
-    (h, h_scale), (w2, w2_scale) = gated_and_scales, weights_and_scales
+def project_down(inputs, routes, parts, pad, tiling):
+    h, h_scale, w2, w2_scale = inputs
     height, width = tile_shape(tiling)
     staging, reserved = declare_staging(tiling, F)
     ring = declare_scaled_ring(tiling, reserved)
@@ -140,7 +151,7 @@ def project_down(gated_and_scales, weights_and_scales, routes, parts, pad, tilin
     for i, j in tile_grid(routes, pad, tiling, pv.cdiv(HIDDEN, width)):
         top, column = i * height, j * width
         expert, used = tile_at(routes, pad, top)
-        if expert < 0:
+        if used <= 0:
             continue
         with loading_role(tiling, accumulators=2):
             for step in range(steps):
@@ -149,11 +160,11 @@ def project_down(gated_and_scales, weights_and_scales, routes, parts, pad, tilin
                 pv.tma_load(slot.scales, h_scale[step].tile(top, height))
                 ring.commit()
         with multiplying_role(tiling, accumulators=2) as copy:
-
-            def work(row, _):
+            row = BAND * copy
+            if row < used:
                 firsts = [column + n // BLOCK * BLOCK for n in pv.static_range(0, width, PIECE)]
                 bands = [min(n, HIDDEN - 1) // BLOCK for n in firsts]
                 sums = multiply_by_blocks(ring, row, steps, w2_scale[expert], bands)
                 store_by_panels(parts, (top + row, column), sums, staging, copy, True, lambda x: x)
-
-            work_on_used_bands(ring, tiling, copy, steps, used, work)
+            else:
+                pass_over(ring, steps)

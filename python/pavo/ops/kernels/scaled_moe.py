@@ -7,7 +7,7 @@ product, with a scale for each BLOCK columns of a row.
 import pavo as pv
 
 from .experts import HIDDEN, INTER, ROUTES, E, F, T, add_routes, route
-from .scaled_experts import BLOCK, TILINGS, project_down, project_up, quantise
+from .scaled_experts import BLOCK, TILINGS, project_down, project_up, quantise_tokens
 
 HIDDEN_BLOCKS, INTER_BLOCKS = pv.cdiv(HIDDEN, BLOCK), pv.cdiv(INTER, BLOCK)
 
@@ -56,7 +56,7 @@ def scaled_moe(
         over="max",
     )
     with pv.launch("quantise_tokens"):
-        quantise(x, x8, x_scale, lambda _: True)
+        quantise_tokens(x, x8, x_scale)
 
     def gated(r, i):
         token, expert = source(r)
@@ -66,12 +66,8 @@ def scaled_moe(
         (token, e), block = source(r), k // BLOCK
         return pv.Tag(i=i, k=k, a_row=token, a_block=block, w_expert=e, w_block=block)
 
-    h = pv.scratch(F, (positions, INTER))
-    pv.writes(h, lambda r, i: is_written(r))
-    pv.ensures(h, lambda r, i: gated(r, i) if is_used(r) else 0.0)
-    pv.ensures(h, lambda r, i: [up_term(r, i, k) for k in range(HIDDEN) if is_used(r)])
-    with pv.launch("project_up"):
-        project_up((x8, x_scale), (w1, w1_scale), routes, h, PAD, TILINGS[UP], RAGGED)
+    def largest_gated(block, r):
+        return pv.Tag(token=source(r)[0], i_block=block) if is_used(r) else pv.Tag()
 
     h8 = pv.scratch(pv.f8e4m3, (positions, INTER))
     h_scale = pv.scratch(pv.f32, (INTER_BLOCKS, positions))
@@ -79,11 +75,10 @@ def scaled_moe(
     pv.writes(h8, lambda r, i: is_written(r))
     pv.writes(h_scale, lambda block, r: is_written(r))
     pv.ensures(h8, lambda r, i: gated(r, i) if is_used(r) else 0.0)
-    pv.ensures(
-        h_scale, lambda block, r: pv.Tag(token=source(r)[0], i_block=block) if is_used(r) else pv.Tag()
-    )
-    with pv.launch("quantise_gated"):
-        quantise(h, h8, h_scale, is_written)
+    pv.ensures(h8, lambda r, i: [up_term(r, i, k) for k in range(HIDDEN) if is_used(r)])
+    pv.ensures(h_scale, largest_gated)
+    with pv.launch("project_up"):
+        project_up((x8, x_scale, w1, w1_scale), routes, (h8, h_scale), PAD, TILINGS[UP], RAGGED)
 
     def down_term(r, n, i):
         (token, e), block = source(r), i // BLOCK
@@ -95,6 +90,6 @@ def scaled_moe(
     pv.writes(parts, lambda r, n: is_written(r))
     pv.ensures(parts, lambda r, n: [down_term(r, n, i) for i in range(INTER) if is_used(r)])
     with pv.launch("project_down"):
-        project_down((h8, h_scale), (w2, w2_scale), routes, parts, PAD, TILINGS[DOWN])
+        project_down((h8, h_scale, w2, w2_scale), routes, parts, PAD, TILINGS[DOWN])
 
     add_routes(routes, parts, weights, ids, y, AT_ONCE)

@@ -6,11 +6,12 @@ from the same launch in parts or, if there are WARPS for it, from a launch in qu
 
 import pavo as pv
 
-from .bands import D, F, G, H
+from .bands import ROWS, D, F, G, H
 from .gradient_sums import STATS
-from .piece_gradients import add_query_parts, add_tiles, sum_over_listed_queries, tiles_of_key
+from .lists import COPIES, declare_parts, over_parts
+from .piece_gradients import add_query_parts, add_shares, sum_over_listed_queries, shares_of_key
 from .query_major import over_chosen_keys, sum_over_chosen_keys
-from .selection import TOP, WIDTH, B, T, has_scores, invert, keys_of_tile, tag_operands
+from .selection import TOP, WIDTH, B, T, has_scores, invert, tag_operands
 
 
 @pv.inline
@@ -36,49 +37,49 @@ def query_statistics(o, do, lse):
 
 @pv.inline
 def declare_shares(lists, keys_of, pad):
-    """What each tile of a piece's list adds to `dk` and `dv`, for each head of queries."""
-    k_parts = pv.scratch(pv.f32, (H, G, lists.tiles, WIDTH, D))
-    v_parts = pv.scratch(pv.f32, (H, G, lists.tiles, WIDTH, D))
+    """What each warpgroup of each tile adds to `dk` and `dv`, for each head of queries."""
+    k_shares = pv.scratch(F, (H, G, COPIES * lists.tiles, WIDTH, D))
+    v_shares = pv.scratch(F, (H, G, COPIES * lists.tiles, WIDTH, D))
     pv.tag(lists.row, lambda h, r: pv.Tag(position=r))
 
     def promise(shares, tag):
-        def terms(h, g, tile, row, column):
+        def terms(h, g, share, row, column):
+            tile = share // COPIES
             start, stop = keys_of(h, tile)
             return [
                 tag(r, lists.row[h, r], h, g, start + row, column)
                 for r in range(tile * pad, tile * pad + lists.size[h, tile])
+                if r // ROWS % COPIES == share % COPIES
                 if start + row <= lists.row[h, r] and start + row < stop
             ]
 
-        pv.writes(shares, lambda h, g, tile, *_: lists.size[h, tile] > 0)
-        pv.tag(shares, lambda h, g, x, row, c: pv.Tag(of=h, by=g, tile=x, row=row, column=c))
+        pv.writes(shares, lambda h, g, share, *_: lists.size[h, share // COPIES] > 0)
+        pv.tag(shares, lambda h, g, x, row, c: pv.Tag(of=h, by=g, share=x, row=row, column=c))
         pv.ensures(shares, terms)
 
-    promise(k_parts, lambda r, t, h, g, j, c: pv.Tag(position=r, query=t, head=h, member=g, key=j, c=c))
-    promise(v_parts, lambda r, t, h, g, j, d: pv.Tag(position=r, query=t, head=h, member=g, key=j, d=d))
-    has_scores(k_parts, with_gradient=True)
-    has_scores(v_parts)
-    return k_parts, v_parts
+    promise(k_shares, lambda r, t, h, g, j, c: pv.Tag(position=r, query=t, head=h, member=g, key=j, c=c))
+    promise(v_shares, lambda r, t, h, g, j, d: pv.Tag(position=r, query=t, head=h, member=g, key=j, d=d))
+    has_scores(k_shares, with_gradient=True)
+    has_scores(v_shares)
+    return k_shares, v_shares
 
 
 @pv.inline
-def declare_query_parts(wanted, seen, dq):
-    count = wanted.shape[2]
-    q_parts = pv.scratch(F, (H, G, T, count, D))
-    pv.writes(q_parts, lambda h, g, t, part, _: wanted[h, t, part] >= 0)
-    pv.tag(q_parts, lambda h, g, t, part, _: pv.Tag(part=part))
-    pv.ensures(
+def declare_query_parts(lists, pad, seen, dq):
+    def added(t, h, g, c):
+        return over_parts(lists, h, t, lambda p: pv.Tag(query=t, head=h, member=g, part=p, c=c))
+
+    q_parts = pv.scratch(F, (H, G, lists.tiles * pad, D))
+    declare_parts(
+        lists,
+        pad,
+        seen,
         q_parts,
-        lambda h, g, t, p, c: [pv.Tag(query=t, head=h, member=g, key=j, c=c) for j in seen(h, t, p)],
+        lambda t, h, g, c: pv.Tag(query=t, head=h, member=g, c=c),
+        lambda t, h, g, j, c: pv.Tag(query=t, head=h, member=g, key=j, c=c),
     )
-    pv.ensures(q_parts, lambda h, g, t, p, c: pv.Tag(query=t, head=h, member=g, c=c))
     has_scores(q_parts, with_gradient=True)
-    pv.ensures(
-        dq,
-        lambda t, h, g, c: [
-            pv.Tag(query=t, head=h, member=g, part=p, c=c) for p in range(count) if wanted[h, t, p] >= 0
-        ],
-    )
+    pv.ensures(dq, added)
     return q_parts
 
 
@@ -102,24 +103,20 @@ def backward(
 ):
     tag_operands(q, k, v)
     inputs = q, k, v, do, query_statistics(o, do, lse)
-    sequences, wanted, lists, seen = invert(chosen, cu, BLOCK, PAD)
-
-    def keys_of(h, tile):
-        return keys_of_tile(sequences, cu, lists, h, tile, BLOCK)
-
+    sequences, lists, keys_of, seen = invert(chosen, cu, BLOCK, PAD)
     shares = declare_shares(lists, keys_of, PAD)
-    q_parts = None if WARPS else declare_query_parts(wanted, seen, dq)
+    q_parts = None if WARPS else declare_query_parts(lists, PAD, seen, dq)
     with pv.launch("sum_over_listed_queries"):
         sum_over_listed_queries(inputs, lists, keys_of, shares + (q_parts,), scale, PAD)
 
-    def over_tiles(j, h, c):
-        tiles, row = tiles_of_key(cu, sequences, lists, h, j, BLOCK)
-        return [pv.Tag(of=h, by=g, tile=x, row=row, column=c) for g in range(G) for x in tiles]
+    def over_shares(j, h, c):
+        numbers, row = shares_of_key(cu, sequences, lists, h, j, BLOCK)
+        return [pv.Tag(of=h, by=g, share=x, row=row, column=c) for g in range(G) for x in numbers]
 
-    pv.ensures(dk, over_tiles)
-    pv.ensures(dv, over_tiles)
-    with pv.launch("add_tiles"):
-        add_tiles(shares, (cu, sequences, lists), (dk, dv), BLOCK)
+    pv.ensures(dk, over_shares)
+    pv.ensures(dv, over_shares)
+    with pv.launch("add_shares"):
+        add_shares(shares, (cu, sequences, lists), (dk, dv), BLOCK)
 
     if WARPS:
         terms = over_chosen_keys(chosen, cu, sequences, BLOCK)
@@ -132,4 +129,4 @@ def backward(
             sum_over_chosen_keys(inputs, (chosen, cu, sequences), dq, scale, BLOCK, WARPS)
     else:
         with pv.launch("add_query_parts"):
-            add_query_parts(q_parts, wanted, dq)
+            add_query_parts(q_parts, lists, dq, scale)

@@ -52,7 +52,7 @@ def piece_number(cu, b, number, piece, block):
 def invert(chosen, cu, block, pad):
     """Lists each piece's tokens, in tiles of `pad`.
 
-    Returns the sequences, each part's piece or -1, the lists, and the keys that a part sees.
+    Returns the sequences, the lists, a tile's keys, and the keys that the part at a position sees.
     """
     sequences, pieces = pv.offsets(cu, T), pieces_in(block)
     count, parts = sequences.tiles(block) * pieces, TOP * pieces
@@ -62,11 +62,6 @@ def invert(chosen, cu, block, pad):
         start, _ = keys_of_piece(cu, b, number, part % pieces, block)
         own = piece_number(cu, b, number, part % pieces, block)
         return own if number >= 0 and start <= t else -1
-
-    def seen(h, t, part):
-        b, number = sequences.find(t), chosen[h, t, part // pieces]
-        start, stop = keys_of_piece(cu, b, number, part % pieces, block)
-        return range(start, min(stop, t + 1))
 
     wanted = pv.scratch(pv.i32, (H, T, parts))
     pv.requires(count < 2**31)
@@ -85,34 +80,16 @@ def invert(chosen, cu, block, pad):
                 for each in range(pv.thread_id() % 16, parts, 16):
                     wanted[head, token, each] = piece_of(head, token, each).to(pv.i32)
 
-    return sequences, wanted, pv.group_by(wanted, count, pad=pad), seen
+    lists = pv.group_by(wanted, count, pad=pad)
 
+    def keys_of(h, tile):
+        b, number = sequences.tile(lists.group[h, tile] // pieces, block)
+        return keys_of_piece(cu, b, number, lists.group[h, tile] % pieces, block)
 
-@pv.inline
-def keys_of_tile(sequences, cu, lists, h, tile, block):
-    pieces = pieces_in(block)
-    b, number = sequences.tile(lists.group[h, tile] // pieces, block)
-    return keys_of_piece(cu, b, number, lists.group[h, tile] % pieces, block)
+    def seen(h, r):
+        t, part = lists.row[h, r], lists.column[h, r]
+        number = chosen[h, t, part // pieces]
+        start, stop = keys_of_piece(cu, sequences.find(t), number, part % pieces, block)
+        return range(start, min(stop, t + 1))
 
-
-@pv.inline
-def fetch_keys(target, source, h, start, stop):
-    j = start + pv.arange(target.shape[0])[:, None]
-    pv.copy_async(target, source[j, h, pv.arange(D)[None, :]], mask=j < stop)
-
-
-@pv.inline
-def add_parts(parts, wanted, rows, weigh):
-    """The sum of some tokens' used parts, each times `weigh(part, is_used)`."""
-    columns = pv.arange(D)[None, :]
-    acc = pv.zeros((len(rows), D))
-    for first in range(0, wanted.shape[1], 8):
-        for part in [first + each for each in pv.static_range(8)]:
-            is_used = is_wanted(wanted, rows, part)
-            acc += weigh(part, is_used) * pv.load(parts[rows, part, columns], mask=is_used)
-    return acc
-
-
-@pv.inline
-def is_wanted(wanted, rows, part):
-    return pv.load(wanted[rows, part], mask=(rows < T) & (part < wanted.shape[1]), other=-1) >= 0
+    return sequences, lists, keys_of, seen
