@@ -214,7 +214,6 @@ const smt::Outcome& Premises::ask(const Expr& condition, bool with_guarantees) {
       whole = with_fixed_values(whole);
       for (const auto& [parameter, value] : fixed_) whole = whole && equal(parameter, value);
     }
-    if (getenv("DBG")) { const auto t = clock(); const auto a = solver_.check(whole).answer; if (clock() - t > 250000) fprintf(stderr, "SLOW %.1f a=%d g=%d len=%zu %s\n", (clock() - t) / 1e6, (int)a, with_guarantees, to_string(whole).size(), to_string(condition).substr(0, 1500).c_str()); } //DBG
     return solver_.check(whole);
   } catch (const ExprOverflow&) {
     return unknown;

@@ -238,9 +238,6 @@ bool Session::prove(Obligation obligation) {
     proved(obligation.kind);
     return true;
   }
-  if (getenv("DBG"))
-    fprintf(stderr, "FAILED %d %s\n", (int)possible(obligation.violation),
-            obligation.claim.c_str());  // DBG
   state_->failed.push_back({std::move(obligation)});
   return false;
 }
@@ -266,8 +263,6 @@ Report Session::finish() {
       // A launch whose size cannot be computed decides nothing.
     }
   }
-  if (getenv("DBG"))
-    fprintf(stderr, "DONE %s %.1f\n", state.kernel.name.c_str(), clock() / 1e6);  // DBG
   for (Finding& finding : state.open) {
     ++state.report.obligations[finding.kind].undecided;
     // Beside a finding they are mostly its echoes, and would bury it.

@@ -20,9 +20,7 @@ from pavo.ops.kernels.scaled_experts import BLOCK, PIECE
 from pavo.ops.kernels.scaled_moe import scaled_moe
 from torch import Tensor
 
-# Of an expert, on average.
-_FEW_ROWS = 48
-_MANY_ROWS = 512
+_FEW_ROWS = 48  # Of an expert, on average.
 
 
 def fused_moe(
@@ -77,14 +75,10 @@ def tilings(
     routes: int, experts: int, hidden: int, is_scaled: bool, processors: int
 ) -> dict[str, int]:
     """Short tiles if experts have few rows, and narrow ones if there are too few to fill the GPU."""
-    rows = routes / experts
-    if rows > _FEW_ROWS:
-        three_bands = is_scaled and rows >= _MANY_ROWS
-        return {"UP": 0, "DOWN": 2 if three_bands else 0, "PAD": 384 if three_bands else 128}
-    if is_scaled:
-        return {"UP": 1, "DOWN": 3, "PAD": 64}
+    if routes > _FEW_ROWS * experts:
+        return {"UP": 0, "DOWN": 0, "PAD": 128}
     is_full = min(routes, experts) * cdiv(hidden, 128) >= processors
-    return {"UP": 1, "DOWN": 1 if is_full else 2, "PAD": 64}
+    return {"UP": 1, "DOWN": 1 if is_full and not is_scaled else 2, "PAD": 64}
 
 
 @operator("fused_moe")

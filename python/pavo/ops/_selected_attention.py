@@ -110,9 +110,13 @@ def _backward(
 def _save(ctx: Any, inputs: Any, output: tuple[Tensor, Tensor]) -> None:
     ctx.options = inputs[5:]
     ctx.save_for_backward(*output, *inputs[:5])
+    ctx.mark_non_differentiable(output[1])
+    ctx.set_materialize_grads(False)
 
 
-def _differentiate(ctx: Any, do: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+def _differentiate(ctx: Any, do: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
+    if do is None:
+        return (None,) * 8
     return *_backward(do, *ctx.saved_tensors, *ctx.options), *(None,) * 5
 
 

@@ -1,6 +1,7 @@
 """The programs of `selected_attention`: which loop order runs, and on how many heads at a time."""
 
-from collections.abc import Iterator
+import functools
+import itertools
 from typing import NamedTuple
 
 import torch
@@ -10,12 +11,25 @@ from pavo.ops.kernels import key_major, query_major, selected_backward
 from pavo.ops.kernels.selection import WIDTH
 from torch import Tensor
 
-# The scratch for a chunk of heads may take this, or a multiple of the queries if that is more.
-SCRATCH_BYTES = 3 << 29
-QUERY_MULTIPLE = 2
+SCRATCH_BYTES = 17 << 27  # What the partial results of a chunk of heads may take.
 
 _WARP_HEADS = 16
 _MOST_WARPS = 4
+
+
+class _Costs(NamedTuple):
+    """In nanoseconds for a part of 64 keys of size 128, fitted on an H200."""
+
+    key_major_head: float
+    inversion: float
+    query_major_block: float
+    query_major_warp: float
+
+
+_FORWARD = _Costs(0.19, 0.1, 2.0, 1.87)
+# Only for `dq`, since `dk` and `dv` need the inversion in either order.
+_BACKWARD = _Costs(0.135, 0.0, 1.0, 2.7)
+_INVERSION_LAUNCHES = 20_000  # Nanoseconds, however little there is to invert.
 
 
 class Problem(NamedTuple):
@@ -61,20 +75,28 @@ class Problem(NamedTuple):
 
 
 def is_query_major(problem: Problem, backward: bool) -> bool:
+    """Key-major order pays for each head, and query-major order for each 16."""
     if problem.order is not None:
         return problem.order == "query"
-    return problem.group > (48 if backward else 24)
+    costs, group = _BACKWARD if backward else _FORWARD, problem.group
+    choices = problem.chosen.numel() * problem.q.shape[2] / 128
+    by_keys = choices * cdiv(problem.block, WIDTH) * (group * costs.key_major_head + costs.inversion)
+    each = cdiv(group, _WARP_HEADS * problem.warps) * (
+        costs.query_major_block + problem.warps * costs.query_major_warp
+    )
+    by_queries = choices * problem.block / WIDTH * each
+    return bool(by_queries < by_keys + (0 if backward else _INVERSION_LAUNCHES))
 
 
-def _chunks(problem: Problem, bytes_each: int) -> Iterator[tuple[slice, slice]]:
-    """Heads of keys, and members of their groups: whole groups, or else even shares of one."""
-    heads, group = problem.k.shape[1], problem.group
-    fitting = max(1, max(SCRATCH_BYTES, QUERY_MULTIPLE * problem.q.nbytes) // bytes_each)
-    together = cdiv(heads, cdiv(heads, max(1, fitting // group)))
-    members = cdiv(group, cdiv(group, fitting))
-    for head in range(0, heads, together):
-        for member in range(0, group, members):
-            yield slice(head, head + together), slice(member, min(member + members, group))
+def _even_slices(count: int, most: int) -> list[slice]:
+    size = cdiv(count, cdiv(count, max(most, 1)))
+    return [slice(first, first + size) for first in range(0, count, size)]
+
+
+def _chunks(problem: Problem, bytes_each: int) -> tuple[list[slice], list[slice]]:
+    """Of the heads of keys, and of their groups' members. A group is cut only if it does not fit."""
+    fitting, group = SCRATCH_BYTES // bytes_each, problem.group
+    return _even_slices(problem.k.shape[1], fitting // group), _even_slices(group, fitting)
 
 
 def forward(problem: Problem, o: Tensor, lse: Tensor) -> None:
@@ -84,10 +106,13 @@ def forward(problem: Problem, o: Tensor, lse: Tensor) -> None:
         constants = {"BLOCK": problem.block, "WARPS": problem.warps}
         query_major.forward(q, k, v, chosen, cu, o, lse, scale, **constants)
         return
-    constants = {"BLOCK": problem.block, "PAD": problem.pad}
-    for h, g in _chunks(problem, problem.scratch_bytes(True, False)):
-        inputs = q[:, h, g], k[:, h], v[:, h], chosen[h], cu
-        key_major.forward(*inputs, o[:, h, g], lse[h, g], scale, **constants)
+    run = functools.partial(key_major.forward, scale=scale, BLOCK=problem.block, PAD=problem.pad)
+    heads, members = _chunks(problem, problem.scratch_bytes(with_parts=True, with_shares=False))
+    if len(heads) == len(members) == 1:
+        run(q, k, v, chosen, cu, o, lse)
+        return
+    for h, g in itertools.product(heads, members):
+        run(q[:, h, g], k[:, h], v[:, h], chosen[h], cu, o[:, h, g], lse[h, g])
 
 
 def backward(
@@ -95,19 +120,21 @@ def backward(
 ) -> None:
     q, k, v, chosen, cu = problem.inputs()
     o, do, dq = map(problem.by_group, (o, aligned(do), dq))
-    lse, scale = problem.by_group(lse, 0), problem.scale
+    lse = problem.by_group(lse, 0)
     warps = problem.warps if is_query_major(problem, backward=True) else 0
     constants = {"BLOCK": problem.block, "PAD": problem.pad, "WARPS": warps}
-    for h, g in _chunks(problem, problem.scratch_bytes(not warps, True)):
-        inputs = q[:, h, g], k[:, h], v[:, h], chosen[h], cu
-        given = *inputs, o[:, h, g], lse[h, g], do[:, h, g], dq[:, h, g]
-        if g == slice(0, problem.group):
-            selected_backward.backward(*given, dk[:, h], dv[:, h], scale, **constants)
-            continue
-        shares = k.new_empty((2, *dk[:, h].shape))
-        selected_backward.backward(*given, *shares, scale, **constants)
-        if g.start == 0:
-            totals = torch.zeros_like(shares, dtype=torch.float32)
-        totals += shares
-        if g.stop == problem.group:
-            dk[:, h], dv[:, h] = totals
+    run = functools.partial(selected_backward.backward, scale=problem.scale, **constants)
+    heads, members = _chunks(problem, problem.scratch_bytes(with_parts=not warps, with_shares=True))
+    if len(heads) == len(members) == 1:
+        run(q, k, v, chosen, cu, o, lse, do, dq, dk, dv)
+        return
+    for h in heads:
+        totals = dk[:, h], dv[:, h]
+        is_cut = len(members) > 1
+        shares = [x.new_empty((len(members), *x.shape)) if is_cut else x[None] for x in totals]
+        for g, k_share, v_share in zip(members, *shares, strict=True):
+            inputs = q[:, h, g], k[:, h], v[:, h], chosen[h], cu, o[:, h, g], lse[h, g], do[:, h, g]
+            run(*inputs, dq[:, h, g], k_share, v_share)
+        for total, share in zip(totals, shares, strict=True):
+            if is_cut:
+                torch.sum(share, 0, out=total)

@@ -40,7 +40,7 @@ def tile_at(routes, pad, top):
 def tile_grid(routes, pad, tiling, columns):
     height = tile_shape(tiling)[0]
     rows = routes.tiles * (pad // height)
-    return pv.grid(rows, columns, persistent=True, schedule="dynamic", group=8, cluster=tiling[5])
+    return pv.grid(rows, columns, persistent=True, schedule="dynamic", group=8)
 
 
 @pv.inline

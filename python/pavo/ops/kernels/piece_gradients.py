@@ -126,9 +126,11 @@ def add_shares(shares, selection, outputs, block):
         offsets = pv.arange(height)[:, None]
         rows = band * height % WIDTH + offsets
         sums = [pv.zeros((height, D)) for _ in shares]
-        for share in range(COPIES * lists.first[h, own], COPIES * lists.first[h, own + 1]):
+        for tile in range(lists.first[h, own], lists.first[h, own + 1]):
             for g in range(G):
-                sums = [sums[x] + pv.load(shares[x][h, g, share, rows, columns]) for x in (0, 1)]
+                for share in [COPIES * tile + copy for copy in pv.static_range(COPIES)]:
+                    terms = [pv.load(each[h, g, share, rows, columns]) for each in shares]
+                    sums = sums[0] + terms[0], sums[1] + terms[1]
         for x in (0, 1):
             pv.store(outputs[x][first + offsets, h, columns], sums[x], mask=first + offsets < cu[b + 1])
 

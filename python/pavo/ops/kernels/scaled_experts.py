@@ -33,7 +33,6 @@ LARGEST = 448.0  # Of f8e4m3.
 TILINGS = (
     (BAND, 256, BLOCK, 2, False, (1, 1), 2),
     (BAND, 256, BLOCK, 1, False, (1, 1), 2),
-    (BAND, 128, BLOCK, 3, False, (1, 2), 1),
     (BAND, 128, BLOCK, 1, False, (1, 1), 1),
 )
 
