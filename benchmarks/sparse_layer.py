@@ -23,7 +23,9 @@ def dense(layer: NativeSparseAttention, turns: Tensor, x: Tensor) -> Tensor:
     q, k, v = (p(x).unflatten(-1, (-1, SIZE)) for p in (layer.q_proj, layer.k_proj, layer.v_proj))
     by_head = (y.transpose(1, 2) for y in (ops.rope(q, *turns), ops.rope(k, *turns), v))
     with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
-        o = torch.nn.functional.scaled_dot_product_attention(*by_head, is_causal=True, enable_gqa=True)
+        o = torch.nn.functional.scaled_dot_product_attention(
+            *by_head, is_causal=True, enable_gqa=True
+        )
     return layer.o_proj(o.transpose(1, 2).flatten(2))
 
 
@@ -32,15 +34,21 @@ def step(forward: Callable[[Tensor], Tensor], x: Tensor) -> None:
 
 
 def compare_layers() -> None:
-    layer = NativeSparseAttention(HIDDEN, HEADS, KV_HEADS, SIZE, device="cuda", dtype=torch.bfloat16)
+    layer = NativeSparseAttention(
+        HIDDEN, HEADS, KV_HEADS, SIZE, device="cuda", dtype=torch.bfloat16
+    )
     for length in LENGTHS:
         x = torch.randn(1, length, HIDDEN, device="cuda", dtype=torch.bfloat16, requires_grad=True)
         turns = torch.rand(2, length, SIZE // 2, device="cuda")
         step(layer, x)
         assert x.grad.isfinite().all()
         peer = functools.partial(dense, layer, turns)
-        ratio, ours, theirs = race(*(functools.partial(step, each, x) for each in (layer, peer)))
-        print(f"{length} tokens: {ratio:.2f}x dense ({ours * 1e3:.1f} against {theirs * 1e3:.1f} ms)")
+        ratio, ours, theirs = race(
+            functools.partial(step, layer, x), functools.partial(step, peer, x)
+        )
+        print(
+            f"{length} tokens: {ratio:.2f}x dense ({ours * 1e3:.1f} against {theirs * 1e3:.1f} ms)"
+        )
 
 
 def peak_bytes(launch: Callable[[], object]) -> int:

@@ -15,7 +15,8 @@
 namespace pavo::cli {
 namespace {
 
-constexpr std::array<std::string_view, 7> suites = {"gemm", "attention", "decode", "memory", "moe", "sparse", "all"};
+constexpr std::array<std::string_view, 7> suites = {"gemm", "attention", "decode", "memory",
+                                                    "moe",  "sparse",    "all"};
 
 bool names_suite(std::span<char* const> arguments) {
   if (arguments.size() < 3 || std::string_view(arguments[1]) != "bench") return false;

@@ -68,7 +68,9 @@ Cases over_indices(Cases cases, const Exprs& own, const Exprs& indices) {
 
 bool has_everywhere(const Cases& cases, const std::vector<Field>& fields) {
   return std::ranges::all_of(cases, [&](const TagCase& each) {
-    const auto has = [&](const Field& x) { return std::ranges::count(each.fields, x.id, &Field::id) > 0; };
+    const auto has = [&](const Field& x) {
+      return std::ranges::count(each.fields, x.id, &Field::id) > 0;
+    };
     return each.kind != Kind::Fields || std::ranges::all_of(fields, has);
   });
 }

@@ -72,7 +72,8 @@ Expr digit_lemmas(const Expr& condition) {
       const Expr& number = node.operands()[0];
       const int64_t divisor = node.operands()[1].value();
       const Expr above = quotients.of(number, divisor);
-      lemmas.push_back(equal(node, kind == Kind::Div ? above : quotients.of(number, 1) - above * divisor));
+      lemmas.push_back(
+          equal(node, kind == Kind::Div ? above : quotients.of(number, 1) - above * divisor));
     }
   }
   return quotients.relates_any() ? all_of(lemmas) && quotients.definitions() : 1;

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import torch
 from checks import PAVO
-from pavo._bench import cases, plot, report, suites
+from pavo._bench import cases, moe, plot, report, sparse, suites
 from pavo._bench.accuracy import Accuracy, judge
 from pavo._bench.measure import Card, Method, Result
 
@@ -19,6 +19,8 @@ SMALL = [
     (cases.attention(1, 24, 2, 1, 64, causal=True, backward=False), "FlashAttention-2"),
     (cases.attention(1, 24, 2, 1, 64, causal=True, backward=True), "FlashAttention-2"),
     (cases.decode(2, 32, 16, 4, 2, 128), "FlashAttention-2, packed"),
+    (moe.moe(moe.Layer(3, 2, 64, 64), 9), "torch._grouped_mm"),
+    (moe.fp8_moe(moe.Layer(3, 2, 128, 128), 9), "Pavo in bf16"),
     *((cases.memory_bound(x.name.split()[0], 3, 256), None) for x in suites.select("memory")),
 ]
 
@@ -41,6 +43,14 @@ def test_operator_and_peer_compute_the_exact_answer(case, peer, device):
     accuracy = judge(case, case.baseline or case.peers[peer], case.inputs(device))
     assert accuracy.fault is None
     assert accuracy.baseline_error < 0.01
+
+
+def test_selected_attention_case_has_the_exact_answer_and_the_forced_blocks(device):
+    case = sparse.selected(200, 2, kv_heads=1)
+    inputs = case.inputs(device)
+    assert judge(case, case.ours, inputs).error < 0.01
+    chosen = sparse.random_choices(1, 2000, device)[0, -1].tolist()
+    assert len(set(chosen)) == 16 and (chosen[0], *chosen[-2:]) == (0, 30, 31)
 
 
 @pytest.mark.parametrize(

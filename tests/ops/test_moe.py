@@ -29,7 +29,7 @@ def layer(tokens, top, experts, hidden, inter, device, dtype=torch.bfloat16):
 
 
 def in_blocks(w):
-    """8-bit weights whose blocks have very different scales, and the weights that they stand for."""
+    """8-bit weights whose blocks have very different scales, and what they stand for."""
     scale = (2 ** (4 * torch.rand(len(w), *(-(-n // 128) for n in w.shape[1:])) - 2)).to(w.device)
     scale *= w.float().std()
     rounded = (w.float() / w.float().std()).to(FP8)
@@ -53,7 +53,12 @@ def check_scaled(x, w1, w2, weights, ids):
 
 # Tokens, routes, experts, hidden and inter.
 SMALL = [(1, 1, 1, 8, 8), (9, 3, 5, 136, 72), (100, 2, 2, 67, 130), (70, 5, 1, 264, 64)]
-LARGE = [(64, 8, 128, 2048, 768), (3001, 4, 8, 1000, 1400), (8192, 2, 8, 512, 4224), (700, 6, 300, 256, 128)]
+LARGE = [
+    (64, 8, 128, 2048, 768),
+    (3001, 4, 8, 1000, 1400),
+    (8192, 2, 8, 512, 4224),
+    (700, 6, 300, 256, 128),
+]
 
 
 @pytest.mark.parametrize("shape", SMALL, ids=str)

@@ -9,20 +9,33 @@ from checks import assert_accurate, normal
 from pavo import ops
 from pavo.nn import NativeSparseAttention
 
-SMALL = {"compress_window": 16, "compress_stride": 8, "block_size": 32, "top_blocks": 3, "last_blocks": 1, "sliding_window": 20}
+SMALL = {
+    "compress_window": 16,
+    "compress_stride": 8,
+    "block_size": 32,
+    "top_blocks": 3,
+    "last_blocks": 1,
+    "sliding_window": 20,
+}
 
 
 def rotate(x, positions):
     half = x.shape[-1] // 2
-    angles = positions[:, None, None] * 1e4 ** (-torch.arange(half, device=x.device).double() / half)
+    angles = positions[:, None, None] * 1e4 ** (
+        -torch.arange(half, device=x.device).double() / half
+    )
     cos, sin = angles.cos().to(x.dtype), angles.sin().to(x.dtype)
-    return torch.cat([x[..., :half] * cos - x[..., half:] * sin, x[..., half:] * cos + x[..., :half] * sin], -1)
+    return torch.cat(
+        [x[..., :half] * cos - x[..., half:] * sin, x[..., half:] * cos + x[..., :half] * sin], -1
+    )
 
 
 def reference(layer, x, chosen):
     """One sequence, attending to the `chosen` blocks. Also returns every block's score."""
     window, stride, block, *_ = layer._sizes
-    q, k, v = (p(x).unflatten(1, (-1, layer._size)) for p in (layer.q_proj, layer.k_proj, layer.v_proj))
+    q, k, v = (
+        p(x).unflatten(1, (-1, layer._size)) for p in (layer.q_proj, layer.k_proj, layer.v_proj)
+    )
     group, tokens = q.shape[1] // k.shape[1], torch.arange(len(x), device=x.device)
     starts = tokens[: max(len(x) - window + 1, 0) : stride]
     spans = starts[:, None] + torch.arange(window, device=x.device)
@@ -38,9 +51,13 @@ def reference(layer, x, chosen):
     scores = paid.detach().unflatten(0, (-1, group)).sum(1) @ shares.to(x.dtype)
 
     selected = references.selected_attention(q, k, v, chosen, block, torch.tensor([0, len(x)]))
-    sliding = references.attention(q[None], k[None], v[None], True, left=layer._sliding_window - 1)[0][0]
+    sliding = references.attention(q[None], k[None], v[None], True, left=layer._sliding_window - 1)[
+        0
+    ][0]
     gates = layer.gate_proj(x).sigmoid().unflatten(1, (-1, 1, 3))
-    return layer.o_proj((torch.stack([compressed, selected, sliding], -1) * gates).sum(-1).flatten(1)), scores
+    return layer.o_proj(
+        (torch.stack([compressed, selected, sliding], -1) * gates).sum(-1).flatten(1)
+    ), scores
 
 
 def assert_best_are_chosen(layer, chosen, scores):
@@ -70,7 +87,10 @@ def check(layer, lengths, device, choices):
     seed = normal(*x.shape, device=device)
 
     def evaluate(module, run):
-        leaves = {"x": x.to(module.compress_key.dtype).requires_grad_(), **dict(module.named_parameters())}
+        leaves = {
+            "x": x.to(module.compress_key.dtype).requires_grad_(),
+            **dict(module.named_parameters()),
+        }
         y = run(module, leaves["x"])
         grads = torch.autograd.grad(y, list(leaves.values()), seed.to(y.dtype))
         return {"y": y, **dict(zip(leaves, grads, strict=True))}
@@ -86,7 +106,10 @@ def check(layer, lengths, device, choices):
 
     cu = torch.tensor(edges, dtype=torch.int32, device=device)
     actual = evaluate(layer, lambda module, x: module(x, cu))
-    exact, peer = evaluate(copy.deepcopy(layer).double(), by_reference), evaluate(layer, by_reference)
+    exact, peer = (
+        evaluate(copy.deepcopy(layer).double(), by_reference),
+        evaluate(layer, by_reference),
+    )
     for name in exact:
         assert_accurate(actual[name], exact[name], peer[name], name)
 
@@ -116,7 +139,10 @@ def test_decoding_agrees_with_the_whole_sequence(prompt, length, device):
 
 
 def test_trains_under_autocast(gpu):
-    layer, x = NativeSparseAttention(64, 2, 1, 64, **SMALL, device=gpu), torch.randn(2, 200, 64, device=gpu)
+    layer, x = (
+        NativeSparseAttention(64, 2, 1, 64, **SMALL, device=gpu),
+        torch.randn(2, 200, 64, device=gpu),
+    )
     optimiser, losses = torch.optim.Adam(layer.parameters(), 1e-2), []
     for _ in range(60):
         with torch.autocast("cuda", torch.bfloat16):

@@ -33,7 +33,9 @@ LIBRARY = [
     for path in sorted(KERNELS.glob("*.py"))
     for node in ast.parse(path.read_text()).body
     if isinstance(node, ast.FunctionDef)
-    and any(ast.unparse(each).startswith(("pv.kernel", "pv.program")) for each in node.decorator_list)
+    and any(
+        ast.unparse(each).startswith(("pv.kernel", "pv.program")) for each in node.decorator_list
+    )
 ]
 
 

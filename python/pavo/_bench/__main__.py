@@ -57,7 +57,7 @@ def main() -> int:
     if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
         _fail(f"`pavo bench {options.suite}` needs a Hopper GPU, and PyTorch finds none")
     if options.prepare:
-        measure.prepare([case.name for case in cases])
+        measure.prepare(options.suite, [case.name for case in cases])
         return 0
 
     method = measure.Method(options.burst / 1000, options.rounds, not options.eager)

@@ -185,14 +185,14 @@ def run(case: Case, card: Card, method: Method) -> Result:
     return result
 
 
-def _launch_once(name: str) -> None:
-    (case,) = (each for each in suites.select("all") if each.name == name)
+def _launch_once(suite: str, name: str) -> None:
+    (case,) = (each for each in suites.select(suite) if each.name == name)
     case.ours(*case.inputs("cuda"))()
     torch.cuda.empty_cache()
 
 
-def prepare(names: Sequence[str]) -> None:
+def prepare(suite: str, names: Sequence[str]) -> None:
     """Leaves the kernels of these cases in the cache."""
     processes = min(len(names), len(os.sched_getaffinity(0)), _PREPARING_PROCESSES)
     with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(_launch_once, names))
+        list(pool.map(_launch_once, [suite] * len(names), names))

@@ -23,7 +23,9 @@ class Layer(NamedTuple):
 
 def _inputs(layer: Layer, tokens: int, device: str) -> list[Tensor]:
     experts, top, hidden, inter = layer
-    x, w1, w2 = normal(device, (tokens, hidden), (experts, 2 * inter, hidden), (experts, hidden, inter))
+    x, w1, w2 = normal(
+        device, (tokens, hidden), (experts, 2 * inter, hidden), (experts, hidden, inter)
+    )
     scores, ids = torch.randn(tokens, experts, device=device).topk(top)
     return [x, w1.mul_(hidden**-0.5), w2.mul_(inter**-0.5), scores.softmax(-1), ids.int()]
 
@@ -45,7 +47,9 @@ def _dense(x: Tensor, w1: Tensor, w2: Tensor, weights: Tensor, ids: Tensor) -> L
     return lambda: (rows @ w1[0].T, gated @ w2[0].T)
 
 
-def _exact(x: Tensor, w1: Tensor, w2: Tensor, weights: Tensor, ids: Tensor, *scales: Tensor) -> list[Tensor]:
+def _exact(
+    x: Tensor, w1: Tensor, w2: Tensor, weights: Tensor, ids: Tensor, *scales: Tensor
+) -> list[Tensor]:
     x, weights, ids = x[-_SAMPLE:].double(), weights[-_SAMPLE:].double(), ids[-_SAMPLE:]
     y = torch.zeros_like(x)
     for e in ids.unique().tolist():

@@ -59,12 +59,16 @@ def _fla(q: Tensor, k: Tensor, v: Tensor, chosen: Tensor, cu: Tensor) -> Tensor:
     function = _imported("fla.ops.nsa.parallel", "ParallelNSAFunction")
     indices = chosen.transpose(0, 1)[None].contiguous()
     try:
-        return function.apply(q[None], k[None], v[None], indices, _TOP, _BLOCK, _SIZE**-0.5, None)[0]
+        return function.apply(q[None], k[None], v[None], indices, _TOP, _BLOCK, _SIZE**-0.5, None)[
+            0
+        ]
     except Exception as error:
         raise RuntimeError(str(error)) from error
 
 
-def _exact(grad: Tensor, q: Tensor, k: Tensor, v: Tensor, chosen: Tensor, cu: Tensor) -> list[Tensor]:
+def _exact(
+    grad: Tensor, q: Tensor, k: Tensor, v: Tensor, chosen: Tensor, cu: Tensor
+) -> list[Tensor]:
     group, tokens = q.shape[1] // k.shape[1], torch.arange(len(q), device=q.device)
     is_seen = (chosen[-1, -_SAMPLE:, :, None] == tokens // _BLOCK).any(1)
     is_seen &= tokens <= tokens[-_SAMPLE:, None]
@@ -83,7 +87,9 @@ def selected(tokens: int, group: int, kv_heads: int = _KV_HEADS) -> Case:
         cu = torch.tensor([0, tokens], dtype=torch.int32, device=device)
         return [*normal(device, q, q, kv, kv), random_choices(kv_heads, tokens, device), cu]
 
-    fsa = functools.partial(_imported, "fsa.ops.FSA_topk_sparse_attention", "FSA_topk_sparse_attention")
+    fsa = functools.partial(
+        _imported, "fsa.ops.FSA_topk_sparse_attention", "FSA_topk_sparse_attention"
+    )
     nsa = functools.partial(_imported, "nsa_ref.ops.topk_sparse_attention", "topk_sparse_attention")
     peers = {"FSA": _like_fsa(fsa), "FSA's NSA reference": _like_fsa(nsa)}
     # Its backward pass does not compile for smaller groups.

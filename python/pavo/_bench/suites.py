@@ -24,7 +24,11 @@ _OTHER_PRODUCTS = [
 _BACKWARD = [(8, 4096, 64), (8, 4096, 128), (8, 4096, 256)]
 _FORWARD = [(32, 1024, 128), (2, 16384, 128), *_BACKWARD]
 # Each with its smaller number of tokens.
-_LAYERS = {Layer(128, 8, 2048, 768): 64, Layer(8, 2, 4096, 14336): 64, Layer(32, 4, 7168, 2048): 1024}
+_LAYERS = {
+    Layer(128, 8, 2048, 768): 64,
+    Layer(8, 2, 4096, 14336): 64,
+    Layer(32, 4, 7168, 2048): 1024,
+}
 
 
 def _grouped_query(shapes: Sequence[tuple[int, int, int]], backward: bool) -> list[Case]:
@@ -65,5 +69,7 @@ _SUITES = {
 
 def select(suite: str, only: Sequence[str] | None = None) -> list[Case]:
     """The cases of a suite, or of "all", whose names contain any of `only`."""
-    cases = [case for name, each in _SUITES.items() if suite in (name, "all") for case in each]
+    # The peers of "sparse" have to be fetched, so it runs only if it is named.
+    names = [name for name in _SUITES if name != "sparse"] if suite == "all" else [suite]
+    cases = [case for name in names for case in _SUITES[name]]
     return [case for case in cases if not only or any(text in case.name for text in only)]

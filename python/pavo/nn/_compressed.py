@@ -27,18 +27,22 @@ class Sizes(NamedTuple):
 
 
 class Entries:
-    """Where the entries lie. Their number is on the device, so a last sequence takes up the slack."""
+    """Where the entries lie. Their number is on the device, so a last sequence has the spares."""
 
     def __init__(self, cu: Tensor, tokens: int, sizes: Sizes) -> None:
         window, stride = sizes.window, sizes.stride
         self.count = max(tokens // stride, 1)
         counts = ((cu.diff() - window) // stride + 1).clamp(min=0)
-        self.cu = torch.cat([cu[:1], counts.cumsum(0, dtype=cu.dtype), cu.new_full((1,), self.count)])
+        self.cu = torch.cat(
+            [cu[:1], counts.cumsum(0, dtype=cu.dtype), cu.new_full((1,), self.count)]
+        )
 
         entry = torch.arange(self.count, device=cu.device, dtype=cu.dtype)
         sequence = torch.searchsorted(self.cu[1:-1], entry, right=True)
         self.starts = (entry - self.cu[sequence]) * stride  # Within their sequences.
-        spans = (cu[sequence] + self.starts)[:, None] + torch.arange(window + stride - 1, device=cu.device)
+        spans = (cu[sequence] + self.starts)[:, None] + torch.arange(
+            window + stride - 1, device=cu.device
+        )
         spans = spans.clamp(max=tokens - 1)
         self.windows, self.queries = spans[:, :window], spans[:, window - 1 :]
 

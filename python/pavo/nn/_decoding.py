@@ -12,7 +12,7 @@ from torch.nn.functional import pad
 
 @dataclass
 class Cache:
-    """The keys and values of a batch of equally long sequences, as [batch, heads, capacity, dim]."""
+    """The keys and values of equally long sequences, as [batch, heads, capacity, dim]."""
 
     keys: Tensor
     values: Tensor

@@ -1,4 +1,6 @@
-"""The layer of "Native Sparse Attention" (Yuan et al., 2025): its parameters, and its three branches."""
+"""The layer of "Native Sparse Attention" (Yuan et al., 2025): its weights and three branches."""
+
+from collections.abc import Iterable
 
 import torch
 from pavo import ops
@@ -18,7 +20,7 @@ class NativeSparseAttention(nn.Module):  # type: ignore[misc]
 
     One attends to compressed keys, each a learnt map of `compress_window` tokens, every
     `compress_stride` tokens. One attends to the `top_blocks` blocks that those score highest, the
-    `first_blocks` and `last_blocks` always among them. One attends to the last `sliding_window` keys.
+    `first_blocks` and `last_blocks` always among them. One attends to a `sliding_window`.
     """
 
     def __init__(
@@ -63,7 +65,7 @@ class NativeSparseAttention(nn.Module):  # type: ignore[misc]
             nn.init.normal_(weight, std=(self._sizes.window * self._size) ** -0.5)
 
     def new_cache(self, batch: int, capacity: int, dtype: torch.dtype | None = None) -> Cache:
-        """For decoding up to `capacity` tokens of each sequence. `dtype` is by default the layer's."""
+        """For up to `capacity` tokens of each sequence. `dtype` is by default the layer's."""
         sizes, heads = self._sizes, self._kv_heads
         capacity = cdiv(capacity, sizes.block) * sizes.block
         shapes = [(heads, n) for n in (capacity, entries_in(capacity, sizes)) for _ in "kv"]
@@ -92,13 +94,15 @@ class NativeSparseAttention(nn.Module):  # type: ignore[misc]
         elif cu_seqlens is not None:
             o = self._attend(q, k, v, gates, cu_seqlens, len(x))
         elif cache is not None and cache.length > 0:
-            steps = zip(*(each.unbind(1) for each in (q, k, v, gates)), strict=True)
-            o = torch.stack([self._decode(*step, cache) for step in steps], dim=1)
+            steps = range(x.shape[1])
+            o = torch.stack(
+                [self._decode(q[:, i], k[:, i], v[:, i], gates[:, i], cache) for i in steps], 1
+            )
         else:
             batch, length = x.shape[:2]
             cu = torch.arange(batch + 1, device=x.device, dtype=torch.int32) * length
-            packed = (each.flatten(0, 1) for each in (q, k, v, gates))
-            o = self._attend(*packed, cu, length).view(q.shape)
+            queries, keys, values, gates = (each.flatten(0, 1) for each in (q, k, v, gates))
+            o = self._attend(queries, keys, values, gates, cu, length).view(q.shape)
             if cache is not None:
                 self._remember(k, v, cache)
         y: Tensor = self.o_proj(o.flatten(-2))
@@ -120,7 +124,10 @@ class NativeSparseAttention(nn.Module):  # type: ignore[misc]
         if cu is not None or len(x) != batch:
             refuse(f"this cache takes `x` of [{batch}, seq, {hidden}], and no `cu_seqlens`")
         if cache.length + x.shape[1] > capacity:
-            refuse(f"the cache holds {cache.length} of {capacity} tokens, and cannot take {x.shape[1]} more")
+            refuse(
+                f"the cache holds {cache.length} of {capacity} tokens, "
+                f"and cannot take {x.shape[1]} more"
+            )
         if cache.length > 0 and torch.is_grad_enabled():
             refuse("decoding has no gradient", "call the layer under `torch.no_grad()`")
 
@@ -132,11 +139,11 @@ class NativeSparseAttention(nn.Module):  # type: ignore[misc]
         cos, sin = angles.cos(), angles.sin()
         return [ops.rope(x, cos, sin) for x in tensors]
 
-    def _compress(self, keys: Tensor, values: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
-        """From windows of [..., entries, window, heads, dim]. A key is rotated to its window's start."""
+    def _compress(self, windows: Iterable[Tensor], starts: Tensor) -> tuple[Tensor, Tensor]:
+        """Keys and values, from [..., entries, window, heads, dim]. Keys turn to `starts`."""
         keys, values = (
             torch.einsum("...whd,hwdc->...hc", x, weight.to(x.dtype))
-            for x, weight in ((keys, self.compress_key), (values, self.compress_value))
+            for x, weight in zip(windows, (self.compress_key, self.compress_value), strict=True)
         )
         return self._rotate(starts, keys)[0], values
 
@@ -148,7 +155,7 @@ class NativeSparseAttention(nn.Module):  # type: ignore[misc]
             x.index_select(0, entries.windows.flatten()).unflatten(0, entries.windows.shape)
             for x in (k, v)
         )
-        keys, values = self._compress(*windows, entries.starts)
+        keys, values = self._compress(windows, entries.starts)
         q, k = self._rotate(entries.positions, q, k)
 
         compressed, lse = _compressed.attend(q, keys, values, entries)
@@ -161,9 +168,12 @@ class NativeSparseAttention(nn.Module):  # type: ignore[misc]
 
     @torch.no_grad()  # type: ignore[untyped-decorator]
     def _remember(self, k: Tensor, v: Tensor, cache: Cache) -> None:
-        """Appends keys and values of [batch, seq, heads, dim], and the entries that they complete."""
+        """Appends keys and values of [batch, seq, heads, dim], and any entries now whole."""
         if k.dtype != cache.keys.dtype:
-            refuse(f"the cache holds {cache.keys.dtype}, but the keys are {k.dtype}", "give `new_cache` that dtype")
+            refuse(
+                f"the cache holds {cache.keys.dtype}, but the keys are {k.dtype}",
+                "give `new_cache` that dtype",
+            )
         sizes, start, stop = self._sizes, cache.length, cache.length + k.shape[1]
         positions = torch.arange(stop, device=k.device)
         cache.keys[:, :, start:stop] = self._rotate(positions[start:], k)[0].transpose(1, 2)
@@ -176,7 +186,7 @@ class NativeSparseAttention(nn.Module):  # type: ignore[misc]
             first = new.start * sizes.stride
             sources = unrotated[:, first - stop :], cache.values[:, :, first:stop].transpose(1, 2)
             windows = (x.unfold(1, sizes.window, sizes.stride).movedim(-1, 2) for x in sources)
-            keys, values = self._compress(*windows, positions[:: sizes.stride][new])
+            keys, values = self._compress(windows, positions[:: sizes.stride][new])
             cache.compressed_keys[:, :, new] = keys.transpose(1, 2)
             cache.compressed_values[:, :, new] = values.transpose(1, 2)
 
@@ -185,7 +195,10 @@ class NativeSparseAttention(nn.Module):  # type: ignore[misc]
         sizes, length = self._sizes, cache.length
         (q,) = self._rotate(torch.arange(length - 1, length, device=q.device), q[:, None])
         q = q[:, 0].unflatten(1, (self._kv_heads, -1))
-        seen, recent = slice(entries_in(length, sizes)), slice(max(length - self._sliding_window, 0), length)
+        seen, recent = (
+            slice(entries_in(length, sizes)),
+            slice(max(length - self._sliding_window, 0), length),
+        )
 
         keys = cache.compressed_keys[:, :, seen]
         chosen = _decoding.choose(q, keys, length, sizes)
@@ -205,13 +218,19 @@ def _check_sizes(heads: int, kv_heads: int, size: int, sizes: Sizes, sliding_win
         refuse(f"`head_dim` must be one of {HEAD_SIZES}, but is {size}")
     check_block_size(block)
     if not 0 < stride <= window or window % stride != 0 or block % stride != 0:
-        refuse(f"`compress_stride` is {stride}, and must divide the window, {window}, and the block, {block}")
+        refuse(
+            f"`compress_stride` is {stride}, "
+            f"and must divide the window, {window}, and the block, {block}"
+        )
     if (window + block) // stride > _MOST_STRIDES:
-        refuse(f"a window and a block may span {_MOST_STRIDES} strides, and these span {(window + block) // stride}")
+        refuse(
+            f"a window and a block may span {_MOST_STRIDES} strides, "
+            f"and these span {(window + block) // stride}"
+        )
     if first_blocks < 0 or last_blocks < 1 or first_blocks + last_blocks > top:
         refuse(
-            f"`top_blocks` is {top}, with {first_blocks} first and {last_blocks} last blocks forced in",
-            "they must fit, and `last_blocks` counts the token's own, so it is at least 1",
+            f"`top_blocks` is {top}, with the first {first_blocks} and last {last_blocks} forced",
+            "they must fit, and the token's own is one of the `last_blocks`",
         )
     if sliding_window < 1:
         refuse(f"`sliding_window` must be positive, but is {sliding_window}")

@@ -74,7 +74,7 @@ def _check_scales(w1: Tensor, w2: Tensor, w1_scale: Tensor | None, w2_scale: Ten
 def tilings(
     routes: int, experts: int, hidden: int, is_scaled: bool, processors: int
 ) -> dict[str, int]:
-    """Short tiles if experts have few rows, and narrow ones if there are too few to fill the GPU."""
+    """Short tiles if experts have few rows, and narrow ones if they would not fill the GPU."""
     if routes > _FEW_ROWS * experts:
         return {"UP": 0, "DOWN": 0, "PAD": 128}
     is_full = min(routes, experts) * cdiv(hidden, 128) >= processors

@@ -66,7 +66,7 @@ class Problem(NamedTuple):
         return int(tiles * rows * size * self.q.itemsize)
 
     def by_group(self, x: Tensor, axis: int = 1) -> Tensor:
-        """The kernels have an axis for the heads of keys, and one for each one's heads of queries."""
+        """The kernels have an axis for the heads of keys, and one for a group's members."""
         return x.unflatten(axis, (-1, self.group))
 
     def inputs(self) -> tuple[Tensor, ...]:
@@ -80,7 +80,9 @@ def is_query_major(problem: Problem, backward: bool) -> bool:
         return problem.order == "query"
     costs, group = _BACKWARD if backward else _FORWARD, problem.group
     choices = problem.chosen.numel() * problem.q.shape[2] / 128
-    by_keys = choices * cdiv(problem.block, WIDTH) * (group * costs.key_major_head + costs.inversion)
+    by_keys = (
+        choices * cdiv(problem.block, WIDTH) * (group * costs.key_major_head + costs.inversion)
+    )
     each = cdiv(group, _WARP_HEADS * problem.warps) * (
         costs.query_major_block + problem.warps * costs.query_major_warp
     )
@@ -94,7 +96,7 @@ def _even_slices(count: int, most: int) -> list[slice]:
 
 
 def _chunks(problem: Problem, bytes_each: int) -> tuple[list[slice], list[slice]]:
-    """Of the heads of keys, and of their groups' members. A group is cut only if it does not fit."""
+    """Of the heads of keys, and of their groups' members. A group is cut only if need be."""
     fitting, group = SCRATCH_BYTES // bytes_each, problem.group
     return _even_slices(problem.k.shape[1], fitting // group), _even_slices(group, fitting)
 

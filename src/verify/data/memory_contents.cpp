@@ -103,7 +103,8 @@ Content without_round_trips(const Scope& scope, const Access& read, Content cont
       for (const Expr& place : collect(index, Expr::Kind::Apply)) {
         if (place.name() != contract.tensors[grouping.place].name) continue;
         const auto at = [&](int tensor) {
-          return element_of(contract, grouping, tensor, batch_of(contract, grouping, place), {index});
+          return element_of(contract, grouping, tensor, batch_of(contract, grouping, place),
+                            {index});
         };
         const Assignment origin = {{at(grouping.row), place.operands().end()[-2]},
                                    {at(grouping.column), place.operands().back()}};
@@ -156,7 +157,9 @@ Content Contents::describe_memory(Node node, const Access& read, Cycles cycles) 
   const bool shared = read.memory.space == tile::Space::Shared;
   const Content untouched =
       shared ? Content::of_garbage()
-             : with_fields_of_indices(*this, read, without_round_trips(scope(read.op).given(read.mask), read, input(read.memory.index, read.index)));
+             : with_fields_of_indices(*this, read,
+                                      without_round_trips(scope(read.op).given(read.mask), read,
+                                                          input(read.memory.index, read.index)));
   std::optional<Content> content;
   if (!found.complete) content = untouched;
   for (size_t i = found.list.size(); i-- > 0;) {

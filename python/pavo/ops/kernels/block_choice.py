@@ -1,8 +1,8 @@
 """Native Sparse Attention's choice of blocks, from the attention that compressed keys are paid.
 
-Entry e of a sequence stands for the WINDOW tokens from `e * STRIDE` on, and a query sees it once they
-are all past. A block's score adds up the probabilities of the entries, over the group's heads, once
-for each stride that the entry shares with the block.
+Entry e of a sequence stands for the WINDOW tokens from `e * STRIDE` on, and a query sees it once
+they are all past. A block's score adds up the probabilities of the entries, over the group's heads,
+once for each stride that the entry shares with the block.
 """
 
 import pavo as pv
@@ -80,9 +80,15 @@ def keep_best(scores, cu, sequences, chosen, forced, block):
                 best = pv.where(is_better, value, best)
                 best_number = pv.where(is_better, number, best_number)
             last = pv.max(best, axis=1, keepdims=True)
-            last_number = pv.min(pv.where(best == last, best_number, 2**31 - 1), axis=1, keepdims=True).to(pv.i32)
+            last_number = pv.min(
+                pv.where(best == last, best_number, 2**31 - 1), axis=1, keepdims=True
+            ).to(pv.i32)
             is_found = (last >= 0) & (last_number >= 0) & (last_number <= own)
-            pv.store(chosen[h, tokens, choice], pv.where(is_found, last_number, -1).to(pv.i32), mask=is_token)
+            pv.store(
+                chosen[h, tokens, choice],
+                pv.where(is_found, last_number, -1).to(pv.i32),
+                mask=is_token,
+            )
 
 
 @pv.program
@@ -130,7 +136,12 @@ def choose_blocks(
         score_blocks((q, keys, lse, cu, starts), sequences, scores, scale, (WINDOW, STRIDE, BLOCK))
 
     pv.ensures(
-        all(-1 <= chosen[h, t, s] <= own_block(t) for h in range(H) for t in range(T) for s in range(TOP))
+        all(
+            -1 <= chosen[h, t, s] <= own_block(t)
+            for h in range(H)
+            for t in range(T)
+            for s in range(TOP)
+        )
     )
     with pv.launch("keep_best"):
         keep_best(scores, cu, sequences, chosen, (first_blocks, last_blocks), BLOCK)

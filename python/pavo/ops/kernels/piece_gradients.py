@@ -71,7 +71,9 @@ def sum_over_listed_queries(inputs, lists, keys_of, outputs, scale, pad):
             k_sums, v_sums = pv.zeros((WIDTH, SPAN)), pv.zeros((WIDTH, SPAN))
             for step in range(own):
                 first, slot = step * HEIGHT + ROWS * copy, ring.wait()
-                query, grad = [x.tile((ROWS * copy, 0), (ROWS, D)) for x in (slot.queries, slot.grads)]
+                query, grad = [
+                    x.tile((ROWS * copy, 0), (ROWS, D)) for x in (slot.queries, slot.grads)
+                ]
                 scores = pv.wgmma(piece.keys, query.T)
                 tokens, _ = tokens_at(lists, h, tile, pad, first + pv.arange(ROWS)[None, :])
                 j = start + pv.arange(WIDTH)[:, None]
@@ -132,7 +134,9 @@ def add_shares(shares, selection, outputs, block):
                     terms = [pv.load(each[h, g, share, rows, columns]) for each in shares]
                     sums = sums[0] + terms[0], sums[1] + terms[1]
         for x in (0, 1):
-            pv.store(outputs[x][first + offsets, h, columns], sums[x], mask=first + offsets < cu[b + 1])
+            pv.store(
+                outputs[x][first + offsets, h, columns], sums[x], mask=first + offsets < cu[b + 1]
+            )
 
 
 @pv.inline

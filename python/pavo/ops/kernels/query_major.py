@@ -107,9 +107,17 @@ def forward(
     tag_operands(q, k, v)
     terms = over_chosen_keys(chosen, cu, sequences, BLOCK)
     pv.ensures(
-        o, lambda t, h, g, d: terms(t, h, lambda s, j: pv.Tag(query=t, head=h, member=g, choice=s, key=j, d=d))
+        o,
+        lambda t, h, g, d: terms(
+            t, h, lambda s, j: pv.Tag(query=t, head=h, member=g, choice=s, key=j, d=d)
+        ),
     )
-    pv.ensures(lse, lambda h, g, t: terms(t, h, lambda s, j: pv.Tag(query=t, head=h, member=g, choice=s, key=j)))
+    pv.ensures(
+        lse,
+        lambda h, g, t: terms(
+            t, h, lambda s, j: pv.Tag(query=t, head=h, member=g, choice=s, key=j)
+        ),
+    )
     has_scores(o)
 
     height, columns = 16 * WARPS, pv.arange(D)[None, :]
@@ -128,7 +136,9 @@ def forward(
 
         state = pv.full((height, 1), FLOOR, pv.f32), pv.zeros((height, 1)), pv.zeros((height, D))
         first = cu[sequences.find(t)]
-        top, total, acc = fold_chosen_keys(k[:, h], v[:, h], chosen[h, t], first, t, BLOCK, state, fold)
+        top, total, acc = fold_chosen_keys(
+            k[:, h], v[:, h], chosen[h, t], first, t, BLOCK, state, fold
+        )
         total = pv.maximum(total, 1e-30)
         pv.store(o[t, h, members, columns], acc * (1 / total), mask=members < G)
         pv.store(lse[h, members, t], top + pv.log2(total), mask=members < G)

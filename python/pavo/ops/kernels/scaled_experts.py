@@ -19,8 +19,8 @@ from .products import (
     fetch_operands,
     loading_role,
     multiplying_role,
-    stages_that_fit,
     pass_over,
+    stages_that_fit,
     store_by_panels,
     tile_shape,
 )

@@ -1,7 +1,7 @@
 """The gradients of selected attention, in the notation of `selection.py`.
 
-`dk` and `dv` sum over the tokens that chose a key, so they always need the inverse lists. `dq` comes
-from the same launch in parts or, if there are WARPS for it, from a launch in query-major order.
+`dk` and `dv` sum over the tokens that chose a key, so they always need the inverse lists. `dq`
+comes from the same launch in parts or, if there are WARPS for it, from a query-major launch.
 """
 
 import pavo as pv
@@ -9,7 +9,7 @@ import pavo as pv
 from .bands import ROWS, D, F, G, H
 from .gradient_sums import STATS
 from .lists import COPIES, declare_parts, over_parts
-from .piece_gradients import add_query_parts, add_shares, sum_over_listed_queries, shares_of_key
+from .piece_gradients import add_query_parts, add_shares, shares_of_key, sum_over_listed_queries
 from .query_major import over_chosen_keys, sum_over_chosen_keys
 from .selection import TOP, WIDTH, B, T, has_scores, invert, tag_operands
 
@@ -57,8 +57,12 @@ def declare_shares(lists, keys_of, pad):
         pv.tag(shares, lambda h, g, x, row, c: pv.Tag(of=h, by=g, share=x, row=row, column=c))
         pv.ensures(shares, terms)
 
-    promise(k_shares, lambda r, t, h, g, j, c: pv.Tag(position=r, query=t, head=h, member=g, key=j, c=c))
-    promise(v_shares, lambda r, t, h, g, j, d: pv.Tag(position=r, query=t, head=h, member=g, key=j, d=d))
+    promise(
+        k_shares, lambda r, t, h, g, j, c: pv.Tag(position=r, query=t, head=h, member=g, key=j, c=c)
+    )
+    promise(
+        v_shares, lambda r, t, h, g, j, d: pv.Tag(position=r, query=t, head=h, member=g, key=j, d=d)
+    )
     has_scores(k_shares, with_gradient=True)
     has_scores(v_shares)
     return k_shares, v_shares
@@ -122,7 +126,9 @@ def backward(
         terms = over_chosen_keys(chosen, cu, sequences, BLOCK)
         pv.ensures(
             dq,
-            lambda t, h, g, c: terms(t, h, lambda s, j: pv.Tag(query=t, head=h, member=g, choice=s, key=j, c=c)),
+            lambda t, h, g, c: terms(
+                t, h, lambda s, j: pv.Tag(query=t, head=h, member=g, choice=s, key=j, c=c)
+            ),
         )
         has_scores(dq, with_gradient=True)
         with pv.launch("sum_over_chosen_keys", warps=WARPS):
