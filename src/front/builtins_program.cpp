@@ -73,10 +73,10 @@ Expr declare_tiles(Builder& builder, const Grouping& grouping) {
   Expr tiles = Expr::variable(unused_name(builder, "group_tiles"), {1, largest_dim});
   contract.dims.push_back(tiles);
   contract.derived_dims.push_back({tiles, max(most, 1)});
-  contract.requirements.push_back({builder.span,
-                                   text("{} * {} < 2**31", grouping.pad, tiles.name()),
-                                   {},
-                                   tiles * grouping.pad <= largest_dim});
+  for (const Expr& count : {tiles * grouping.pad, grouping.count}) {
+    contract.requirements.push_back(
+        {builder.span, to_string(count) + " < 2**31", {}, count <= largest_dim});
+  }
   return tiles;
 }
 

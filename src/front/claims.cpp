@@ -34,8 +34,7 @@ Object input_contents(Builder& builder, const Gather& element) {
     builder.fail(text("a contract cannot read this part of {}", quoted_name(builder, view.memory)),
                  "it can read only elements of inputs that hold integers or bools");
   }
-  if (builder.program && !builder.program->in_launch)
-    builder.program->nameless.erase(view.memory.index);
+  if (builder.program) builder.program->nameless.erase(view.memory.index);
   Exprs indices;
   for (const Object& origin : view.origin) indices.push_back(contract_expr(builder, origin));
   for (size_t i = 0; i < view.axes.size(); ++i) {

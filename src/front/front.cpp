@@ -234,7 +234,11 @@ tile::Program Module::build_program(const std::string& name, const Constants& co
   for (int launch = 0, launches = 1; launch < launches; ++launch) {
     Builder builder;
     const ProgramReading& reading = builder.program.emplace(ProgramReading{launch});
+    // An assertion in a launch may be the first to name a field, and all must number them alike.
+    builder.kernel.contract.fields = declared.fields;
     read(builder, file, binding, interface, constants);
+    expect(launch == 0 || !contract_difference(declared, builder.kernel.contract),
+           "a program's contract depends on which of its launches is read");
     launches = reading.passed;
     if (launches == 0) {
       throw UserError(FindingKind::Type, binding.span, "this program has no launch",

@@ -183,7 +183,14 @@ class HandOver {
 
   void check_order() const {
     for (const Requirement& each : declared_.requirements) {
-      require_settled(expressions_of(each), by_caller, each.span);
+      const Expr whole = expressions_of(each);
+      require_settled(whole, by_caller, each.span);
+      for (const DerivedDim& derived : declared_.derived_dims) {
+        if (!contains(whole, derived.dim) || tensors_in(declared_, whole).empty()) continue;
+        fail(each.span,
+             "a requirement on contents cannot use the number of tiles, which no caller knows",
+             "state it over the program's dims");
+      }
     }
     for (const TensorTag& each : declared_.tags) {
       const int step = tensor(each.tensor).is_computed ? settled(each.tensor) + 1 : by_caller;
@@ -280,6 +287,7 @@ class HandOver {
 
   void narrow(int step) {
     Contract& contract = steps_[step].kernel.contract;
+    contract.fields = declared_.fields;
     contract.tags.clear();
     for (int index = 0; index < std::ssize(writers_); ++index) {
       TensorParameter& parameter = contract.tensors[index];

@@ -29,8 +29,7 @@ int declare_scratch(Builder& builder, const std::string& stem, DType dtype, Expr
 
 void name_scratch(Builder& builder, const std::string& variable, const Object& value) {
   const auto* view = value.as<View>();
-  // Other readings of the program skip this launch, and must come to the same names.
-  if (view == nullptr || !builder.program || builder.program->in_launch) return;
+  if (view == nullptr || !builder.program) return;
   if (builder.program->nameless.erase(view->memory.index) == 0) return;
   std::string& name = builder.kernel.contract.tensors[view->memory.index].name;
   name.clear();

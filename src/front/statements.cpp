@@ -221,6 +221,8 @@ void Interpreter::execute_launch(const Statement& statement, const LaunchBlock& 
     builder_.fail("a launch cannot be inside another, or in a run-time loop or branch",
                   "a program's launches run one after another");
   }
+  // A launch may use a tensor's name, and the readings that skip it must come to the same names.
+  program.nameless.clear();
   const Variables before = frame_.scope->variables;
   if (program.passed == program.wanted) {
     builder_.kernel.span = builder_.span;

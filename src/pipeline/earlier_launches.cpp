@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "ir/tile_queries.h"
 #include "lower/lower.h"
 #include "sim/simulate.h"
 #include "sim/tensor_memory.h"
@@ -17,6 +18,17 @@ constexpr int64_t most_steps = 20'000'000;
 bool writes_integers(const Contract& contract) {
   return std::ranges::any_of(contract.tensors, [](const TensorParameter& tensor) {
     return tensor.access != Access::In && !is_float(tensor.dtype);
+  });
+}
+
+/// Floats are not kept from launch to launch, so what is computed from them would be made up.
+bool reads_computed_floats(const tile::Kernel& kernel) {
+  return std::ranges::any_of(kernel.ops, [&](const tile::Op& op) {
+    return std::ranges::any_of(tile::memories_of(op), [&](const tile::Memory& memory) {
+      if (memory.space != tile::Space::Global) return false;
+      const TensorParameter& tensor = kernel.contract.tensors[memory.index];
+      return tensor.is_computed && tensor.access == Access::In && is_float(tensor.dtype);
+    });
   });
 }
 
@@ -74,6 +86,7 @@ std::function<bool(Witness&)> launches_before(const tile::Program& program, size
 
     for (const size_t earlier : needed) {
       const tile::Kernel& kernel = program.steps[earlier].kernel;
+      if (reads_computed_floats(kernel)) return false;
       if (!lowered->contains(earlier))
         lowered->emplace(earlier, lower(kernel, target, Variant::General));
       const sim::Result result =

@@ -214,9 +214,11 @@ Variant Kernel::choose_variant(const Call& call, const Backend& device,
 }
 
 void Kernel::run(const Call& call, Backend& device, Variant variant, Host& host) {
-  if (every_output_is_empty(contract(), call)) return;
-
+  // A later launch relies on a guarantee even if this one has nothing to write.
+  const bool is_idle = every_output_is_empty(contract(), call);
+  if (is_idle && contract().guarantees.empty()) return;
   if (device.admission.verdict != Verdict::Proved) check_undecided(call, device, host);
+  if (is_idle) return;
   if (device.gpu != nullptr) {
     load(device, variant, host).launch(call);
   } else {

@@ -81,6 +81,7 @@ void launch(Run& run) {
   const auto is_output = [](const TensorMemory& tensor) { return tensor.access() != Access::In; };
   if (std::any_of(run.tensors.begin(), run.tensors.end(), is_output) &&
       std::all_of(run.tensors.begin(), run.tensors.end(), is_empty_or_input)) {
+    if (run.options.check) check_guarantees(run);
     return;
   }
   const Options& options = run.options;

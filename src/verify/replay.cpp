@@ -47,7 +47,8 @@ Replayer::Replayer(const tile::Kernel& kernel, const thread::Program& program,
 
 bool Replayer::is_determined_by_shape() const {
   const std::vector<TensorParameter>& tensors = kernel_.contract.tensors;
-  return !looks_at_floats_ &&
+  // A guarantee may read what nothing wrote, which holds 0 in a run and anything on a device.
+  return !looks_at_floats_ && kernel_.contract.guarantees.empty() &&
          std::all_of(tensors.begin(), tensors.end(), [](const TensorParameter& tensor) {
            return tensor.access == Access::Out || is_float(tensor.dtype);
          });

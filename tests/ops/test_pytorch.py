@@ -19,6 +19,8 @@ def calls(device):
     byte, scale = {"dtype": torch.float8_e4m3fn}, torch.ones((), device=device)
     cos, sin, offsets = n(6, 32), n(6, 32), integers([0, 2, 6])
     cache = [n(2, 16, 1, 64), n(2, 16, 1, 64), integers([[1], [0]]), integers([9, 16])]
+    routes = n(5, 2), integers([[0, 1], [2, -1], [1, 1], [0, 2], [2, 0]])
+    choices = integers([[[0, -1]] * 6]), 32, offsets
     return {
         "matmul": (ops.matmul, [n(2, 9, 24), n(24, 16)]),
         "linear": (lambda *x: ops.linear(*x, "gelu"), [n(9, 24), n(16, 24), n(16)]),
@@ -26,6 +28,11 @@ def calls(device):
         "attention": (lambda *x: ops.attention(*x, causal=True), [n(2, 6, 2, 64) for _ in "qkv"]),
         "packed": (lambda *x: ops.attention(*x, cu_seqlens=offsets), [n(6, 2, 64) for _ in "qkv"]),
         "paged_attention": (ops.paged_attention, [n(2, 2, 64), *cache]),
+        "selected_attention": (
+            lambda *x: ops.selected_attention(*x, *choices),
+            [n(6, 2, 64), n(6, 1, 64), n(6, 1, 64)],
+        ),
+        "fused_moe": (ops.fused_moe, [n(5, 24), n(3, 32, 24), n(3, 24, 16), *routes]),
         "softmax": (ops.softmax, [n(5, 40)]),
         "rms_norm": (ops.rms_norm, [n(5, 40), n(40)]),
         "layer_norm": (ops.layer_norm, [n(5, 40), n(40), n(40)]),
@@ -35,7 +42,7 @@ def calls(device):
 
 
 NAMES = list(calls("cpu"))
-FORWARD_ONLY = ("scaled_matmul", "paged_attention")
+FORWARD_ONLY = ("scaled_matmul", "paged_attention", "fused_moe")
 
 
 def results(name, function, inputs):

@@ -276,3 +276,62 @@ def test_group_by_is_a_stable_sort(shape, count, pad, spread, device, tmp_path):
 )
 def test_group_by_sorts_millions(count, pad, spread, tmp_path):
     check_sort(Device("cuda"), tmp_path, (3, 65537, 17), count, pad, spread)
+
+
+@pytest.mark.parametrize(("source", "verdict"), [("x[i, j]", "proved"), ("x[j, i]", "refuted")])
+def test_an_assertion_may_be_the_first_to_name_a_field(source, verdict, tmp_path):
+    body = f"""
+        N = pv.dims("N")
+
+        @pv.program
+        def late(x: pv.In[pv.f32, N, N], y: pv.Out[pv.f32, N, N], z: pv.Out[pv.f32, N]):
+            with pv.launch("copy"):
+                for i, j in pv.grid(N, N):
+                    pv.assert_tags(lambda t: t.c >= 0, x[i, j])
+                    y[i, j] = {source}
+            with pv.launch("other"):
+                for i in pv.grid(N):
+                    z[i] = 0.0
+            pv.tag(x, lambda i, j: pv.Tag(r=i, c=j))
+            pv.ensures(y, lambda i, j: pv.Tag(r=i, c=j))
+    """
+    assert check(write_kernel(tmp_path / "late.py", body))["verdict"] == verdict
+
+
+def test_a_launch_with_nothing_to_write_keeps_its_guarantee(tmp_path):
+    body = """
+        N, E = pv.dims("N"), pv.dims("E", min=0)
+
+        @pv.program
+        def first(x: pv.In[pv.f32, E], y: pv.Out[pv.f32, N]):
+            index = pv.scratch(pv.i32, E)
+            pv.ensures(0 <= index[0] < E)
+            with pv.launch("point"):
+                for i in pv.grid(E):
+                    index[i] = 0
+            with pv.launch("read"):
+                for i in pv.grid(N):
+                    y[i] = x[0]
+    """
+    (finding,) = check(write_kernel(tmp_path / "first.py", body))["findings"]
+    assert finding["shape"]["E"] == 0 and "outputs break" in finding["message"]
+
+
+def test_floats_of_an_earlier_launch_are_not_made_up_for_a_counterexample(tmp_path):
+    body = """
+        N = pv.dims("N")
+
+        @pv.program
+        def indirect(x: pv.In[pv.f32, N], y: pv.Out[pv.f32, N]):
+            zeros, index = pv.scratch(pv.f32, N), pv.scratch(pv.i32, N)
+            with pv.launch("clear"):
+                for i in pv.grid(N):
+                    zeros[i] = 0.0
+            with pv.launch("point"):
+                for i in pv.grid(N):
+                    index[i] = (zeros[i] != 0.0).to(pv.i32) * 100
+            with pv.launch("read"):
+                for i in pv.grid(N):
+                    y[i] = x[index[i]]
+    """
+    assert check(write_kernel(tmp_path / "indirect.py", body))["verdict"] == "undecided"

@@ -64,7 +64,6 @@ def invert(chosen, cu, block, pad):
         return own if number >= 0 and start <= t else -1
 
     wanted = pv.scratch(pv.i32, (H, T, parts))
-    pv.requires(count < 2**31)
     pv.ensures(
         all(
             wanted[h, t, part] == piece_of(h, t, part)
