@@ -124,9 +124,7 @@ tile::Kernel finish(Builder& builder, std::optional<int> warps) {
 void take_unwritten_as_inputs(tile::Kernel& launch) {
   std::set<int> written;
   for (const tile::Op& op : launch.ops) {
-    if (!tile::writes_memory(op)) continue;
-    const tile::Memory target = tile::memories_of(op).front();
-    if (target.space == tile::Space::Global) written.insert(target.index);
+    if (const std::optional<int> target = tile::written_tensor(op)) written.insert(*target);
   }
   for (int index = 0; index < std::ssize(launch.contract.tensors); ++index) {
     if (!written.contains(index)) launch.contract.tensors[index].access = Access::In;
@@ -231,6 +229,7 @@ tile::Program Module::build_program(const std::string& name, const Constants& co
   const Interface interface = read_interface(file, *binding.statement);
   tile::Program program{name, binding.span};
   Contract declared;
+  std::map<std::string, int> launch_names;
   for (int launch = 0, launches = 1; launch < launches; ++launch) {
     Builder builder;
     const ProgramReading& reading = builder.program.emplace(ProgramReading{launch});
@@ -246,6 +245,8 @@ tile::Program Module::build_program(const std::string& name, const Constants& co
     }
     declared = builder.kernel.contract;
     builder.kernel.name = text("{}.{}", name, reading.launch.name);
+    if (const int uses = ++launch_names[reading.launch.name]; uses > 1)
+      builder.kernel.name += text(".{}", uses);
     builder.kernel.body.ops.resize(reading.operations);
     take_unwritten_as_inputs(builder.kernel);
     program.steps.push_back({finish(builder, reading.launch.warps), reading.launch_builtin});

@@ -114,13 +114,12 @@ class HandOver {
   void find_writes(int step) {
     const tile::Kernel& kernel = steps_[step].kernel;
     for (const tile::Op& op : kernel.ops) {
-      if (!tile::writes_memory(op)) continue;
-      const tile::Memory target = tile::memories_of(op).front();
-      if (target.space != tile::Space::Global) continue;
-      int& writer = writers_[target.index];
+      const std::optional<int> target = tile::written_tensor(op);
+      if (!target) continue;
+      int& writer = writers_[*target];
       if (writer < step) {
         fail(op.span,
-             text("`{}` was already written by the launch `{}`", tensor(target.index).name,
+             text("`{}` was already written by the launch `{}`", tensor(*target).name,
                   steps_[writer].kernel.name),
              "one launch writes each tensor; declare another with pv.scratch");
       }
@@ -277,14 +276,6 @@ class HandOver {
     return is_in_footprint(declared_, index, element);
   }
 
-  bool touches(int step, int index) const {
-    return std::ranges::any_of(steps_[step].kernel.ops, [&](const tile::Op& op) {
-      return std::ranges::any_of(tile::memories_of(op), [&](const tile::Memory& memory) {
-        return memory.space == tile::Space::Global && memory.index == index;
-      });
-    });
-  }
-
   void narrow(int step) {
     Contract& contract = steps_[step].kernel.contract;
     contract.fields = declared_.fields;
@@ -293,7 +284,7 @@ class HandOver {
       TensorParameter& parameter = contract.tensors[index];
       parameter.is_computed |= writers_[index] < step;
       for (int later = step + 1; later < std::ssize(steps_) && writers_[index] == step; ++later) {
-        parameter.is_handed_on |= touches(later, index);
+        parameter.is_handed_on |= tile::touches_tensor(steps_[later].kernel, index);
       }
       if (parameter.access == Access::Out) continue;
       TensorTag tag = tag_of(index, step);

@@ -1,5 +1,6 @@
 #include "ir/tile_queries.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/finding.h"
@@ -86,9 +87,18 @@ std::vector<Memory> memories_of(const Op& op) {
   return {x->right.memory, left != nullptr ? left->memory : x->right.memory};
 }
 
-bool writes_memory(const Op& op) {
-  return op.as<Store>() || op.as<Atomic>() || op.as<CopyAsync>() || op.as<TmaLoad>() ||
-         op.as<TmaStore>();
+bool touches_tensor(const Kernel& kernel, int tensor) {
+  return std::ranges::any_of(kernel.ops, [&](const Op& op) {
+    return std::ranges::any_of(memories_of(op), [&](const Memory& memory) {
+      return memory.space == Space::Global && memory.index == tensor;
+    });
+  });
+}
+
+std::optional<int> written_tensor(const Op& op) {
+  if (!op.as<Store>() && !op.as<Atomic>() && !op.as<TmaStore>()) return std::nullopt;
+  const Memory target = memories_of(op).front();
+  return target.space == Space::Global ? std::optional(target.index) : std::nullopt;
 }
 
 int64_t element_count(const Shape& shape) {

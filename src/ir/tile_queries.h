@@ -16,7 +16,9 @@ bool is_arithmetic(const Action& action);
 
 /// The memories that an operation touches. If it writes one, that is the first.
 std::vector<Memory> memories_of(const Op& op);
-bool writes_memory(const Op& op);
+bool touches_tensor(const Kernel& kernel, int tensor);
+/// The tensor that an operation writes, if it writes one.
+std::optional<int> written_tensor(const Op& op);
 
 /// As the method is called in kernels.
 std::string_view name(PipeAction action);

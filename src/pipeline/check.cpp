@@ -5,6 +5,7 @@
 
 #include "advice/advice.h"
 #include "base/text.h"
+#include "ir/tile_queries.h"
 #include "lower/lower.h"
 #include "pipeline/compilation.h"
 #include "pipeline/earlier_launches.h"
@@ -45,6 +46,28 @@ bool turns_away(const Contract& contract, const NamedIntegers& shape) {
   return std::ranges::any_of(contract.requirements, [&](const Requirement& each) {
     return each.falls_back && substitute(each.condition, values).is_false();
   });
+}
+
+bool has_fields(const Contract& contract, int tensor) {
+  const auto tag = std::ranges::find(contract.tags, tensor, &TensorTag::tensor);
+  return tag != contract.tags.end() &&
+         std::ranges::any_of(tag->cases, [](const TagCase& each) { return !each.fields.empty(); });
+}
+
+/// Where fields are wrong in a launch of a program, a promise may be missing from an earlier one.
+void note_bare_inputs(const tile::Kernel& launch, Finding& finding) {
+  if (finding.kind != FindingKind::TagMismatch && finding.kind != FindingKind::Coverage) return;
+  const Contract& contract = launch.contract;
+  for (int index = 0; index < std::ssize(contract.tensors); ++index) {
+    const TensorParameter& tensor = contract.tensors[index];
+    if (!tensor.is_computed || tensor.access != Access::In || !is_float(tensor.dtype) ||
+        has_fields(contract, index) || !tile::touches_tensor(launch, index)) {
+      continue;
+    }
+    finding.trail.push_back(
+        {tensor.span,
+         text("`{}` has no fields here, since no `pv.ensures` promises any", tensor.name)});
+  }
 }
 
 class Checker {
@@ -161,6 +184,7 @@ class Checker {
                           {shape, launches_before(program, step, target)});
       if (own.findings.empty())
         own.advice = advise(kernel, lower(kernel, target, Variant::Aligned), target);
+      for (Finding& finding : own.findings) note_bare_inputs(kernel, finding);
       report.add(own);
     }
     if (!report.findings.empty()) report.advice.clear();

@@ -23,13 +23,13 @@ bool writes_integers(const Contract& contract) {
 
 /// Floats are not kept from launch to launch, so what is computed from them would be made up.
 bool reads_computed_floats(const tile::Kernel& kernel) {
-  return std::ranges::any_of(kernel.ops, [&](const tile::Op& op) {
-    return std::ranges::any_of(tile::memories_of(op), [&](const tile::Memory& memory) {
-      if (memory.space != tile::Space::Global) return false;
-      const TensorParameter& tensor = kernel.contract.tensors[memory.index];
-      return tensor.is_computed && tensor.access == Access::In && is_float(tensor.dtype);
-    });
-  });
+  for (int index = 0; index < std::ssize(kernel.contract.tensors); ++index) {
+    const TensorParameter& tensor = kernel.contract.tensors[index];
+    const bool is_such =
+        tensor.is_computed && tensor.access == Access::In && is_float(tensor.dtype);
+    if (is_such && tile::touches_tensor(kernel, index)) return true;
+  }
+  return false;
 }
 
 template <typename Visit>

@@ -5,7 +5,7 @@ import pavo as pv
 import pytest
 import references
 import torch
-from checks import assert_accurate, normal
+from checks import assert_accurate, assert_proved, normal
 from pavo import ops
 from pavo.nn import NativeSparseAttention
 
@@ -138,6 +138,18 @@ def test_decoding_agrees_with_the_whole_sequence(prompt, length, device):
     assert errors.max() < 0.02
 
 
+@pytest.mark.parametrize("sizes", [(32, 32, 32), (64, 32, 32), (48, 16, 96), (2, 2, 252)], ids=str)
+def test_choice_is_proved_at_other_sizes(sizes):
+    constants = dict(zip(("WINDOW", "STRIDE", "BLOCK"), sizes, strict=True))
+    assert_proved("block_choice.py", F="bf16", D=64, **constants)
+
+
+def test_no_tokens_give_every_weight_a_gradient():
+    layer = small_layer("cpu")
+    layer(normal(2, 0, 48, device="cpu")).sum().backward()
+    assert all(not weight.grad.any() for weight in layer.parameters())
+
+
 def test_trains_under_autocast(gpu):
     layer, x = (
         NativeSparseAttention(64, 2, 1, 64, **SMALL, device=gpu),
@@ -172,9 +184,17 @@ def test_graph_follows_new_sequences(gpu):
         (lambda *_: NativeSparseAttention(8, 3, 2), "not a multiple of `num_kv_heads`"),
         (lambda *_: NativeSparseAttention(8, 2, 2, compress_stride=24), "must divide the window"),
         (lambda *_: NativeSparseAttention(8, 2, 2, top_blocks=2), "`top_blocks` is 2"),
+        (lambda *_: NativeSparseAttention(8, 2, 2, rope_theta=0), "`rope_theta` must be positive"),
+        (lambda *_: NativeSparseAttention(8, 2, 2, sliding_window=None), "must be an integer"),
+        (lambda layer, x: layer(x.float()), "`x` must be torch.bfloat16"),
+        (lambda layer, x: layer(x, layer.new_cache(1, 64)), "`cu_seqlens` must be a PyTorch"),
+        (
+            lambda layer, x: layer(x, cache=NativeSparseAttention(48, 2, 1).new_cache(1, 64)),
+            "other sizes",
+        ),
         (lambda layer, x: layer(x[0]), r"it must be \[batch, seq, 48\]"),
         (lambda layer, x: layer.float()(x.float()), "computes in torch.float32"),
-        (lambda layer, x: layer(x, cache=layer.new_cache(1, 32)), "cannot take 40 more"),
+        (lambda layer, x: layer(x, cache=layer.new_cache(1, 39)), "0 of 39 tokens"),
         (lambda layer, x: layer(x, cache=layer.new_cache(3, 64)), "this cache takes"),
     ],
 )

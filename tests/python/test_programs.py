@@ -1,6 +1,7 @@
 """`@pv.program`: what is proved across launches, `pv.group_by`, and what is refused."""
 
 import json
+import re
 
 import numpy as np
 import pavo as pv
@@ -93,7 +94,8 @@ def test_chain_is_proved_and_runs(device, tmp_path):
 def test_commands_take_a_program(tmp_path):
     path = write_kernel(tmp_path / "chain.py", CHAIN)
     assert "y: f32[7]" in pavo("run", path, "--shape", "N=7").stdout
-    assert pavo("compile", path).stdout.count("__global__") == 2
+    twins = write_kernel(tmp_path / "twins.py", edit(CHAIN, ('"collect"', '"spread"')))
+    assert len(set(re.findall(r"pavo_chain\w+", pavo("compile", twins).stdout))) == 2
     for command in (["compile", "--emit", "cubin"], ["optimize", "--shape", "N=7"]):
         done = pavo(*command, path, "-o", tmp_path / "out")
         assert done.returncode == 2 and "is a program" in done.stderr
@@ -121,6 +123,7 @@ def test_a_failed_guard_of_a_later_launch_writes_nothing(tmp_path):
         ([("copy[index[i]]", "copy[i]")], "uninitialized", "copy[1]"),
         ([("copy[index[i]]", "copy[0]")], "tag-mismatch", "should carry"),
         ([("copy[i] = x[i]", "copy[i] = x[0]")], "tag-mismatch", "copy[2] should carry"),
+        ([("pv.ensures(copy, lambda i: pv.Tag(i=i))", "")], "tag-mismatch", "`copy` has no fields"),
         ([("if i % 2 == 0", "if i % 4 == 0")], "coverage", "nothing writes copy[2]"),
         ([("if i % 2 == 0", "if i >= 0")], "coverage", "copy[1] is written, but is not to be"),
         ([("index[i] = (N - 1 - i) // 2 * 2", "index[i] = 0")], "tag-mismatch", "outputs break"),

@@ -19,6 +19,8 @@ class Cache:
     compressed_keys: Tensor
     compressed_values: Tensor
     unrotated_keys: Tensor  # Of the last window, as [batch, window, heads, dim].
+    sizes: Sizes
+    capacity: int
     length: int = 0
 
 

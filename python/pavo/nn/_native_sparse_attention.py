@@ -8,7 +8,7 @@ from pavo.language import cdiv
 from pavo.nn import _compressed, _decoding
 from pavo.nn._compressed import Entries, Sizes
 from pavo.nn._decoding import Cache, entries_in
-from pavo.ops._operands import HALVES, HEAD_SIZES, check_beside, refuse
+from pavo.ops._operands import FLOATS, HALVES, HEAD_SIZES, check_beside, refuse
 from pavo.ops._selected_attention import check_block_size
 from torch import Tensor, nn
 
@@ -45,7 +45,21 @@ class NativeSparseAttention(nn.Module):  # type: ignore[misc]
         self._sizes = Sizes(
             compress_window, compress_stride, block_size, top_blocks, first_blocks, last_blocks
         )
-        _check_sizes(num_heads, num_kv_heads, head_dim, self._sizes, sliding_window)
+        _check_integers(0, first_blocks=first_blocks)
+        _check_integers(
+            1,
+            hidden_size=hidden_size,
+            num_heads=num_heads,
+            num_kv_heads=num_kv_heads,
+            compress_window=compress_window,
+            compress_stride=compress_stride,
+            top_blocks=top_blocks,
+            last_blocks=last_blocks,
+            sliding_window=sliding_window,
+        )
+        _check_sizes(num_heads, num_kv_heads, head_dim, self._sizes)
+        if rope_theta is not None and not rope_theta > 0:
+            refuse(f"`rope_theta` must be positive, but is {rope_theta}", "None turns rotation off")
         self._kv_heads, self._size = num_kv_heads, head_dim
         self._sliding_window, self._rope_theta = sliding_window, rope_theta
 
@@ -66,13 +80,16 @@ class NativeSparseAttention(nn.Module):  # type: ignore[misc]
 
     def new_cache(self, batch: int, capacity: int, dtype: torch.dtype | None = None) -> Cache:
         """For up to `capacity` tokens of each sequence. `dtype` is by default the layer's."""
+        _check_integers(0, batch=batch, capacity=capacity)
         sizes, heads = self._sizes, self._kv_heads
-        capacity = cdiv(capacity, sizes.block) * sizes.block
-        shapes = [(heads, n) for n in (capacity, entries_in(capacity, sizes)) for _ in "kv"]
-        like = self.compress_key
-        return Cache(
-            *(like.new_zeros((batch, *x, self._size), dtype=dtype) for x in (*shapes, (0, heads)))
-        )
+
+        def zeros(*shape: int) -> Tensor:
+            return self.compress_key.new_zeros((batch, *shape, self._size), dtype=dtype)
+
+        tokens, entries = cdiv(capacity, sizes.block) * sizes.block, entries_in(capacity, sizes)
+        keys, values = zeros(heads, tokens), zeros(heads, tokens)
+        compressed = zeros(heads, entries), zeros(heads, entries)
+        return Cache(keys, values, *compressed, zeros(0, heads), sizes, capacity)
 
     def forward(
         self, x: Tensor, cu_seqlens: Tensor | None = None, *, cache: Cache | None = None
@@ -90,7 +107,9 @@ class NativeSparseAttention(nn.Module):  # type: ignore[misc]
             refuse(f"the layer computes in {q.dtype}", "convert it to bf16 or f16, or use autocast")
         gates = self.gate_proj(x).sigmoid().unflatten(-1, (-1, 3))
         if x.numel() == 0:
-            o = q
+            # Every weight gets its gradient of 0, as data-parallel training expects.
+            unused = k, v, gates, self.compress_key, self.compress_value
+            o = q + sum(each.sum() for each in unused)
         elif cu_seqlens is not None:
             o = self._attend(q, k, v, gates, cu_seqlens, len(x))
         elif cache is not None and cache.length > 0:
@@ -109,18 +128,29 @@ class NativeSparseAttention(nn.Module):  # type: ignore[misc]
         return y
 
     def _check_input(self, x: Tensor, cu: Tensor | None, cache: Cache | None) -> None:
-        hidden = self.q_proj.in_features
+        hidden, weight = self.q_proj.in_features, self.q_proj.weight
+        check_beside(
+            weight,
+            FLOATS if torch.is_autocast_enabled(weight.device.type) else (weight.dtype,),
+            x=x,
+        )
+        check_beside(x, (torch.int32,), cu_seqlens=cu)
         if x.ndim != (3 if cu is None else 2) or x.shape[-1] != hidden:
             refuse(
                 f"`x` has shape {tuple(x.shape)}",
                 f"it must be [batch, seq, {hidden}], or [tokens, {hidden}] with `cu_seqlens`",
             )
-        check_beside(x, (torch.int32,), cu_seqlens=cu)
-        if cu is not None and (cu.ndim != 1 or len(cu) == 0):
+        if cu is not None and (cu.ndim != 1 or len(cu) < (2 if len(x) > 0 else 1)):
             refuse(f"`cu_seqlens` must have shape (batch + 1,), but has {tuple(cu.shape)}")
         if cache is None:
             return
-        batch, _, capacity, _ = cache.keys.shape
+        if not isinstance(cache, Cache):
+            refuse(
+                f"`cache` is a `{type(cache).__name__}`", "make one with the layer's `new_cache`"
+            )
+        (batch, heads, _, size), capacity = cache.keys.shape, cache.capacity
+        if (cache.sizes, heads, size) != (self._sizes, self._kv_heads, self._size):
+            refuse("`cache` is for a layer of other sizes", "each layer needs a cache of its own")
         if cu is not None or len(x) != batch:
             refuse(f"this cache takes `x` of [{batch}, seq, {hidden}], and no `cu_seqlens`")
         if cache.length + x.shape[1] > capacity:
@@ -210,14 +240,20 @@ class NativeSparseAttention(nn.Module):  # type: ignore[misc]
         return (torch.stack(branches, dim=-1).flatten(1, 2) @ gates[..., None])[..., 0]
 
 
-def _check_sizes(heads: int, kv_heads: int, size: int, sizes: Sizes, sliding_window: int) -> None:
+def _check_integers(least: int, /, **values: int) -> None:
+    for name, value in values.items():
+        if not isinstance(value, int) or value < least:
+            refuse(f"`{name}` must be an integer of at least {least}, but is {value!r}")
+
+
+def _check_sizes(heads: int, kv_heads: int, size: int, sizes: Sizes) -> None:
     window, stride, block, top, first_blocks, last_blocks = sizes
-    if kv_heads < 1 or heads < 1 or heads % kv_heads != 0:
+    if heads % kv_heads != 0:
         refuse(f"`num_heads` is {heads}, which is not a multiple of `num_kv_heads`, {kv_heads}")
     if size not in HEAD_SIZES:
         refuse(f"`head_dim` must be one of {HEAD_SIZES}, but is {size}")
     check_block_size(block)
-    if not 0 < stride <= window or window % stride != 0 or block % stride != 0:
+    if window % stride != 0 or block % stride != 0:
         refuse(
             f"`compress_stride` is {stride}, "
             f"and must divide the window, {window}, and the block, {block}"
@@ -227,10 +263,7 @@ def _check_sizes(heads: int, kv_heads: int, size: int, sizes: Sizes, sliding_win
             f"a window and a block may span {_MOST_STRIDES} strides, "
             f"and these span {(window + block) // stride}"
         )
-    if first_blocks < 0 or last_blocks < 1 or first_blocks + last_blocks > top:
+    if first_blocks + last_blocks > top:
         refuse(
-            f"`top_blocks` is {top}, with the first {first_blocks} and last {last_blocks} forced",
-            "they must fit, and the token's own is one of the `last_blocks`",
+            f"`top_blocks` is {top}, but the first {first_blocks} and last {last_blocks} are forced"
         )
-    if sliding_window < 1:
-        refuse(f"`sliding_window` must be positive, but is {sliding_window}")

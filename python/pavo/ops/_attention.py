@@ -87,7 +87,7 @@ def check_operands(
         refuse(f"the head size must be from 1 to {HEAD_SIZES[-1]}, but is {q.shape[-1]}")
     if cu_q is not None:
         check_beside(q, (torch.int32,), cu_seqlens=cu_q, cu_seqlens_k=cu_k)
-        if cu_q.ndim != 1 or cu_q.shape[0] == 0:
+        if cu_q.ndim != 1 or cu_q.shape[0] < (2 if len(q) > 0 else 1):
             refuse(f"`cu_seqlens` must have shape (batch + 1,), but has {tuple(cu_q.shape)}")
         check_shape("cu_seqlens_k", cu_k, cu_q.shape)
     elif cu_k is not None:

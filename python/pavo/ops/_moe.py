@@ -16,7 +16,7 @@ from pavo.ops._operands import (
     unit_stride,
 )
 from pavo.ops.kernels.moe import moe
-from pavo.ops.kernels.scaled_experts import BLOCK, PIECE
+from pavo.ops.kernels.scaled_experts import BLOCK
 from pavo.ops.kernels.scaled_moe import scaled_moe
 from torch import Tensor
 
@@ -104,7 +104,7 @@ def _fused_moe(
         moe(*operands, *routing, y, **constants)
     else:
         scales = unit_stride(w1_scale), unit_stride(w2_scale)
-        scaled_moe(*operands, *scales, *routing, y, RAGGED=inter % PIECE != 0, **constants)
+        scaled_moe(*operands, *scales, *routing, y, RAGGED=inter % BLOCK != 0, **constants)
     return y
 
 

@@ -33,7 +33,8 @@ def score_blocks(inputs, sequences, scores, scale, sizes):
         strides = pv.arange(32)[None, :] * in_block
         shared = pv.minimum(first_stride + in_window, strides + in_block)
         shared -= pv.maximum(first_stride, strides)
-        pv.store(shares, pv.where(shared > 0, shared.to(pv.f32), 0.0))
+        overlaps = (strides < first_stride + in_window) & (first_stride < strides + in_block)
+        pv.store(shares, pv.where(overlaps, shared.to(pv.f32), 0.0))
 
         own = tile * ROWS + pv.arange(ROWS)[:, None]
         tokens, columns = cu[b] + own, pv.arange(D)[None, :]
@@ -113,12 +114,20 @@ def choose_blocks(
     def own_block(t):
         return (t - cu[sequences.find(t)]) // BLOCK
 
-    def paid_to(h, t, number):
+    def entries_of(t, number):
         b = sequences.find(t)
+        first = max((number * BLOCK - WINDOW) // STRIDE + 1, 0)
+        stop = min((number + 1) * BLOCK // STRIDE, (t - cu[b] + 1 - WINDOW) // STRIDE + 1)
+        return range(starts[b] + first, starts[b] + stop)
+
+    def paid_to(h, t, number):
+        return [pv.Tag(query=t, head=h, entry=entry) for entry in entries_of(t, number)]
+
+    def paid_by_heads(h, t, number):
         return [
-            pv.Tag(query=t, head=h, entry=starts[b] + e)
-            for e in range((number * BLOCK - WINDOW) // STRIDE + 1, (number + 1) * BLOCK // STRIDE)
-            if e >= 0 and cu[b] + e * STRIDE + WINDOW - 1 <= t
+            pv.Tag(query=t, head=h, member=g, entry=entry)
+            for entry in entries_of(t, number)
+            for g in range(G)
         ]
 
     pv.requires(all(cu[b + 1] - cu[b] <= BLOCKS * BLOCK for b in range(B)))
@@ -130,8 +139,11 @@ def choose_blocks(
 
     scores = pv.scratch(pv.f32, (H, T, BLOCKS))
     pv.writes(scores, lambda h, t, number: number <= own_block(t))
-    pv.ensures(scores, paid_to)
-    pv.ensures(scores, lambda *_: [pv.Tag(member=g) for g in range(G)], inner=True)
+    if WINDOW + BLOCK > 2 * STRIDE:
+        pv.ensures(scores, paid_to)
+        pv.ensures(scores, lambda *_: [pv.Tag(member=g) for g in range(G)], inner=True)
+    else:  # A block is one entry, so the sum over the heads is the outermost.
+        pv.ensures(scores, paid_by_heads)
     with pv.launch("score_blocks"):
         score_blocks((q, keys, lse, cu, starts), sequences, scores, scale, (WINDOW, STRIDE, BLOCK))
 

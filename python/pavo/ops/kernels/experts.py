@@ -67,7 +67,9 @@ def fetch_gate_and_up(target, weights, column, k):
 
 @pv.inline
 def swiglu(gate, up):
-    return gate * pv.sigmoid(gate) * up
+    """The sigmoid is the square of a root, which needs none of a division's checks of range."""
+    root = pv.rsqrt(1 + pv.exp(-gate))
+    return gate * (root * root) * up
 
 
 @pv.inline

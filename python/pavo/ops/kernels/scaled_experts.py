@@ -38,13 +38,17 @@ TILINGS = (
 
 
 @pv.inline
-def scale_of(pieces, column, columns):
+def scale_of(pieces, column, columns, ragged=True):
     """For rows of equal tiles from `column` on: what brings those below `columns` into range."""
-    largest = -pv.inf
-    for x in pv.static_range(len(pieces)):
+
+    def sizes(x):
         width = pieces[x].shape[1]
         is_inside = column + x * width + pv.arange(width)[None, :] < columns
-        largest = pv.maximum(largest, pv.where(is_inside, pv.abs(pieces[x]), -pv.inf))
+        return pv.where(is_inside, pv.abs(pieces[x]), -pv.inf) if ragged else pv.abs(pieces[x])
+
+    largest = sizes(0)
+    for x in pv.static_range(1, len(pieces)):
+        largest = pv.maximum(largest, sizes(x))
     return pv.maximum(pv.max(largest, axis=1), 1e-30) * (1 / LARGEST)
 
 
@@ -126,7 +130,7 @@ def project_up(inputs, routes, outputs, pad, tiling, ragged):
                 bands = [band_of(half, x) for half in (0, 1) for x in pv.static_range(pieces)]
                 sums = multiply_by_blocks(ring, row, steps, w1_scale[expert], bands)
                 values = [swiglu(sums[x], sums[pieces + x]) for x in pv.static_range(pieces)]
-                scale = scale_of(values, column, INTER)
+                scale = scale_of(values, column, INTER, ragged)
                 pv.tma_store_wait()
                 pv.sync()
                 for n in pv.static_range(pieces):

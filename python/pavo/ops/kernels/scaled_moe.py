@@ -28,7 +28,7 @@ def scaled_moe(
     AT_ONCE: pv.Const = 4,
     RAGGED: pv.Const = False,
 ):
-    """If RAGGED, the second half of `w1` may start anywhere in a block."""
+    """If RAGGED, the halves of `w1` may end anywhere in a block."""
 
     def first_weight(e, n, k):
         band, i = n // BLOCK, n if n < INTER else n - INTER
@@ -36,7 +36,7 @@ def scaled_moe(
         up = pv.Tag(expert=e, band=band, i=i, i_block=i // BLOCK, k=k, up=1)
         return gate if n < INTER else up
 
-    pv.requires(RAGGED or INTER % 64 == 0)
+    pv.requires(RAGGED or INTER % BLOCK == 0)
     pv.tag(x, lambda t, k: pv.Tag(token=t, k=k, k_block=k // BLOCK))
     pv.tag(w1, first_weight)
     pv.tag(w2, lambda e, n, i: pv.Tag(expert=e, band=n // BLOCK, n=n, i=i))
