@@ -67,7 +67,7 @@ def test_half_precision_and_a_negative_scale(order, gpu):
 
 @pytest.mark.parametrize("fitting", [2, 7])
 def test_heads_in_chunks(fitting, device, monkeypatch):
-    monkeypatch.setattr(_selected_launches.Problem, "scratch_bytes", lambda *_: 1 << 20)
+    monkeypatch.setattr(_selected_launches.Problem, "scratch_bytes", lambda *_, **__: 1 << 20)
     monkeypatch.setattr(_selected_launches, "SCRATCH_BYTES", fitting << 20)
     check(problem([40], 3, 3, 64, 32, 2, device), "key")
 
