@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/callable.h"
+#include "bindings/graph.h"
 #include "pipeline/identity.h"
 #include "runtime/errors.h"
 #include "runtime/nvrtc.h"
@@ -99,6 +100,7 @@ NB_MODULE(_native, module) {
   module.attr("version") = std::string(pipeline::version());
   module.def("set_package_folders", runtime::Nvrtc::set_package_folders);
   module.def("choose_product", bindings::choose_product);
+  bindings::bind_graph(module);
   nanobind::class_<Callable>(module, "Callable", nanobind::type_slots(bindings::callable_slots))
       .def(nanobind::init<std::string, std::string, std::string, const std::vector<std::string>&>())
       .def("_describe", &Callable::describe);

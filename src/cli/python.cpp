@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "optimizer/child.h"
 #include "runtime/errors.h"
+#include "runtime/files.h"
 #include "runtime/library.h"
 
 namespace pavo::cli {
@@ -24,6 +25,23 @@ bool names_suite(std::span<char* const> arguments) {
   return std::ranges::count(suites, std::string_view(arguments[json_first ? 3 : 2])) > 0;
 }
 
+/// Whether `pavo optimize` is given a PyTorch model, and not a kernel.
+bool names_model(std::span<char* const> arguments) {
+  for (size_t place = 2; place < arguments.size(); ++place) {
+    const std::string_view before = arguments[place - 1];
+    std::error_code error;
+    if (before == "-o" || before == "--output" ||
+        !std::string_view(arguments[place]).ends_with(".py") ||
+        !std::filesystem::is_regular_file(arguments[place], error))
+      continue;
+    const std::string source = "\n" + runtime::read_file(arguments[place]);
+    const auto has = [&](std::string_view part) { return source.find(part) != std::string::npos; };
+    return (has("\nclass Model(") || has("\ndef get_inputs(")) && !has("import pavo") &&
+           !has("from pavo");
+  }
+  return false;
+}
+
 [[noreturn]] void become(const std::vector<std::string>& command, std::span<char* const> more) {
   std::vector<const char*> words;
   for (const std::string& word : command) words.push_back(word.c_str());
@@ -33,15 +51,27 @@ bool names_suite(std::span<char* const> arguments) {
   runtime::refuse(text("cannot start `{}`: {}", words[0], std::strerror(errno)));
 }
 
+/// The command for a module that calls this program back.
+std::vector<std::string> with_own_path(const char* module, const char* purpose) {
+  std::vector<std::string> command = optimizer::python_command(module, purpose);
+  command.push_back(std::filesystem::canonical(runtime::own_path()));
+  return command;
+}
+
 }  // namespace
 
 void hand_over_to_python(std::span<char* const> arguments) {
+  const auto is = [&](size_t place, std::string_view word) {
+    return place < arguments.size() && arguments[place] == word;
+  };
   if (names_suite(arguments))
     become(optimizer::python_command("pavo._bench", "`pavo bench`"), arguments.subspan(2));
-  if (arguments.size() != 2 || std::string_view(arguments[1]) != "mcp") return;
-  std::vector<std::string> command = optimizer::python_command("pavo._bridges.tools", "`pavo mcp`");
-  command.push_back(std::filesystem::canonical(runtime::own_path()));
-  become(command, {});
+  if (is(1, "bench") && is(2, "kernelbench"))
+    become(with_own_path("pavo._bench.kernelbench", "`pavo bench`"), arguments.subspan(3));
+  if (is(1, "optimize") && names_model(arguments))
+    become(with_own_path("pavo._models", "`pavo optimize` of a model"), arguments.subspan(2));
+  if (is(1, "mcp") && arguments.size() == 2)
+    become(with_own_path("pavo._bridges.tools", "`pavo mcp`"), {});
 }
 
 }  // namespace pavo::cli

@@ -1,4 +1,5 @@
-// The subcommands that belong to the Python package: `pavo mcp`, and `pavo bench` of a suite.
+// The subcommands that belong to the Python package: `pavo mcp`, `pavo bench` of a suite, and `pavo
+// optimize` of a PyTorch model.
 #pragma once
 
 #include <span>

@@ -1,0 +1,1 @@
+"""`pavo bench kernelbench`: the tasks of a checkout of ScalingIntelligence/KernelBench."""

@@ -1,0 +1,101 @@
+"""Matrix products, convolutions, pooling and attention."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from pavo._models.reductions import softmax
+from pavo._models.table import Result, rule
+from pavo._models.values import FLOATS, Unsupported, Value
+from pavo._native import Combine, DType, Window
+
+Sizes = Sequence[int]
+
+
+def _floats(*operands: Value) -> None:
+    if any(x.dtype not in FLOATS for x in operands):
+        raise Unsupported("its operands are integers")
+
+
+def _product(a: Value, b: Value) -> Value:
+    _floats(a, b)
+    return a.node(a.graph.matrix_product(a.id, b.id))
+
+
+@rule("mm", "bmm")
+def _mm(result: Result, a: Value, b: Value) -> Value:
+    return _product(a, b)
+
+
+@rule("addmm.default")
+def _addmm(result: Result, bias: Value, a: Value, b: Value, beta: float, alpha: float) -> Value:
+    y = _product(a, b) if alpha == 1 else _product(a, b) * alpha
+    return y if beta == 0 else y + (bias if beta == 1 else bias * beta)
+
+
+def _window(rank: int, size: Sizes, stride: Sizes, padding: Sizes, dilation: Sizes) -> Window:
+    lists = (size, stride or size, padding, dilation)
+    return Window(*(list(each) * (rank // len(each)) for each in lists))
+
+
+@rule("convolution")
+def _convolution(result: Result, x: Value, weight: Value, bias: Value | None, *rest: Any) -> Value:
+    stride, padding, dilation, is_transposed, _, groups = rest
+    _floats(x, weight)
+    rank = weight.rank - 2
+    window = _window(rank, weight.shape[2:], stride, padding, dilation)
+    convolve = x.graph.transposed_convolution if is_transposed else x.graph.convolution
+    y = x.node(convolve(x.id, weight.id, result.shape, window, groups))
+    return y if bias is None else y + bias.reshape(bias.shape + [1] * (y.rank - 2))
+
+
+def _max_pool(rank: int, result: Result, x: Value, *options: Any) -> list[Value | None]:
+    _floats(x)
+    window = _window(rank, *options[:4])
+    return [x.node(x.graph.pool(Combine.MAX, x.id, result.shape, window)), None]
+
+
+def _average_pool(rank: int, result: Result, x: Value, *options: Any) -> Value:
+    size, stride, padding, _, counts_padding, divisor = options
+    _floats(x)
+    window = _window(rank, size, stride, padding, [1])
+    sums = x.node(x.graph.pool(Combine.SUM, x.id, result.shape, window))
+    if divisor is not None:
+        return sums * (1 / int(divisor))
+    margin = list(padding) * (rank // len(padding)) if counts_padding else [0] * rank
+    counts = x.graph.window_counts(x.shape[-rank:], result.shape[-rank:], window, margin)
+    return sums / x.node(counts).as_float()
+
+
+def _adaptive_average_pool(rank: int, result: Result, x: Value, size: Sizes) -> Value:
+    _floats(x)
+    sums = x.node(x.graph.adaptive_pool(Combine.SUM, x.id, result.shape, rank))
+    return sums / x.node(x.graph.adaptive_counts(x.shape[-rank:], result.shape[-rank:])).as_float()
+
+
+def _adaptive_max_pool(rank: int, result: Result, x: Value, size: Sizes) -> list[Value | None]:
+    _floats(x)
+    return [x.node(x.graph.adaptive_pool(Combine.MAX, x.id, result.shape, rank)), None]
+
+
+for _rank in (2, 3):
+    rule(f"max_pool{_rank}d_with_indices")(functools.partial(_max_pool, _rank))
+    rule(f"avg_pool{_rank}d")(functools.partial(_average_pool, _rank))
+    rule(f"_adaptive_avg_pool{_rank}d")(functools.partial(_adaptive_average_pool, _rank))
+    rule(f"adaptive_max_pool{_rank}d")(functools.partial(_adaptive_max_pool, _rank))
+
+
+@rule("scaled_dot_product_attention")
+def _attention(
+    result: Result, q: Value, k: Value, v: Value, *options: Any, scale: float | None, **_: Any
+) -> Value:
+    """The scores pass through memory."""
+    mask, dropout, is_causal = options
+    if mask is not None or dropout or not q.shape[:-2] == k.shape[:-2] == v.shape[:-2]:
+        raise Unsupported("it has a mask, dropout, or fewer heads of keys than of queries")
+    keys = k.permute([*range(k.rank - 2), -1, -2])
+    scores = _product(q, keys) * (q.shape[-1] ** -0.5 if scale is None else scale)
+    if is_causal:
+        scores = q.node(q.graph.triangle(scores.id, 0, False, -math.inf))
+    return _product(softmax(scores.to(DType.float32), -1).to(v.dtype), v)

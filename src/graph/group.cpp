@@ -1,0 +1,182 @@
+#include "graph/group.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+
+namespace pavo::graph {
+namespace {
+
+std::vector<Axis> axes_of(const Extents& shape, std::string_view letter) {
+  std::vector<Axis> axes;
+  for (int used = 0; const int64_t extent : shape) {
+    const Expr variable =
+        extent == 1 ? Expr(0) : Expr::variable(text("{}{}", letter, used++), {0, extent - 1});
+    axes.push_back({variable, extent});
+  }
+  return axes;
+}
+
+Exprs variables_of(const std::vector<Axis>& axes) {
+  Exprs variables;
+  for (const Axis& axis : axes) variables.push_back(axis.variable);
+  return variables;
+}
+
+class Inliner {
+ public:
+  Inliner(const Graph& graph, const std::vector<bool>& stored, Group& group)
+      : graph_(graph), stored_(stored), group_(group) {}
+
+  /// The step for a node's element, which matters only where `guard` holds.
+  int element(Id id, const Exprs& index, const Expr& guard) {
+    for (const Visit& visit : visits_[id]) {
+      if (visit.index == index && visit.guard == guard) return visit.step;
+    }
+    const bool is_loaded = stored_[id] && id != group_.root;
+    const int step = is_loaded ? load(id, index, guard, 0) : compute(id, index, guard);
+    visits_[id].push_back({index, guard, step});
+    return step;
+  }
+
+  int compute(Id id, const Exprs& index, const Expr& guard) {
+    const Node& node = graph_[id];
+    Step step{.dtype = node.dtype};
+    switch (node.kind) {
+      case Node::Kind::Input: return load(id, index, guard, 0);
+      case Node::Kind::Constant: step.constant = node.constant; break;
+      case Node::Kind::Index:
+        step.kind = Step::Kind::Index;
+        step.expr = at(node, index, guard).front();
+        break;
+      case Node::Kind::Map:
+        step.kind = Step::Kind::Map;
+        step.function = node.function;
+        for (const Id operand : node.operands)
+          step.operands.push_back(element(operand, index, guard));
+        if (node.function->name == "same") return step.operands.front();
+        break;
+      case Node::Kind::Reindex: return element(node.operands[0], at(node, index, guard), guard);
+      case Node::Kind::Choice:
+        step.kind = Step::Kind::Choice;
+        step.expr = at(node, index, guard).front();
+        if (step.expr.is_constant())
+          return element(node.operands[step.expr.is_true() ? 0 : 1], index, guard);
+        step.operands = {element(node.operands[0], index, guard && step.expr),
+                         element(node.operands[1], index, guard && !step.expr)};
+        break;
+      case Node::Kind::Reduce:
+      case Node::Kind::Scan:
+        step.kind = Step::Kind::Reduced;
+        group_.is_aligned &= id == group_.reduction && index == variables_of(group_.axes);
+        break;
+    }
+    return add(step);
+  }
+
+ private:
+  struct Visit {
+    Exprs index;
+    Expr guard;
+    int step = 0;
+  };
+
+  /// The node's expressions, for one of its elements.
+  Exprs at(const Node& node, const Exprs& index, const Expr& guard) {
+    const Exprs own = coordinates(node.shape);
+    ExprMap<Expr> values;
+    for (size_t axis = 0; axis < own.size(); ++axis) {
+      if (!own[axis].is_constant()) values[own[axis]] = index[axis];
+    }
+    Exprs result;
+    for (const Expr& each : node.index) {
+      if (each.kind() != Expr::Kind::Apply) {
+        result.push_back(substitute(each, values));
+        continue;
+      }
+      Exprs place;
+      for (const Expr& operand : each.operands()) place.push_back(substitute(operand, values));
+      const int step = load(node.operands.at(1), place, guard, each.range().high + 1);
+      const std::string name = group_.accesses[group_.steps[step].access].name;
+      lookups_[name] = step;
+      result.push_back(Expr::apply(name, place.empty() ? Exprs{0} : place, each.range()));
+    }
+    return result;
+  }
+
+  int load(Id id, Exprs index, const Expr& guard, int64_t bound) {
+    if (index.empty()) index = {0};
+    std::vector<Access>& accesses = group_.accesses;
+    auto found = std::ranges::find_if(accesses, [&](const Access& each) {
+      return each.tensor == id && each.index == index && each.bound == bound;
+    });
+    if (found == accesses.end()) {
+      const size_t number = accesses.size();
+      std::string name = number < 8 ? std::string(1, "abcdefgh"[number]) : text("x{}_", number);
+      found = accesses.insert(found, {id, index, std::move(name), bound});
+    }
+    Step step{Step::Kind::Load, graph_[id].dtype, {}, guard, int(found - accesses.begin())};
+    index.push_back(guard);
+    for (const Expr& each : index) {
+      for (const Expr& lookup : collect(each, Expr::Kind::Apply))
+        step.operands.push_back(lookups_.at(lookup.name()));
+    }
+    return add(step);
+  }
+
+  int add(const Step& step) {
+    auto found = std::ranges::find(group_.steps, step);
+    if (found == group_.steps.end()) found = group_.steps.insert(found, step);
+    return static_cast<int>(found - group_.steps.begin());
+  }
+
+  const Graph& graph_;
+  const std::vector<bool>& stored_;
+  Group& group_;
+  std::map<Id, std::vector<Visit>> visits_;
+  std::map<std::string, int> lookups_;
+};
+
+}  // namespace
+
+Group inline_group(const Graph& graph, const std::vector<bool>& stored, Id root,
+                   std::optional<Id> reduction) {
+  const Extents shape = graph.shape(reduction.value_or(root));
+  Group group{root, reduction, axes_of(shape, "i")};
+  const Exprs own = variables_of(group.axes);
+  const Expr always = Expr::truth(true);
+  Inliner inliner(graph, stored, group);
+  if (reduction) {
+    const Node& node = graph[*reduction];
+    Exprs index = own;
+    if (node.kind == Node::Kind::Scan) {
+      group.reduced_axes = {group.axes[node.axis]};
+    } else {
+      const Extents all = graph.shape(node.operands[0]);
+      group.reduced_axes = axes_of({all.begin() + std::ssize(shape), all.end()}, "k");
+      for (const Axis& axis : group.reduced_axes) index.push_back(axis.variable);
+      std::erase_if(group.reduced_axes, [](const Axis& axis) { return axis.extent == 1; });
+    }
+    group.term = inliner.element(node.operands[0], index, always);
+  }
+  group.result = inliner.compute(root, reshaped_index(own, shape, graph.shape(root)), always);
+  // A kernel's tensors have at least one axis.
+  if (group.axes.empty()) group.axes.emplace_back();
+  return group;
+}
+
+bool uses(const Group& group, int step, const Expr& variable) {
+  std::vector<bool> does;
+  const auto has_it = [&](const Expr& expr) { return contains(expr, variable); };
+  for (int number = 0; number <= step; ++number) {
+    const Step& each = group.steps[number];
+    const bool is_load = each.kind == Step::Kind::Load;
+    does.push_back(std::ranges::any_of(each.operands, [&](int operand) { return does[operand]; }) ||
+                   (is_load ? std::ranges::any_of(group.accesses[each.access].index, has_it)
+                            : has_it(each.expr)));
+  }
+  return does[step];
+}
+
+}  // namespace pavo::graph

@@ -1,0 +1,227 @@
+#include "graph/kernels.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "graph/fusion.h"
+#include "graph/promises.h"
+#include "graph/scope.h"
+
+namespace pavo::graph {
+namespace {
+
+std::string parameter(std::string_view name, std::string_view access, DType dtype, Extents shape) {
+  if (shape.empty()) shape = {1};
+  return text("{}: pv.{}[pv.{}, {}]", name, access, pavo::name(dtype), join(shape));
+}
+
+Extents shape_of(const Group& group) {
+  Extents shape;
+  for (const Axis& axis : group.axes) shape.push_back(axis.extent);
+  return shape;
+}
+
+std::string shape_of(const Frame& frame) {
+  const auto tile = [](const TiledAxis& each) { return text("{}", each.tile); };
+  return text("({}{})", join(frame, ", ", tile), frame.size() == 1 ? "," : "");
+}
+
+class BodyWriter {
+ public:
+  BodyWriter(const Graph& graph, const Group& group, Lines& lines)
+      : graph_(graph), group_(group), lines_(lines) {}
+
+  /// Returns a word for what it wrote.
+  std::string_view write() {
+    if (const auto tiling = tile_product(graph_, group_)) {
+      product(*tiling);
+      return "product";
+    }
+    const Frame frame = tile_elementwise(graph_, group_);
+    if (!group_.reduction) {
+      open_grid(frame);
+      finish(frame, "");
+      return "map";
+    }
+    const Node& reduction = graph_[*group_.reduction];
+    if (reduction.kind == Node::Kind::Scan) {
+      scan(frame);
+      return "scan";
+    }
+    reduce(frame, reduction);
+    return "reduce";
+  }
+
+ private:
+  static const TiledAxis* find(const Frame& frame, const Axis& axis) {
+    const auto found = std::ranges::find_if(
+        frame, [&](const TiledAxis& each) { return each.axis.variable == axis.variable; });
+    return found == frame.end() ? nullptr : &*found;
+  }
+
+  bool is_reduced(const Axis& axis) const {
+    return std::ranges::count(group_.reduced_axes, axis.variable, &Axis::variable) > 0;
+  }
+
+  void open_grid(const Frame& frame) {
+    std::vector<std::string> names;
+    Extents extents;
+    std::vector<std::string> definitions;
+    for (const Axis& axis : group_.axes) {
+      if (axis.extent == 1 || is_reduced(axis)) continue;
+      const std::string& name = axis.variable.name();
+      const TiledAxis* tiled = find(frame, axis);
+      if (tiled != nullptr && tiled->tile >= axis.extent) {
+        definitions.push_back(text("{} = pv.arange({})", name, tiled->tile));
+        continue;
+      }
+      names.push_back(tiled == nullptr ? name : "tile_" + name);
+      extents.push_back(ceil_div(axis.extent, tiled == nullptr ? 1 : tiled->tile));
+      if (tiled != nullptr)
+        definitions.push_back(text("{0} = tile_{0} * {1} + pv.arange({1})", name, tiled->tile));
+    }
+    lines_.open(names.empty() ? "for _ in pv.grid(1):"
+                              : text("for {} in pv.grid({}):", join(names), join(extents)));
+    for (const std::string& definition : definitions) lines_.add(definition);
+  }
+
+  /// One for each reduced axis.
+  void open_loops(const Frame& frame) {
+    for (const Axis& axis : group_.reduced_axes) {
+      const std::string& name = axis.variable.name();
+      if (const TiledAxis* tiled = find(frame, axis)) {
+        lines_.open(text("for first in range(0, {}, {}):", axis.extent, tiled->tile));
+        lines_.add(text("{} = first + pv.arange({})", name, tiled->tile));
+      } else {
+        lines_.open(text("for {} in range({}):", name, axis.extent));
+      }
+    }
+  }
+
+  void close_loops() { lines_.close(std::ssize(group_.reduced_axes)); }
+
+  void finish(const Frame& frame, const std::string& reduced) {
+    if (!reduced.empty() && group_.steps[group_.result].kind != Step::Kind::Reduced)
+      lines_.add("acc = one_term(acc)");
+    Scope scope(group_, frame, lines_, true, reduced);
+    scope.store(scope.value(group_.result));
+  }
+
+  /// The term, with the identity past the end of the tiled axis, whose place is returned too.
+  std::pair<std::string, std::optional<int>> term(Scope& scope, const Frame& frame,
+                                                  double identity) {
+    const auto tiled =
+        std::ranges::find_if(frame, [&](const TiledAxis& each) { return is_reduced(each.axis); });
+    const bool is_tiled = tiled != frame.end();
+    std::string value =
+        is_tiled ? scope.value_or(group_.term, *tiled, identity) : scope.value(group_.term);
+    const auto adds = [](const Step& step) {
+      return step.kind == Step::Kind::Map &&
+             (step.function->name == "add" || step.function->name == "sub");
+    };
+    if (identity == 0 &&
+        std::any_of(group_.steps.begin(), group_.steps.begin() + group_.term + 1, adds))
+      value = text("one_term({})", value);
+    return {value, is_tiled ? std::optional<int>(tiled - frame.begin()) : std::nullopt};
+  }
+
+  void reduce(Frame frame, const Node& reduction) {
+    const double identity = identity_of(reduction.combine);
+    const std::string_view word = reduction.combine == Combine::Max ? "max" : "min";
+    open_grid(frame);
+    const std::string start = literal(identity, DType::F32);
+    lines_.add(frame.empty() ? "acc = " + start
+                             : text("acc = pv.full({}, {}, pv.f32)", shape_of(frame), start));
+    open_loops(frame);
+    Scope scope(group_, frame, lines_, true);
+    const auto [value, axis] = term(scope, frame, identity);
+    lines_.add(identity == 0 ? "acc += " + value : text("acc = pv.{}imum(acc, {})", word, value));
+    close_loops();
+    if (axis) {
+      lines_.add(text("acc = pv.{}(acc, axis={})", identity == 0 ? "sum" : word, *axis));
+      frame.erase(frame.begin() + *axis);
+    }
+    finish(frame, "acc");
+  }
+
+  void scan(const Frame& frame) {
+    Frame carried = frame;
+    for (TiledAxis& each : carried) each.tile = is_reduced(each.axis) ? 1 : each.tile;
+    open_grid(frame);
+    lines_.add(text("acc = pv.zeros({})", shape_of(carried)));
+    open_loops(frame);
+    Scope scope(group_, frame, lines_, true);
+    const auto [value, axis] = term(scope, frame, 0);
+    lines_.add("terms = " + value);
+    scope.store(text("acc + pv.cumsum(terms, axis={})", axis.value_or(0)));
+    lines_.add(text("acc += pv.sum(terms, axis={}, keepdims=True)", axis.value_or(0)));
+  }
+
+  void product(const ProductTiling& tiling) {
+    const Frame frame = {tiling.rows, tiling.columns};
+    open_grid(frame);
+    lines_.add(text("acc = pv.zeros({})", shape_of(frame)));
+    open_loops({tiling.depth});
+    const std::string left =
+        Scope(group_, {tiling.rows, tiling.depth}, lines_, false).value(tiling.left);
+    const std::string right =
+        Scope(group_, {tiling.depth, tiling.columns}, lines_, false).value(tiling.right);
+    lines_.add(text("acc = pv.mma({}, {}, acc)", left, right));
+    close_loops();
+    finish(frame, "acc");
+  }
+
+  const Graph& graph_;
+  const Group& group_;
+  Lines& lines_;
+};
+
+}  // namespace
+
+std::map<std::string, std::string> helpers() {
+  return {{"one_term", R"(@pv.inline
+def one_term(x):
+    """`x`. A promise counts it as one term, even if it is a sum."""
+    return pv.maximum(x, x)
+)"},
+          {"uniform_hash", R"(@pv.inline
+def uniform_hash(place, seed):
+    """A number from 0 to below 1."""
+    low = 0xFFFFFFFF
+    x = place & low
+    for salt in (place >> 32, seed & low, 0):
+        x = (((x >> 16) ^ x) * 0x2C1B3C6D + salt) & low
+    return ((((x >> 15) ^ x) * 0x297A2D39 & low) >> 8) / 16777216
+)"}};
+}
+
+std::vector<Launch> write_kernels(const Graph& graph, const std::vector<Id>& outputs,
+                                  int first_number) {
+  std::vector<Launch> launches;
+  std::map<std::string, std::string> names;
+  for (const Group& group : fuse(graph, outputs)) {
+    Launch& launch = launches.emplace_back(Launch{.output = group.root, .shape = shape_of(group)});
+    Lines lines;
+    lines.open("(");
+    for (const Access& access : group.accesses) {
+      const Node& tensor = graph[access.tensor];
+      lines.add(parameter(access.name, "In", tensor.dtype, tensor.shape) + ",");
+      launch.inputs.push_back(access.tensor);
+    }
+    lines.add(parameter("out", "Out", graph[group.root].dtype, launch.shape) + ",");
+    lines.close(1);
+    lines.open("):");
+    for (const std::string& clause : clauses_of(graph, group)) {
+      lines.add(clause);
+      launch.has_promise |= clause.starts_with("pv.ensures");
+    }
+    const std::string_view word = BodyWriter(graph, group, lines).write();
+    const auto [known, is_new] =
+        names.emplace(lines.text(), text("{}_{}", word, first_number + std::ssize(names)));
+    launch.kernel = known->second;
+    if (is_new) launch.source = text("@pv.kernel\ndef {}{}", launch.kernel, lines.text());
+  }
+  return launches;
+}
+
+}  // namespace pavo::graph

@@ -1,0 +1,31 @@
+// Which of a group's axes a block holds many elements of.
+#pragma once
+
+#include "graph/group.h"
+
+namespace pavo::graph {
+
+struct TiledAxis {
+  Axis axis;
+  int64_t tile = 1;
+
+  bool is_ragged() const { return axis.extent % tile != 0; }
+};
+/// The axes of a tile, outermost first. Along any other axis it has one element.
+using Frame = std::vector<TiledAxis>;
+
+/// For a map, a reduction or a scan. At most one reduced axis is tiled.
+Frame tile_elementwise(const Graph& graph, const Group& group);
+
+/// A sum of products that suits the tensor cores.
+struct ProductTiling {
+  /// Steps. The left factor does not depend on the columns, nor the right one on the rows.
+  int left = 0;
+  int right = 0;
+  TiledAxis rows;
+  TiledAxis columns;
+  TiledAxis depth;
+};
+std::optional<ProductTiling> tile_product(const Graph& graph, const Group& group);
+
+}  // namespace pavo::graph

@@ -1,0 +1,150 @@
+"""`pavo optimize` of a model's file, and the file that it writes."""
+
+import inspect
+import re
+import runpy
+import shutil
+import subprocess
+from pathlib import Path
+
+import pavo as pv
+import pytest
+import torch
+from pavo._models.model_file import with_new_model
+
+EXAMPLE = Path(__file__).parents[2] / "examples/models/block.py"
+
+
+def pavo(*arguments):
+    return subprocess.run([shutil.which("pavo"), *arguments], capture_output=True, text=True)
+
+
+def model_file(folder, expression, shape=(3, 40)):
+    path = folder / "model.py"
+    path.write_text(
+        "import torch\n"
+        "class Model(torch.nn.Module):\n"
+        "    def forward(self, x):\n"
+        f"        return {expression}\n"
+        f"def get_inputs(): return [torch.rand{shape}]\n"
+        "def get_init_inputs(): return []\n"
+    )
+    return path
+
+
+def new_model(path):
+    output = path.with_name("fast.py")
+    output.write_text(with_new_model(path).source)
+    return runpy.run_path(str(output))["ModelNew"]()
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    output = tmp_path_factory.mktemp("models") / "fast.py"
+    result = pavo("optimize", "-o", output, EXAMPLE, "--dtype", "bf16")
+    assert result.returncode == 0, result.stderr
+    assert "proved" in result.stdout
+    assert list(output.parent.iterdir()) == [output]
+    return output
+
+
+def test_stands_in_for_the_model(written):
+    names = runpy.run_path(str(written))
+    old, new = (names[name](16, classes=10).bfloat16() for name in ("Model", "ModelNew"))
+    new.load_state_dict(old.state_dict())
+    x = torch.randn(4, 20, 6, 8).bfloat16().transpose(1, 3)
+    torch.testing.assert_close(new(x), old(x), rtol=0.02, atol=0)
+    torch.testing.assert_close(new.state_dict(), old.state_dict(), rtol=0.02, atol=1e-3)
+    assert inspect.signature(type(new)) == inspect.signature(type(old))
+    assert str(inspect.signature(new.forward)) == "(x, temperature=2.0)"
+
+
+def test_refuses_what_it_was_not_made_for(written):
+    made = runpy.run_path(str(written))["ModelNew"]
+    model, x = made(16, 10).bfloat16(), torch.randn(4, 8, 6, 20).bfloat16()
+    for call, message in (
+        (lambda: made(16, 11), "the arguments of get_init_inputs"),
+        (lambda: model(x[1:]), r"`x` of shape \(4, 8, 6, 20\)"),
+        (lambda: model(x.float()), "torch.bfloat16"),
+        (lambda: model(x, 3.0), "temperature=2.0"),
+        (lambda: model.eval()(x), "`train` and `eval`"),
+    ):
+        with pytest.raises(pv.ArgumentError, match=message):
+            call()
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        (r"for k0 in range\(3\):", "for k0 in range(2):"),
+        (r"(pv\.load\(a\[.*)k0, k1\]", r"\1k1, k0]"),
+        (r"(pv\.load\(c\[)i1\[:, None\]", r"\g<1>0 * i1[:, None]"),
+        (r"acc = pv\.maximum\(acc, ", "acc = pv.minimum(acc, "),
+    ],
+    ids=["a tap left out", "taps transposed", "one channel's bias", "a minimum"],
+)
+def test_contracts_refute_wrong_kernels(written, tmp_path, right, wrong):
+    source, edits = re.subn(right, wrong, written.read_text(), count=1)
+    assert edits == 1
+    (tmp_path / "wrong.py").write_text(source)
+    result = pavo("check", tmp_path / "wrong.py")
+    assert result.returncode == 1, result.stdout
+
+
+def test_names_an_unsupported_operator(tmp_path):
+    path, output = model_file(tmp_path, "x.sort().values"), tmp_path / "fast.py"
+    output.write_text("kept")
+    result = pavo("optimize", path, "-o", output)
+    assert result.returncode == 2
+    assert re.search(r"aten\.sort.*\n.*model\.py:4\n.*x\.sort", result.stderr)
+    assert output.read_text() == "kept"
+
+
+def test_keeps_the_models_file(tmp_path):
+    path = model_file(tmp_path, "x + 1")
+    result = pavo("optimize", path, "-o", path)
+    assert result.returncode == 2
+    assert "ModelNew" not in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("expression", "message"),
+    [
+        ("x.double() + 1", "no torch.float64"),
+        ("x if x.sum() > 0 else -x", "cannot capture"),
+        ("x + undefined", "NameError"),
+        ("x.long().sum()", "reduces integers"),
+        ("torch.nn.functional.max_pool1d(x, 2, return_indices=True)", "result 1"),
+    ],
+)
+def test_refusals(tmp_path, expression, message):
+    with pytest.raises(pv.ArgumentError, match=message):
+        with_new_model(model_file(tmp_path, expression))
+
+
+def test_takes_no_memory_and_reaches_past_32_bits(tmp_path):
+    output = tmp_path / "fast.py"
+    output.write_text(
+        with_new_model(model_file(tmp_path, "x.softmax(1)", (1 << 20, 1 << 20))).source
+    )
+    assert pavo("check", output).returncode == 0
+
+
+def test_updates_an_input_in_place(tmp_path):
+    x = torch.randn(3, 40)
+    expected = torch.minimum(2 * x, torch.tensor(0.5)), 2 * x
+    model = new_model(model_file(tmp_path, "torch.min(x.mul_(2), torch.tensor(0.5))"))
+    torch.testing.assert_close((model.eval()(x), x), expected)
+
+
+def test_dropout(tmp_path):
+    model = new_model(model_file(tmp_path, "torch.nn.functional.dropout(x, 0.25)", (100, 400)))
+    torch.manual_seed(0)
+    first, second = (model(torch.ones(100, 400)) for _ in range(2))
+    torch.testing.assert_close(first.unique(), torch.tensor([0, 4 / 3]))
+    a, b = first == 0, second == 0
+    assert a.float().mean() == pytest.approx(0.25, abs=0.01)
+    for both in (a & b, a[1:] & a[:-1], a[:, 1:] & a[:, :-1]):
+        assert both.float().mean() == pytest.approx(0.25**2, abs=0.006)
+    torch.manual_seed(0)
+    assert torch.equal(model(torch.ones(100, 400)), first)

@@ -1,0 +1,55 @@
+"""Each model of the zoo against PyTorch in float64, on the simulator and on a GPU."""
+
+import copy
+import os
+import random
+
+import pytest
+import torch
+from pavo._models.backend import load
+from pavo._models.model_file import cast
+from pavo._models.translate import translate
+from zoo import CASES
+
+SEED = int(os.environ.get("PAVO_TEST_SEED", 0))
+DEVICES = [
+    "cpu",
+    pytest.param(
+        "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+    ),
+]
+
+
+def assert_close(ours, exact, tolerance):
+    assert ours.shape == exact.shape
+    if not exact.is_floating_point():
+        assert torch.equal(ours.cpu(), exact)
+        return
+    scale = exact.abs() + exact.square().mean().sqrt()
+    assert ((ours.cpu().double() - exact).abs() <= tolerance * scale).all()
+
+
+@pytest.mark.filterwarnings("error:.*undecided")
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("name", CASES)
+def test_matches_pytorch(name, dtype, device):
+    chance = random.Random(f"{name} {dtype} {SEED}")
+    torch.manual_seed(chance.getrandbits(32))
+    model, inputs = CASES[name](chance.randint)
+    model, inputs = model.to(dtype), cast(inputs, dtype)
+    reference = copy.deepcopy(model).double()
+    arguments = dict(zip("xy", inputs, strict=False))
+    forward = load(translate(model, arguments, 0), list(arguments))
+
+    ours = forward(model.to(device), *(x.to(device) for x in inputs))
+    with torch.no_grad():
+        exact = reference(*cast(inputs, torch.float64))
+
+    leaves = torch.utils._pytree.tree_leaves
+    pairs = zip(
+        leaves([ours, model.state_dict()]), leaves([exact, reference.state_dict()]), strict=True
+    )
+    for found, wanted in pairs:
+        assert found.dtype == (dtype if wanted.is_floating_point() else wanted.dtype)
+        assert_close(found, wanted, 2e-5 if dtype == torch.float32 else 3e-2)

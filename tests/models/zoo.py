@@ -1,0 +1,231 @@
+"""Small models for each generator. A case draws its shapes from `size(low, high)`."""
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+CASES = {}
+
+
+def case(function):
+    CASES[function.__name__] = function
+    return function
+
+
+class Formula(nn.Module):
+    def __init__(self, formula, *layers):
+        super().__init__()
+        self.formula, self.layers = formula, nn.ModuleList(layers)
+
+    def forward(self, x, y=None):
+        return self.formula(*self.layers, *([x] if y is None else [x, y]))
+
+
+def formula(function, *shapes, layers=()):
+    inputs = [x if isinstance(x, torch.Tensor) else torch.randn(x) for x in shapes]
+    return Formula(function, *layers), inputs
+
+
+def layers(shape, *modules):
+    for module in modules:
+        for parameter in module.parameters():
+            parameter.data += 0.1 * torch.randn_like(parameter)
+    return formula(lambda net, x: net(x), shape, layers=[nn.Sequential(*modules)])
+
+
+@case
+def broadcasting(size):
+    a, b, c = size(2, 5), size(2, 9), size(3, 70)
+    return formula(lambda x, y: (x * y - 2) / (1 + y.abs()) + x**2, (a, 1, c), (b, 1))
+
+
+@case
+def activations(size):
+    names = "relu gelu silu mish elu selu softplus hardswish hardsigmoid hardtanh leaky_relu tanh"
+    return formula(
+        lambda x: [getattr(F, n)(3 * x) for n in names.split()], (size(2, 5), size(5, 90))
+    )
+
+
+@case
+def near_zero(size):
+    return formula(
+        lambda x: (x.expm1(), x.abs().log1p()), torch.randn(40) * torch.logspace(-6, 0, 40)
+    )
+
+
+@case
+def views(size):
+    shape = size(2, 4), 2 * size(2, 5), size(5, 40)
+    return formula(lambda x: x.transpose(0, 2).flip(0)[1::2].reshape(-1, 2)[:, -1] + 1, shape)
+
+
+@case
+def pieces(size):
+    def forward(x, y):
+        first, second = x.chunk(2, dim=1)
+        return torch.cat([first * second, y, x[:, :1]], 1).exp(), F.pad(x, (2, -1, 0, 1), value=0.3)
+
+    rows = size(2, 9)
+    return formula(forward, (rows, 2 * size(2, 20)), (rows, size(1, 9)))
+
+
+@case
+def masks(size):
+    def forward(x, y):
+        return torch.where(x > y, x, 2 * y), x.masked_fill(y < 0, 1.5), x.triu(1), (x > 0) & (y > 0)
+
+    shape = size(3, 20), size(3, 40)
+    return formula(forward, shape, shape)
+
+
+@case
+def reductions(size):
+    def forward(x):
+        return (
+            x.sum(0),
+            x.mean((0, 2), keepdim=True),
+            x.amax(-1),
+            x.amin(1),
+            (x + 1).sum(),
+            x.var(1),
+        )
+
+    return formula(forward, (size(2, 40), size(3, 9), size(3, 70)))
+
+
+@case
+def long_reduction(size):
+    return formula(lambda x: (x.abs().mean(), x.max()), (size(2, 3), size(17000, 19000)))
+
+
+@case
+def arg_reductions(size):
+    ties = torch.randint(-3, 3, (size(2, 5), size(3, 40), size(3, 40))).float()
+    return formula(lambda x: (x.argmax(1), x.argmin(), *x.min(-1)), ties)
+
+
+@case
+def softmaxes(size):
+    def forward(x):
+        return x.softmax(-1), x.log_softmax(0), x.logsumexp(1)
+
+    return formula(forward, 30 * torch.randn(size(2, 20), size(2, 9), size(3, 70)))
+
+
+@case
+def norms(size):
+    shape = size(2, 3), 6, size(3, 6), size(3, 9)
+    return layers(
+        shape,
+        nn.GroupNorm(3, 6),
+        nn.LayerNorm(shape[2:]),
+        nn.InstanceNorm2d(6, affine=True),
+        nn.RMSNorm(shape[-1], eps=1e-5),
+    )
+
+
+@case
+def batch_norms(size):
+    return layers((size(2, 5), 3, size(3, 30)), nn.BatchNorm1d(3), nn.BatchNorm1d(3).eval())
+
+
+@case
+def losses(size):
+    def forward(x, y):
+        divergence = F.kl_div(x, y.relu(), reduction="batchmean")
+        return F.mse_loss(x, y), F.smooth_l1_loss(x, y), F.cosine_similarity(x, y), divergence
+
+    shape = size(2, 9), size(3, 50)
+    return formula(forward, shape, shape)
+
+
+@case
+def cross_entropy(size):
+    rows, classes = size(3, 20), size(3, 40)
+    labels = torch.randint(classes, (rows,)).index_fill(0, torch.tensor(1), -100)
+    return formula(F.cross_entropy, (rows, classes), labels)
+
+
+@case
+def embedding(size):
+    ids = torch.randint(7, (size(2, 4), size(2, 9)))
+    return formula(lambda table, x: table(x).sum(1), ids, layers=[nn.Embedding(7, size(3, 40))])
+
+
+@case
+def scans(size):
+    def forward(x):
+        return x.cumsum(0), x.flip(1).cumsum(1).flip(1), (x[:, :9] * (x[:, :9] < 1.5)).cumprod(1)
+
+    return formula(forward, (size(2, 5), size(2050, 2100)))
+
+
+@case
+def linear_layers(size):
+    a, b = size(5, 70), size(5, 70)
+    return layers((2, size(3, 40), a), nn.Linear(a, b), nn.GELU(), nn.Linear(b, size(1, 9), False))
+
+
+@case
+def residual(size):
+    def forward(linear, x):
+        y = linear(x)
+        return torch.where(y > 0, y + y, 0.5).sum(1)
+
+    depth = size(5, 40)
+    return formula(forward, (size(5, 40), depth), layers=[nn.Linear(depth, size(5, 40))])
+
+
+@case
+def batched_products(size):
+    b, m, n, k = size(2, 3), size(4, 70), size(4, 40), size(2, 70)
+    return formula(
+        lambda x, y: (torch.einsum("bkm,bnk->bmn", x, y), y @ y.mT), (b, k, m), (b, n, k)
+    )
+
+
+@case
+def attention(size):
+    def forward(q, k):
+        return [F.scaled_dot_product_attention(q, k, -k, is_causal=c) for c in (False, True)]
+
+    depth = size(4, 20)
+    return formula(forward, (1, 2, size(4, 20), depth), (1, 2, size(4, 20), depth))
+
+
+def _convolution(kind, rank, size, groups, channels):
+    def each(low, high):
+        return tuple(size(low, high) for _ in range(rank))
+
+    stride = each(1, 3)
+    options = {"stride": stride, "padding": each(0, 1), "dilation": each(1, 2), "groups": groups}
+    if kind == "ConvTranspose":
+        options["output_padding"] = tuple(size(0, s - 1) for s in stride)
+    inputs, outputs = (groups * size(*channels) for _ in range(2))
+    layer = getattr(nn, f"{kind}{rank}d")(inputs, outputs, each(1, 4 - rank // 2), **options)
+    low = 7 if kind == "Conv" and rank == 1 else 5 if kind == "Conv" else 3
+    return layers((2, inputs, *each(low, low + (30, 5, 1)[rank - 1])), layer, nn.ReLU())
+
+
+for _kind in ("Conv", "ConvTranspose"):
+    for _rank in (1, 2, 3):
+        CASES[f"{_kind}{_rank}d"] = lambda size, kind=_kind, rank=_rank: _convolution(
+            kind, rank, size, groups=size(1, 2), channels=(4, 6)
+        )
+    CASES[f"depthwise_{_kind}"] = lambda size, kind=_kind: _convolution(kind, 2, size, 3, (1, 1))
+
+
+@case
+def pooling(size):
+    def forward(x):
+        return (
+            F.max_pool2d(x, 3, 2, 1, dilation=(1, 2), ceil_mode=True),
+            F.max_pool1d(x[0], 2),
+            F.avg_pool2d(x, 3, 2, 1, ceil_mode=True),
+            F.avg_pool3d(x, (2, 3, 3), 1, 1, count_include_pad=False),
+            F.adaptive_avg_pool2d(x, (3, 4)),
+            F.adaptive_max_pool2d(x, (2, 5)),
+        )
+
+    return formula(forward, (2, size(2, 4), size(5, 12), size(7, 40)))
