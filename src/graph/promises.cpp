@@ -107,6 +107,25 @@ Cases real_terms(const Graph& graph, const Group& group) {
   return cases;
 }
 
+/// An axis of extent 1 has a field only if it tells a window's terms apart.
+bool has_field(const Graph& graph, const Access& access, size_t axis) {
+  const Extents& shape = graph[access.tensor].shape;
+  return axis < shape.size() && (shape[axis] > 1 || !access.index[axis].is_constant());
+}
+
+/// Whether two values of the variable never give the same element.
+bool tells_apart(const Graph& graph, const Access& access, const Expr& variable, int64_t terms) {
+  const auto has_it = [&](const Expr& each) { return contains(each, variable); };
+  // The digits of a variable are all there after a reshape, but not if a broadcast came first.
+  const bool may_lack_digits = count(graph.shape(access.tensor)) < terms;
+  return std::ranges::any_of(access.index, [&](const Expr& each) {
+    const bool is_digit = std::ranges::any_of(collect(each, Expr::Kind::Div), has_it) ||
+                          std::ranges::any_of(collect(each, Expr::Kind::Mod), has_it);
+    return has_it(each) && collect(each, Expr::Kind::Apply).empty() &&
+           !(is_digit && may_lack_digits);
+  });
+}
+
 /// `name=value` for each field of these accesses.
 std::vector<std::string> fields_of(const Graph& graph, const Group& group,
                                    const std::set<int>& accesses, const ExprMap<Expr>& renamed) {
@@ -114,9 +133,8 @@ std::vector<std::string> fields_of(const Graph& graph, const Group& group,
   for (const int number : accesses) {
     if (number == reduced) continue;
     const Access& access = group.accesses[number];
-    const Extents shape = graph.shape(access.tensor);
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] == 1) continue;
+    for (size_t axis = 0; axis < access.index.size(); ++axis) {
+      if (!has_field(graph, access, axis)) continue;
       const Expr value = substitute(access.index[axis], renamed);
       fields.push_back(text("{}{}={}", access.name, axis, to_string(value)));
     }
@@ -133,7 +151,7 @@ std::optional<std::string> clause_of_input(const Graph& graph, const Access& acc
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     variables.push_back(text("p{}", axis));
     loops += text(" for p{} in range({})", axis, shape[axis]);
-    if (shape[axis] > 1) fields.push_back(text("{0}{1}=p{1}", access.name, axis));
+    if (has_field(graph, access, axis)) fields.push_back(text("{0}{1}=p{1}", access.name, axis));
   }
   if (access.bound > 0) {
     return text("pv.requires(all(0 <= {}[{}] < {}{}))", access.name, join(variables), access.bound,
@@ -194,15 +212,12 @@ std::optional<std::string> promise_of_element(const Graph& graph, const Group& g
 bool can_list_terms(const Graph& graph, const Group& group) {
   const Cases terms = real_terms(graph, group);
   if (terms.size() != 1) return false;
-  // A lookup may name one element twice, so what it gives tells no terms apart.
-  const auto tells_apart = [&](const Axis& axis) {
+  const int64_t all = count(graph.shape(graph[group.reduction.value_or(0)].operands[0]));
+  return std::ranges::all_of(group.reduced_axes, [&](const Axis& axis) {
     return std::ranges::any_of(terms[0].accesses, [&](int access) {
-      return std::ranges::any_of(group.accesses[access].index, [&](const Expr& each) {
-        return contains(each, axis.variable) && collect(each, Expr::Kind::Apply).empty();
-      });
+      return tells_apart(graph, group.accesses[access], axis.variable, all);
     });
-  };
-  return std::ranges::all_of(group.reduced_axes, tells_apart);
+  });
 }
 
 bool keeps_reduction(const Group& group) {

@@ -113,6 +113,7 @@ def test_keeps_the_models_file(tmp_path):
         ("x.double() + 1", "no torch.float64"),
         ("x if x.sum() > 0 else -x", "cannot capture"),
         ("x + undefined", "NameError"),
+        ("(x > 0).byte() + 255", "arithmetic in uint8"),
         ("x.long().sum()", "reduces integers"),
         ("torch.nn.functional.max_pool1d(x, 2, return_indices=True)", "result 1"),
     ],

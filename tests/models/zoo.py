@@ -36,7 +36,9 @@ def layers(shape, *modules):
 @case
 def broadcasting(size):
     a, b, c = size(2, 5), size(2, 9), size(3, 70)
-    return formula(lambda x, y: (x * y - 2) / (1 + y.abs()) + x**2, (a, 1, c), (b, 1))
+    return formula(
+        lambda x, y: (x * y - 2) / (1 + y.abs()) + x**2 + y.sign() * x**0, (a, 1, c), (b, 1)
+    )
 
 
 @case
@@ -88,7 +90,9 @@ def reductions(size):
             x.amax(-1),
             x.amin(1),
             (x + 1).sum(),
-            x.var(1),
+            torch.var_mean(x, 1),
+            x.std(2),
+            x.norm(3, 0),
         )
 
     return formula(forward, (size(2, 40), size(3, 9), size(3, 70)))
@@ -229,3 +233,27 @@ def pooling(size):
         )
 
     return formula(forward, (2, size(2, 4), size(5, 12), size(7, 40)))
+
+
+@case
+def made_of_constants(size):
+    def forward(x):
+        ones = torch.ones(len(x), len(x), dtype=x.dtype, device=x.device)
+        return ones.tril() @ x, torch.arange(5, device=x.device)
+
+    return formula(forward, (size(4, 20), size(4, 20)))
+
+
+@case
+def residual_block(size):
+    def forward(first, second, x):
+        return F.adaptive_avg_pool2d((second(first(x).relu()) + x).relu(), 1).flatten(1)
+
+    stages = [nn.Sequential(nn.Conv2d(4, 4, 3, padding="same"), nn.BatchNorm2d(4)) for _ in "ab"]
+    return formula(forward, (2, 4, size(3, 6), size(3, 9)), layers=stages)
+
+
+@case
+def transformer_layer(size):
+    layer = nn.TransformerEncoderLayer(16, 2, size(8, 40), dropout=0, batch_first=True)
+    return layers((2, size(4, 12), 16), layer)

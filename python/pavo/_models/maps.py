@@ -26,8 +26,8 @@ def _computed_in(result: Result) -> DType:
 
 
 def _plain(function: str, result: Result, *operands: Operand) -> Value:
-    if result.dtype == DType.bool:
-        raise Unsupported("it does arithmetic on bools")
+    if result.dtype in (DType.bool, DType.uint8):
+        raise Unsupported(f"it does arithmetic in {result.dtype.name}")
     first, *rest = (_as_result(result, x) for x in operands)
     return first.apply(function, *rest, dtype=_computed_in(result))
 
@@ -75,6 +75,8 @@ def _reciprocal(result: Result, x: Value) -> Value:
 
 @rule("pow.Tensor_Scalar")
 def _power(result: Result, x: Value, exponent: float) -> Value:
+    if exponent == 0:
+        return _filled(result, 1)
     if exponent == 2:
         return _plain("mul", result, x, x)
     return _plain("power", result, x, exponent)
@@ -113,6 +115,11 @@ def _log1p(result: Result, x: Value) -> Value:
     x = x.as_float()
     series = x * (x * (x * (x * -0.25 + 1 / 3) - 0.5) + 1)
     return x.apply("abs").apply("lt", 0.03).where(series, (x + 1).apply("log"))
+
+
+@rule("sign")
+def _sign(result: Result, x: Value) -> Value:
+    return x.apply("gt", 0).as_float() - x.apply("lt", 0).as_float()
 
 
 @rule("isnan")

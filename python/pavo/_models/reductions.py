@@ -105,6 +105,11 @@ def _var(result: Result, x: Value, axes: Axes, correction: float | None, keepdim
     return _moments(x, axes)[1] * (1 / degrees)
 
 
+@rule("var_mean.correction")
+def _var_mean(result: Result, x: Value, axes: Axes, **options: Any) -> list[Value]:
+    return [_var(result, x, axes, **options), x.mean(axes)]
+
+
 def softmax(x: Value, axis: int) -> Value:
     powers = (x - x.reduce(Combine.MAX, axis)).apply("exp")
     return powers / powers.sum(axis)

@@ -94,9 +94,7 @@ class _Translator:
         result = Translation(launches, list(self._seeds), is_random=bool(self._seeds))
         last_use = {id: launch for launch in result.launches for id in launch.inputs}
         for launch in result.launches:
-            if not launch.inputs:
-                raise Unsupported("it needs a tensor that is computed from no other")
-            result.statements.append(self._call(launch))
+            result.statements += self._call(launch)
             dead = {id for id in launch.inputs if last_use[id] is launch} - {*ids, *self._inputs}
             if dead:
                 result.statements.append("del " + ", ".join(self._names[id] for id in sorted(dead)))
@@ -125,6 +123,10 @@ class _Translator:
             raise Unsupported("it reads no tensor")
         return values
 
+    @property
+    def _device(self) -> str:
+        return f"{self._names[min(self._inputs)]}.device"
+
     def _new_variable(self, id: int) -> str:
         name = f"t{len(self._names) - len(self._inputs)}"
         while name in self._arguments:
@@ -133,21 +135,27 @@ class _Translator:
         return name
 
     def _draw_seed(self) -> Value:
-        id, first = self._graph.input([1], DType.int64), self._names[min(self._inputs)]
+        id = self._graph.input([1], DType.int64)
         self._seeds.append(
-            f"{self._new_variable(id)} = torch.randint(1 << 32, (1,), device={first}.device)"
+            f"{self._new_variable(id)} = torch.randint(1 << 32, (1,), device={self._device})"
         )
         return Value(self._graph, id)
 
-    def _call(self, launch: Launch) -> str:
+    def _call(self, launch: Launch) -> list[str]:
         operands = []
         for id in launch.inputs:
             operand = self._names[id] + (".detach().contiguous()" if id in self._inputs else "")
             operands.append(operand if self._graph.shape(id) else f"{operand}.view(1)")
         name = self._new_variable(launch.output)
         shape = self._graph.shape(launch.output)
+        if not operands:
+            dtype = self._graph.dtype(launch.output).name
+            return [
+                f"{name} = torch.empty({tuple(shape)}, dtype=torch.{dtype}, device={self._device})",
+                f"{launch.kernel}({name}.view({launch.shape}))",
+            ]
         view = "" if shape == launch.shape else f".view({tuple(shape)})"
-        return f"{name} = {launch.kernel}({', '.join(operands)}){view}"
+        return [f"{name} = {launch.kernel}({', '.join(operands)}){view}"]
 
     def _ending(self, outputs: Sequence[Any]) -> list[str]:
         statements, returned = [], []
