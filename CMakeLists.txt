@@ -3,6 +3,7 @@ project(Pavo VERSION 0.1.0 LANGUAGES CXX)
 
 option(PAVO_TESTS "Build the C++ tests" OFF)
 option(PAVO_PYTHON "Build the Python module" OFF)
+option(PAVO_TRAINING "Build the tools for training agents" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -47,3 +48,9 @@ if(PAVO_TESTS)
 endif()
 
 include(cmake/Products.cmake)
+include(cmake/Regalloc.cmake)
+if(PAVO_TRAINING)
+  target_compile_definitions(pavo PRIVATE PAVO_TRAINING)
+  include(cmake/Reward.cmake)
+  include(cmake/Sandbox.cmake)
+endif()

@@ -25,10 +25,11 @@ build: wheel
 
 tools:
 	tools/install-packages g++ cmake ninja-build libfmt-dev nlohmann-json3-dev libcli11-dev \
-	  libtomlplusplus-dev libsqlite3-dev libgtest-dev libgmock-dev
+	  libtomlplusplus-dev libsqlite3-dev libzstd-dev libgtest-dev libgmock-dev
 	tools/make-venv "$(VENV)" $(PYTHON)
 
 test-tools: tools
+	tools/install-packages clang-19 lld-19 llvm-19
 	cmp -s tools/requirements-test.txt "$(VENV)/requirements-test.txt" || \
 	  { $(PIP) install -q -r tools/requirements-test.txt && cp tools/requirements-test.txt "$(VENV)"; }
 	tools/install-llama "$(VENV)"

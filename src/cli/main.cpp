@@ -6,6 +6,7 @@
 #include "cli/json.h"
 #include "cli/options.h"
 #include "cli/python.h"
+#include "cli/subcommands.h"
 #include "pipeline/identity.h"
 #include "validate/judge.h"
 
@@ -25,6 +26,10 @@ class Parser {
     add_optimize();
     add_report();
     add_recipes();
+    add_own("regalloc", "Allocate a kernel's registers, or verify an allocation", declare_regalloc);
+#ifdef PAVO_TRAINING
+    add_own("reward", "Score a candidate program or kernel", declare_reward);
+#endif
     add_command("explain", "Describe a kind of finding, with a wrong and a right kernel", explain)
         .add_option("KIND", options_.topic, "Such as race; leave it out for a list");
     add_command("docs", "Print a page of the manual", docs)
@@ -48,7 +53,7 @@ class Parser {
       print(to_json(pipeline::CheckResult{.findings = {finding}}));
       return exit_status(Verdict::Invalid);
     }
-    if (action_ != nullptr) return action_(options_);
+    if (runner_) return runner_();
     std::fputs(app_.help().c_str(), stderr);
     return exit_status(Verdict::Invalid);
   }
@@ -57,7 +62,14 @@ class Parser {
   using Action = int (*)(const Options&);
 
   CLI::App& add_command(const char* name, const char* description, Action action) {
-    return *app_.add_subcommand(name, description)->callback([this, action] { action_ = action; });
+    return *app_.add_subcommand(name, description)->callback([this, action] {
+      runner_ = [this, action] { return action(options_); };
+    });
+  }
+
+  void add_own(const char* name, const char* description, Runner (*declare)(CLI::App&)) {
+    CLI::App& command = *app_.add_subcommand(name, description);
+    command.callback([this, runner = declare(command)] { runner_ = runner; });
   }
 
   /// A flag that may be repeated, with one NAME=VALUE each time.
@@ -200,7 +212,7 @@ class Parser {
 
   CLI::App app_;
   Options options_;
-  Action action_ = nullptr;
+  Runner runner_;
 };
 
 }  // namespace

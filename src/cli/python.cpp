@@ -68,6 +68,8 @@ void hand_over_to_python(std::span<char* const> arguments) {
     become(optimizer::python_command("pavo._bench", "`pavo bench`"), arguments.subspan(2));
   if (is(1, "bench") && is(2, "kernelbench"))
     become(with_own_path("pavo._bench.kernelbench", "`pavo bench`"), arguments.subspan(3));
+  if (is(1, "bench") && is(2, "sandbox"))
+    become(with_own_path("pavo._bench.sandbox", "`pavo bench`"), arguments.subspan(3));
   if (is(1, "optimize") && names_model(arguments))
     become(with_own_path("pavo._models", "`pavo optimize` of a model"), arguments.subspan(2));
   if (is(1, "mcp") && arguments.size() == 2)
