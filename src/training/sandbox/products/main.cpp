@@ -1,0 +1,25 @@
+// `pavo-sandbox`: the small processes that serve sandboxes. Only pavo.train.Sandbox starts them.
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "training/sandbox/isolation/keeper.h"
+
+int main(int count, char** values) try {
+  using namespace pavo::sandbox;
+  const std::vector<std::string> words(values + 1, values + count);
+  if (words.size() == 6 && words[0] == "keep") {
+    keep({.owner = std::stoi(words[1]),
+          .worker = std::stoi(words[2]),
+          .memory = std::stoll(words[3]),
+          .tasks = std::stoll(words[4]),
+          .folder = words[5]});
+    return 0;
+  }
+  std::fputs("pavo-sandbox is started by pavo.train.Sandbox, and not by hand\n", stderr);
+  return 2;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "pavo-sandbox: %s\n", error.what());
+  return 1;
+}
