@@ -16,7 +16,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 PIP := "$(VENV)/bin/python" -m pip
-CPP_FILES = $(shell find src tests tools -name '*.h' -o -name '*.cpp')
+CPP_FILES = $(shell find src tests tools -name '*.h' -o -name '*.hip' -o -name '*.cpp')
 
 .PHONY: build demo test mutate lint wheel tools test-tools clean
 

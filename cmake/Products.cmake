@@ -1,6 +1,6 @@
 # What users get: the `pavo` command and, with PAVO_PYTHON, the Python module.
 
-file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS src/*.h src/*.cpp)
+file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS src/*.h src/*.cpp src/*.hip src/*.py)
 add_custom_command(
   OUTPUT identity.cpp
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION}

@@ -1,7 +1,8 @@
 # Run as a script: writes OUTPUT, the definitions of src/pipeline/identity.h, from VERSION and the
 # sources under ROOT.
 
-file(GLOB_RECURSE sources RELATIVE ${ROOT} ${ROOT}/src/*.h ${ROOT}/src/*.cpp)
+file(GLOB_RECURSE sources RELATIVE ${ROOT} ${ROOT}/src/*.h ${ROOT}/src/*.cpp ${ROOT}/src/*.hip
+  ${ROOT}/src/*.py)
 foreach(source IN LISTS sources)
   file(SHA256 ${ROOT}/${source} hash)
   string(APPEND hashes "${source} ${hash}\n")

@@ -21,12 +21,15 @@ LIBRARY_NAMES = {
     "f32": "float32",
     "f8e4m3": "float8_e4m3fn",
     "f8e5m2": "float8_e5m2",
+    "f8e4m3fnuz": "float8_e4m3fnuz",
+    "f8e5m2fnuz": "float8_e5m2fnuz",
 }
 _PAVO_NAMES = {library: pavo for pavo, library in LIBRARY_NAMES.items()}
 # NumPy lacks these types. Without ml_dtypes, an array of their bits stands in.
-_BITS = {"bf16": "uint16", "f8e4m3": "uint8", "f8e5m2": "uint8"}
+_BITS = {"bf16": "uint16"} | {name: "uint8" for name in LIBRARY_NAMES if name.startswith("f8")}
 
-_GPU_DEVICE_TYPES = (2, 13)  # DLPack's CUDA and managed CUDA memory.
+_ROCM = 10
+_GPU_DEVICE_TYPES = (2, 13, _ROCM)  # DLPack's CUDA, managed CUDA and ROCm memory.
 _LEGACY_STREAM = 1  # DLPack's name for CUDA's stream 0.
 
 padded_outputs: "weakref.WeakValueDictionary[tuple[int, ...], Any]" = weakref.WeakValueDictionary()
@@ -72,7 +75,7 @@ def export(value: Any, stream: int | None) -> tuple[object, int | None]:
     options: dict[str, Any] = {}
     if device_type in _GPU_DEVICE_TYPES:
         stream = _current_stream(value, device) if stream is None else stream
-        options["stream"] = stream or _LEGACY_STREAM
+        options["stream"] = stream if stream or device_type == _ROCM else _LEGACY_STREAM
     try:
         return value.__dlpack__(max_version=(1, 0), **options), stream
     except TypeError:  # Before DLPack 1.0 there was no `max_version`.

@@ -33,7 +33,8 @@ __all__ = [
     "erf", "sigmoid", "floor", "ceil", "print", "shared", "sync", "role", "pipe", "copy_async",
     "copy_commit", "copy_wait", "tma_load", "tma_store", "tma_store_wait", "wgmma", "wgmma_wait",
     "mbarrier", "named_barrier", "thread_id", "shuffle_xor", "with_layout", "dtypes", "offsets",
-    "writes", "launch", "scratch", "group_by",
+    "writes", "launch", "scratch", "group_by", "f8e4m3fnuz", "f8e5m2fnuz", "priority",
+    "schedule_group", "schedule_barrier",
 ]  # fmt: skip
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -87,6 +88,14 @@ class f8e4m3(Tile):
 
 class f8e5m2(Tile):
     """An 8-bit float with f16's exponent."""
+
+
+class f8e4m3fnuz(Tile):
+    """AMD's 8-bit float without infinities or -0, up to 240."""
+
+
+class f8e5m2fnuz(Tile):
+    """AMD's 8-bit float without infinities or -0, up to 57344."""
 
 
 class In(View):
@@ -416,6 +425,21 @@ def pipe(stages: int, **buffers: View) -> Pipe:
 def copy_async(target: View, source: View, mask: Operand | None = None) -> None:
     """Starts a copy from a tensor to a buffer. Masked and clipped elements arrive as 0."""
     raise _outside("copy_async")
+
+
+def priority(level: int) -> None:
+    """On AMD, this wave goes before those of a lower level, from 0 to 3."""
+    raise _outside("priority")
+
+
+def schedule_group(kind: str, count: int) -> None:
+    """On AMD, asks for `count` instructions of this kind to come next."""
+    raise _outside("schedule_group")
+
+
+def schedule_barrier() -> None:
+    """On AMD, no instruction is moved across this."""
+    raise _outside("schedule_barrier")
 
 
 def copy_commit() -> None:

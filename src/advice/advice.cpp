@@ -14,7 +14,7 @@ std::vector<Finding> advise(const tile::Kernel& kernel, const thread::Program& p
   std::vector<Finding> all = advice::on_budgets(kernel, program, target);
   // An unrolled loop makes the same remark many times.
   std::set<std::tuple<int, int, std::string>> made;
-  for (Finding& remark : advice::on_traffic(kernel, program)) {
+  for (Finding& remark : advice::on_traffic(kernel, program, target)) {
     if (made.emplace(remark.span.line, remark.span.column, remark.message).second) {
       all.push_back(std::move(remark));
     }

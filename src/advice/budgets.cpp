@@ -15,8 +15,7 @@ using namespace tile;
 constexpr int register_bytes = 4;
 /// For addresses, counters and temporaries.
 constexpr int64_t spare_registers = 16;
-/// The driver keeps this much shared memory for each block.
-constexpr int64_t reserved_shared_bytes = 1024;
+
 /// Two for each of a processor's four schedulers.
 constexpr int64_t few_warps = 8;
 /// A saving of up to this share of the shared memory is worth suggesting.
@@ -104,7 +103,8 @@ Span largest_buffer(const Kernel& kernel) {
 
 void advise_on_occupancy(const Kernel& kernel, const Launch& launch, const Target& target,
                          const Pressure& pressure, std::vector<Finding>& advice) {
-  const int64_t footprint = launch.shared_bytes + reserved_shared_bytes;
+  if (launch.shared_bytes == 0) return;
+  const int64_t footprint = launch.shared_bytes + target.reserved_shared_bytes;
   const int64_t registers =
       std::min<int64_t>(pressure.registers + spare_registers, target.max_registers_per_thread);
   const int64_t by_shared = std::max<int64_t>(1, target.shared_bytes_per_processor / footprint);

@@ -24,12 +24,11 @@ struct Cost {
   int64_t fewest = 0;
 };
 
-/// The units of `size` bytes that the lanes from `first` up to `end` touch.
-std::set<int64_t> units(const WarpAccess& access, int size, int first = 0,
-                        int end = sim::warp_size) {
+/// The units of `size` bytes that these lanes touch.
+std::set<int64_t> units(const WarpAccess& access, int size, sim::LaneMask lanes = sim::all_lanes) {
   std::set<int64_t> touched;
-  for (int lane = first; lane < end; ++lane) {
-    if (!sim::has_lane(access.lanes, lane)) continue;
+  for (int lane = 0; lane < sim::warp_size; ++lane) {
+    if (!sim::has_lane(access.lanes & lanes, lane)) continue;
     for (int byte = 0; byte < access.bytes; byte += size) {
       touched.insert(floor_div(access.addresses[lane] + byte, size));
     }
@@ -37,13 +36,24 @@ std::set<int64_t> units(const WarpAccess& access, int size, int first = 0,
   return touched;
 }
 
-/// Lanes are served in groups that ask for 128 bytes at most; lanes that want one word share it.
-void add_passes(const WarpAccess& access, Cost& cost) {
-  const int group = std::min(sim::warp_size, banks * bank_bytes / access.bytes);
-  for (int first = 0; first < sim::warp_size; first += group) {
+/// Lanes are served in groups that ask for 128 bytes at most. They are neighbours, but for AMD's
+/// ds_read_b128, which pairs lanes 0-3 with 20-23, 4-7 with 16-19, and so on in each half of a
+/// wave.
+std::vector<sim::LaneMask> groups_of(const WarpAccess& access, const Target& target) {
+  if (target.vendor == Vendor::Amd && access.is_load && access.bytes == 16)
+    return {0x00F0000F, 0x000F00F0, 0xF0000F00, 0x0F00F000};
+  const int size = std::min(sim::warp_size, banks * bank_bytes / access.bytes);
+  std::vector<sim::LaneMask> groups;
+  for (int first = 0; first < sim::warp_size; first += size)
+    groups.push_back(sim::all_lanes >> (sim::warp_size - size) << first);
+  return groups;
+}
+
+/// Lanes that want one word share it.
+void add_passes(const WarpAccess& access, const Target& target, Cost& cost) {
+  for (const sim::LaneMask group : groups_of(access, target)) {
     std::array<int, banks> words{};
-    for (const int64_t word : units(access, bank_bytes, first, first + group))
-      ++words[floor_mod(word, banks)];
+    for (const int64_t word : units(access, bank_bytes, group)) ++words[floor_mod(word, banks)];
     const int passes = *std::max_element(words.begin(), words.end());
     cost.actual += passes;
     cost.fewest += std::min(passes, 1);
@@ -86,7 +96,8 @@ Finding uncoalesced(const Span& span, const TensorParameter& tensor, double fact
 
 }  // namespace
 
-std::vector<Finding> on_traffic(const tile::Kernel& kernel, const thread::Program& program) {
+std::vector<Finding> on_traffic(const tile::Kernel& kernel, const thread::Program& program,
+                                const Target& target) {
   std::map<std::tuple<tile::OpId, tile::Space, int>, Cost> costs;
   for (const WarpAccess& access : warp_accesses(kernel, program)) {
     if (access.space == tile::Space::Global) {
@@ -94,7 +105,8 @@ std::vector<Finding> on_traffic(const tile::Kernel& kernel, const thread::Progra
       continue;
     }
     const int buffer = buffer_at(program, access.addresses[sim::first_lane(access.lanes)]);
-    if (buffer != tile::absent) add_passes(access, costs[{access.origin, access.space, buffer}]);
+    if (buffer != tile::absent)
+      add_passes(access, target, costs[{access.origin, access.space, buffer}]);
   }
   std::vector<Finding> advice;
   for (const auto& [key, cost] : costs) {

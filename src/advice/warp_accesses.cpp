@@ -66,7 +66,8 @@ class Walker {
   }
 
   void operator()(const thread::Special& x) {
-    set(x.result, x.kind == thread::Special::Kind::WarpIndex ? warp_.index : 0);
+    set(x.result,
+        x.kind == thread::Special::Kind::WarpIndex ? warp_.thread(0) / program_.lanes : 0);
     if (x.kind == thread::Special::Kind::Elected) warp_.registers[x.result][0] = 1;
     if (x.kind != thread::Special::Kind::ThreadIndex) return;
     for (int lane = 0; lane < sim::warp_size; ++lane)
@@ -133,7 +134,7 @@ class Walker {
   }
 
   void operator()(const thread::Load& x) {
-    note(x.address, bytes_of(x.results), where(x.predicate));
+    note(x.address, bytes_of(x.results), where(x.predicate), true);
     for (const Reg result : x.results) known_[result] = false;
   }
   void operator()(const thread::Store& x) {
@@ -144,7 +145,7 @@ class Walker {
   }
   void operator()(const thread::CopyAsync& x) {
     note(x.source, x.bytes, where(x.predicate));
-    note(x.target, x.bytes, warp_.active);
+    if (!x.direct) note(x.target, x.bytes, warp_.active);
   }
   void operator()(const thread::LoadMatrix& x) { note_matrices(x.address, x.results); }
   void operator()(const thread::StoreMatrix& x) { note_matrices(x.address, x.sources); }
@@ -164,10 +165,10 @@ class Walker {
     return static_cast<int>(regs.size()) * size_in_bytes(program_.registers[regs.at(0)].dtype);
   }
 
-  void note(const thread::Address& address, int bytes, LaneMask lanes) {
+  void note(const thread::Address& address, int bytes, LaneMask lanes, bool is_load = false) {
     if (lanes == 0 || origin_ == absent || (address.base != absent && !known_[address.base]))
       return;
-    WarpAccess access{origin_, address.space, address.tensor, bytes, lanes};
+    WarpAccess access{origin_, address.space, address.tensor, bytes, lanes, {}, is_load};
     if (address.base != absent) access.addresses = warp_.registers[address.base];
     for (int64_t& each : access.addresses) each += address.offset;
     accesses_.push_back(access);
@@ -196,7 +197,7 @@ std::vector<WarpAccess> warp_accesses(const tile::Kernel& kernel, const thread::
   std::vector<WarpAccess> accesses;
   try {
     for (const tile::OpId role : roles) {
-      const int warp = tile::team_of(kernel, role).first_thread / sim::warp_size;
+      const int warp = tile::team_of(kernel, role, program.lanes).first_thread / sim::warp_size;
       Walker(kernel, program, warp, accesses).walk(program.body);
     }
   } catch (const ExprOverflow&) {

@@ -15,6 +15,7 @@ struct WarpAccess {
   int bytes = 0;  ///< For each lane.
   sim::LaneMask lanes = 0;
   sim::Lanes addresses{};
+  bool is_load = false;
 };
 
 /// An access whose address depends on loaded data is left out.

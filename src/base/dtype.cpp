@@ -20,7 +20,7 @@ struct Traits {
   bool has_infinity = true;
 };
 
-constexpr std::array<Traits, 10> table = {{
+constexpr std::array<Traits, 12> table = {{
     {"bool", 1},
     {"u8", 1},
     {"i32", 4},
@@ -30,6 +30,8 @@ constexpr std::array<Traits, 10> table = {{
     {"f32", 4, 23, 127, 0x7F7FFFFF},
     {"f8e4m3", 1, 3, 7, 0x7E, false},
     {"f8e5m2", 1, 2, 15, 0x7B},
+    {"f8e4m3fnuz", 1, 3, 8, 0x7F, false},
+    {"f8e5m2fnuz", 1, 2, 16, 0x7F, false},
     {"int", 8},
 }};
 
@@ -40,6 +42,8 @@ const Traits& traits(DType dtype) { return table[static_cast<size_t>(dtype)]; }
 std::string_view name(DType dtype) { return traits(dtype).name; }
 int size_in_bytes(DType dtype) { return traits(dtype).bytes; }
 bool is_float(DType dtype) { return traits(dtype).mantissa_bits > 0; }
+bool is_fp8(DType dtype) { return is_float(dtype) && size_in_bytes(dtype) == 1; }
+bool is_fnuz(DType dtype) { return dtype == DType::F8E4M3Fnuz || dtype == DType::F8E5M2Fnuz; }
 bool is_integer(DType dtype) { return !is_float(dtype) && dtype != DType::Bool; }
 
 std::optional<DType> dtype_named(std::string_view name) {
@@ -59,6 +63,7 @@ float decode_float(DType dtype, uint32_t bits) {
   const int exponent = static_cast<int>(magnitude >> format.mantissa_bits);
   const uint32_t one = 1U << format.mantissa_bits;
   float value = std::numeric_limits<float>::quiet_NaN();
+  if (is_fnuz(dtype) && bits == sign) return value;
   if (magnitude <= format.largest) {
     const uint32_t significand = magnitude % one + (exponent > 0 ? one : 0);
     const int power = std::max(exponent, 1) - format.bias - format.mantissa_bits;
@@ -75,7 +80,7 @@ uint32_t encode_float(DType dtype, float value) {
   const Traits& format = traits(dtype);
   expect(format.mantissa_bits > 0, "encode_float needs a float type");
   const uint32_t sign_bit = 1U << (8 * format.bytes - 1);
-  if (std::isnan(value)) return sign_bit - 1;
+  if (std::isnan(value)) return is_fnuz(dtype) ? sign_bit : sign_bit - 1;
   if (dtype == DType::BF16) return (wide + 0x7FFF + (wide >> 16 & 1)) >> 16;
 
   const uint32_t sign = std::signbit(value) ? sign_bit : 0;
@@ -86,6 +91,7 @@ uint32_t encode_float(DType dtype, float value) {
       std::nearbyint(std::ldexp(std::fabs(value), format.mantissa_bits - exponent)));
   // The significand's leading one, and any carry out of it, adds to the exponent field.
   const uint32_t magnitude = ((exponent + format.bias - 1) << format.mantissa_bits) + significand;
+  if (is_fnuz(dtype) && magnitude == 0) return 0;
   return sign | std::min(magnitude, limit);
 }
 

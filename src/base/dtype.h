@@ -17,6 +17,9 @@ enum class DType : uint8_t {
   F32,
   F8E4M3,
   F8E5M2,
+  // AMD's 8-bit floats: finite, with the one NaN where -0 would be, and a bias greater by 1.
+  F8E4M3Fnuz,
+  F8E5M2Fnuz,
   Index,  ///< A mathematical integer. It is the type of integer arithmetic, and never in memory.
 };
 
@@ -25,6 +28,8 @@ std::string_view name(DType dtype);
 std::optional<DType> dtype_named(std::string_view name);
 int size_in_bytes(DType dtype);
 bool is_float(DType dtype);
+bool is_fp8(DType dtype);
+bool is_fnuz(DType dtype);
 /// U8, I32, I64 and Index.
 bool is_integer(DType dtype);
 

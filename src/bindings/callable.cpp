@@ -91,7 +91,7 @@ std::optional<TensorParameter> reading_of(const front::Interface& interface, siz
     const std::optional<TensorParameter>& tensor = instance.tensors[parameter];
     if (!tensor) continue;
     if (tensor->dtype == DType::U8) return tensor;
-    const auto lacked = [](DType type) { return type == DType::BF16 || type >= DType::F8E4M3; };
+    const auto lacked = [](DType type) { return type == DType::BF16 || is_fp8(type); };
     if (lacked(tensor->dtype) && !lacked(reading.value().dtype)) reading = tensor;
   }
   return reading;

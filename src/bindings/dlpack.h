@@ -12,7 +12,14 @@ struct Version {
   uint32_t minor;
 };
 
-enum class DeviceType : int32_t { Cpu = 1, Cuda = 2, CudaHost = 3, CudaManaged = 13 };
+enum class DeviceType : int32_t {
+  Cpu = 1,
+  Cuda = 2,
+  CudaHost = 3,
+  Rocm = 10,
+  RocmHost = 11,
+  CudaManaged = 13
+};
 
 enum class TypeCode : uint8_t {
   Int = 0,
@@ -22,7 +29,9 @@ enum class TypeCode : uint8_t {
   Complex = 5,
   Bool = 6,
   Float8E4M3 = 10,  ///< The finite one, e4m3fn.
+  Float8E4M3Fnuz = 11,
   Float8E5M2 = 12,
+  Float8E5M2Fnuz = 13,
 };
 
 struct DataType {

@@ -21,15 +21,17 @@ struct TypeRow {
   TypeCode code;
   DType dtype;
 };
-constexpr std::array<TypeRow, 9> types = {{{TypeCode::BFloat, DType::BF16},
-                                           {TypeCode::Float, DType::F32},
-                                           {TypeCode::Float, DType::F16},
-                                           {TypeCode::Int, DType::I32},
-                                           {TypeCode::Int, DType::I64},
-                                           {TypeCode::UInt, DType::U8},
-                                           {TypeCode::Bool, DType::Bool},
-                                           {TypeCode::Float8E4M3, DType::F8E4M3},
-                                           {TypeCode::Float8E5M2, DType::F8E5M2}}};
+constexpr std::array<TypeRow, 11> types = {{{TypeCode::BFloat, DType::BF16},
+                                            {TypeCode::Float, DType::F32},
+                                            {TypeCode::Float, DType::F16},
+                                            {TypeCode::Int, DType::I32},
+                                            {TypeCode::Int, DType::I64},
+                                            {TypeCode::UInt, DType::U8},
+                                            {TypeCode::Bool, DType::Bool},
+                                            {TypeCode::Float8E4M3, DType::F8E4M3},
+                                            {TypeCode::Float8E5M2, DType::F8E5M2},
+                                            {TypeCode::Float8E4M3Fnuz, DType::F8E4M3Fnuz},
+                                            {TypeCode::Float8E5M2Fnuz, DType::F8E5M2Fnuz}}};
 
 std::string foreign_name(dlpack::DataType type) {
   const std::string lanes = type.lanes == 1 ? "" : text("x{}", type.lanes);
@@ -51,11 +53,13 @@ DType dtype_of(dlpack::DataType type, const TensorParameter& parameter) {
 
 runtime::Device device_of(const dlpack::Tensor& tensor, const TensorParameter& parameter) {
   using enum dlpack::DeviceType;
-  if (tensor.device_type == Cpu || tensor.device_type == CudaHost) return {};
+  if (tensor.device_type == Cpu || tensor.device_type == CudaHost || tensor.device_type == RocmHost)
+    return {};
+  if (tensor.device_type == Rocm) return {runtime::Device::Kind::Hip, tensor.device_index};
   if (tensor.device_type == Cuda || tensor.device_type == CudaManaged) {
     return {runtime::Device::Kind::Cuda, tensor.device_index};
   }
-  refuse(text("`{}` must be on the CPU or a CUDA device, but has DLPack device type {}",
+  refuse(text("`{}` must be on the CPU, or a CUDA or ROCm device, but has DLPack device type {}",
               parameter.name, static_cast<int>(tensor.device_type)),
          {}, parameter.span);
 }
@@ -148,7 +152,9 @@ TensorView TensorReader::read(nb::handle object, const TensorParameter& paramete
     const TensorView view = view_of(tensor, parameter);
     if (view.device.is_gpu() && !stream_) {
       void*& stream = stream_.emplace();
-      if (table->current_stream(dlpack::DeviceType::Cuda, view.device.index, &stream) != 0) {
+      const bool is_amd = view.device.kind == runtime::Device::Kind::Hip;
+      const auto type = is_amd ? dlpack::DeviceType::Rocm : dlpack::DeviceType::Cuda;
+      if (table->current_stream(type, view.device.index, &stream) != 0) {
         throw nb::python_error();
       }
     }

@@ -13,6 +13,30 @@
 namespace pavo::cli {
 namespace {
 
+/// What --emit calls the stages after the thread IR.
+struct Stages {
+  std::string source;
+  std::string assembly;
+  std::string binary;
+};
+
+Stages stages_of(const Target& target) {
+  return target.vendor == Vendor::Amd ? Stages{"hip", "asm", "hsaco"}
+                                      : Stages{"cuda", "ptx", "cubin"};
+}
+
+void check_stage(const Options& options, const Target& target) {
+  const auto [source, assembly, binary] = stages_of(target);
+  const std::string& stage = options.emit;
+  if (stage == binary && options.output.empty())
+    runtime::refuse(text("a {} is not text", binary), "name a file for it with -o");
+  if (stage.empty() || stage == "tile" || stage == "thread" || stage == source ||
+      stage == assembly || stage == binary)
+    return;
+  runtime::refuse(text("{} has no stage `{}`", target.name, stage),
+                  text("use --emit {}, {} or {}, or another --target", source, assembly, binary));
+}
+
 std::string emit(pipeline::Compilation& compilation, const Options& options) {
   const Variant variant = options.variant == "general" ? Variant::General : Variant::Aligned;
   // The IRs come before the proof, and are how one looks into a kernel that fails it.
@@ -22,31 +46,30 @@ std::string emit(pipeline::Compilation& compilation, const Options& options) {
   const std::string& name = compilation.kernel().name;
   const pipeline::Admission& admission = compilation.admit();
   if (admission.verdict == Verdict::Undecided) warn(undecided_warning(name, admission));
-  if (options.emit == "cuda") return compilation.cuda(variant, options.line_info);
+  const Stages stages = stages_of(compilation.target());
+  if (options.emit.empty() || options.emit == stages.source)
+    return compilation.device_source(variant, options.line_info);
 
-  const runtime::DeviceCode code =
-      compilation.device_code(variant, options.line_info, runtime::Nvrtc::find());
+  const runtime::DeviceCode code = compilation.device_code(variant, options.line_info);
   for (const std::string& warning : code.warnings) warn(text("`{}`: {}", name, warning));
-  return options.emit == "ptx" ? code.ptx : code.cubin;
+  return options.emit == stages.assembly ? code.assembly : code.binary;
 }
 
 }  // namespace
 
 int compile(const Options& options) {
-  if (options.emit == "cubin" && options.output.empty()) {
-    runtime::refuse("a cubin is not text", "name a file for it with -o");
-  }
+  const Target& target = target_or_default(options);
+  check_stage(options, target);
   std::optional<runtime::PendingFile> file;
   if (!options.output.empty()) file.emplace(options.output);
 
   const front::Module module = front::Module::from_file(options.files.front());
   const std::string name = pipeline::select_kernel(module, options.kernel);
   protect_sources(module, options.output);
-  const Target& target = target_or_default(options);
   const auto source = std::make_shared<const pipeline::Source>(module, name, constants_of(options));
-  if (source->program && options.emit == "cubin") {
-    runtime::refuse(text("`{}` is a program, with a cubin for each launch", name),
-                    "use --emit ptx");
+  if (const Stages stages = stages_of(target); source->program && options.emit == stages.binary) {
+    runtime::refuse(text("`{}` is a program, with a {} for each launch", name, stages.binary),
+                    "use --emit " + stages.assembly);
   }
   const auto chosen = pipeline::falls_back_on(source->kernel, target) ? source->fallback : source;
   std::string output;

@@ -65,23 +65,36 @@ int doctor(const Options& options) {
     return text("{}, build {}", pipeline::version(), pipeline::build_identity().substr(0, 12));
   });
   report("cache", describe_cache);
-  int gpus = 0;
+  std::vector<runtime::Device> gpus;
+  const auto add_gpus = [&](runtime::Device::Kind kind, int count) {
+    for (int index = 0; index < count; ++index) gpus.push_back({kind, index});
+  };
   int newest_major = runtime::Nvrtc::newest_known_major;
   report("driver", [&] {
     const runtime::cuda::Driver& driver = runtime::cuda::Driver::get();
-    gpus = driver.device_count;
+    add_gpus(runtime::Device::Kind::Cuda, driver.device_count);
     newest_major = driver.version / 1000;
-    return text("CUDA {}.{}, {} GPU(s)", newest_major, driver.version % 1000 / 10, gpus);
+    return text("CUDA {}.{}, {} GPU(s)", newest_major, driver.version % 1000 / 10,
+                driver.device_count);
   });
   report("nvrtc", [&] {
     const runtime::Nvrtc nvrtc = runtime::Nvrtc::find(newest_major);
     return text("{} at {}", nvrtc.version(), nvrtc.path());
   });
+  report("hip", [&] {
+    const runtime::cuda::Driver& driver = runtime::cuda::Driver::get(Vendor::Amd);
+    add_gpus(runtime::Device::Kind::Hip, driver.device_count);
+    return text("HIP {}.{}, {} GPU(s)", driver.version / 1000, driver.version % 1000,
+                driver.device_count);
+  });
+  report("clang", [] {
+    const runtime::AmdTools tools = runtime::AmdTools::find();
+    return text("{} at {}", tools.version(), tools.path());
+  });
   bool healthy = report("simulator", [&] { return try_sample({}, options); });
-  for (int index = 0; index < gpus; ++index) {
-    const runtime::Device device{runtime::Device::Kind::Cuda, index};
+  for (const runtime::Device device : gpus) {
     healthy &= report(to_string(device), [&] {
-      return runtime::GpuProperties::of(index).name + ": " + try_sample(device, options);
+      return runtime::GpuProperties::of(device).name + ": " + try_sample(device, options);
     });
   }
   return healthy ? 0 : 1;

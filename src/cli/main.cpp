@@ -86,7 +86,7 @@ class Parser {
     command.add_option("--kernel", options_.kernel, "Which of the file's kernels");
     add_assignments(command, "-D", options_.defines, "The value of a pv.Const or a generic")
         ->delimiter(',');
-    command.add_option("--target", options_.target, "sm_90a or sm_80");
+    command.add_option("--target", options_.target, "sm_90a, sm_80 or gfx942");
   }
 
   void add_shape(CLI::App& command) {
@@ -99,7 +99,8 @@ class Parser {
     add_assignments(command, "--input", options_.inputs, "Read a tensor from a .npy file");
     add_assignments(command, "--scalar", options_.scalars, "The value of a scalar parameter");
     command.add_option("--seed", options_.seed, "Of the random inputs; 0 by default");
-    command.add_option("--device", options_.device, "cpu, cuda or cuda:N; a GPU if there is one");
+    command.add_option("--device", options_.device,
+                       "cpu, cuda[:N] or hip[:N]; a GPU if there is one");
   }
 
   void add_check() {
@@ -113,8 +114,8 @@ class Parser {
   void add_compile() {
     CLI::App& command = add_command("compile", "Print one stage of a kernel's code", compile);
     add_kernel_flags(command);
-    command.add_option("--emit", options_.emit, "The stage; cuda by default")
-        ->check(CLI::IsMember({"tile", "thread", "cuda", "ptx", "cubin"}));
+    command.add_option("--emit", options_.emit, "The stage; cuda or hip by default")
+        ->check(CLI::IsMember({"tile", "thread", "cuda", "ptx", "cubin", "hip", "asm", "hsaco"}));
     command.add_option("--variant", options_.variant, "aligned by default")
         ->check(CLI::IsMember({"aligned", "general"}));
     command.add_flag("--line-info", options_.line_info, "Point profilers at the kernel's source");

@@ -24,9 +24,10 @@ struct Options {
   std::string html;
   std::string topic;  ///< A kind of finding, a recipe or a page of the manual.
 
-  std::string emit = "cuda";
+  std::string emit;
   std::string variant = "aligned";
   bool line_info = false;
+  std::string regalloc = "llvm";
 
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;

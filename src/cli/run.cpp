@@ -80,7 +80,7 @@ int bench(const Options& options) {
   constexpr double warm_up_seconds = 0.3;
   constexpr double burst_seconds = 0.5;
   Options on_gpu = options;
-  if (options.device == "auto") on_gpu.device = "cuda";
+  if (options.device == "auto") on_gpu.device = "gpu";
   Setup setup(on_gpu);
   if (!setup.device.is_gpu()) {
     runtime::refuse("`pavo bench` needs a GPU", "the simulator's speed says nothing of a kernel's");
@@ -89,7 +89,7 @@ int bench(const Options& options) {
 
   pipeline::Workspace workspace(setup.kernel, setup.workload, setup.device, terminal());
   workspace.fill();
-  const runtime::Timer timer(runtime::Gpu::get(setup.device.index));
+  const runtime::Timer timer(runtime::Gpu::get(setup.device));
   const auto launch = [&] { workspace.launch(setup.kernel); };
   timer.burst(launch, warm_up_seconds);
   const std::vector<double> times = timer.burst(launch, burst_seconds);

@@ -74,7 +74,7 @@ Setup::Setup(const Options& options)
       shape(shape_of(options)),
       constants(constants_of(options)),
       kernel(source_of(module, options, shape, constants), chosen_target(options)),
-      device(runtime::device_named(options.device)),
+      device(runtime::device_named(options.device, chosen_target(options))),
       workload(dims_and_scalars(kernel.contract(), shape, options)) {
   for (const auto& [name, path] : split_assignments(options.inputs, "--input")) {
     const int index = tensor_named(kernel.contract(), name, "--input");
@@ -106,7 +106,7 @@ std::string Setup::launch_title() {
 
 std::string Setup::title() {
   return text("{} on {} ({}, {})", launch_title(), to_string(device),
-              device.is_gpu() ? runtime::Gpu::get(device.index).properties().name : "simulator",
+              device.is_gpu() ? runtime::Gpu::get(device).properties().name : "simulator",
               kernel.target(device).name);
 }
 

@@ -1,33 +1,13 @@
-// Instructions on registers.
+#include "emit/arithmetic.h"
+
 #include <bit>
 
 #include "base/text.h"
-#include "emit/spelling.h"
 
-namespace pavo::cuda {
+namespace pavo::emit {
 
-const char* const arithmetic_prelude = R"(#define DEVICE static __device__ __forceinline__
-#define BINARY(name, type, instruction) DEVICE type name(float a, float b) { \
-  type r; asm(instruction : "=" CONSTRAINT_##type(r) : "f"(a), "f"(b)); return r; }
-#define CONSTRAINT_float "f"
-#define CONSTRAINT_unsigned "r"
-BINARY(maximum, float, "max.NaN.f32 %0, %1, %2;")
-BINARY(minimum, float, "min.NaN.f32 %0, %1, %2;")
-BINARY(divide, float, "div.full.f32 %0, %1, %2;")
-BINARY(to_bf16, unsigned, "cvt.rn.bf16x2.f32 %0, %2, %1;")
-BINARY(to_f16, unsigned, "cvt.rn.f16x2.f32 %0, %2, %1;")
-BINARY(to_f8e4m3, unsigned, "{.reg .b16 h; cvt.rn.satfinite.e4m3x2.f32 h, %2, %1; cvt.u32.u16 %0, h;}")
-BINARY(to_f8e5m2, unsigned, "{.reg .b16 h; cvt.rn.satfinite.e5m2x2.f32 h, %2, %1; cvt.u32.u16 %0, h;}")
-DEVICE float power_of_2(float x) { asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
-DEVICE float from_bf16(unsigned x) { return __uint_as_float(x << 16); }
-DEVICE float from_f16(unsigned x) {
-  float r; asm("cvt.f32.f16 %0, %1;" : "=f"(r) : "h"((unsigned short)x)); return r; }
-DEVICE float from_f8e5m2(unsigned x) { return from_f16(x << 8); }
-DEVICE float from_f8e4m3(unsigned x) {
-  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(x) : "h"((unsigned short)x)); return from_f16(x); }
-DEVICE bool elect() {
-  unsigned r; asm volatile("{.reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p;}" : "=r"(r)); return r; }
-template <class T> DEVICE T nonzero(T x) { return x == 0 ? 1 : x; }
+const char* const integer_prelude =
+    R"(template <class T> DEVICE T nonzero(T x) { return x == 0 ? 1 : x; }
 template <class T> DEVICE T floor_div(T a, T b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
 template <class T> DEVICE T floor_mod(T a, T b) { T r = a % b; return r != 0 && (r < 0) != (b < 0) ? r + b : r; }
 )";
@@ -82,8 +62,13 @@ constexpr Pattern patterns[] = {
     {Function::Ceil, "ceilf({0})", nullptr},
 };
 
-const char* pattern_for(const Writer& writer, const thread::Map& map, size_t i) {
+const char* pattern_for(const Writer& writer, const thread::Map& map, size_t i, Vendor vendor) {
   const DType type = writer.dtype(map.operands.back()[i]);
+  // With & and |, LLVM moves AMD's lane masks into vector registers.
+  if (type == DType::Bool && vendor == Vendor::Amd) {
+    if (map.function == Function::And) return "{0} && {1}";
+    if (map.function == Function::Or) return "{0} || {1}";
+  }
   if (map.function == Function::FloorDiv || map.function == Function::Mod) {
     const bool quotient = map.function == Function::FloorDiv;
     const int64_t divisor = writer.literal(map.operands[1][i]).value_or(0);
@@ -103,26 +88,14 @@ const char* pattern_for(const Writer& writer, const thread::Map& map, size_t i) 
   throw InternalError(text("there is no {} on {}", name(map.function), name(type)));
 }
 
-std::string applied(Writer& writer, const thread::Map& map, size_t i) {
+std::string applied(Writer& writer, const thread::Map& map, size_t i, Vendor vendor) {
   Strings x(3);
   for (size_t k = 0; k < map.operands.size(); ++k) x[k] = writer.element(map.operands[k][i]);
   const Reg last = map.operands.back()[i];
   const bool wide = writer.dtype(last) == DType::I64;
   const int shift = std::countr_zero(static_cast<uint64_t>(writer.literal(last).value_or(1)));
-  return text(fmt::runtime(pattern_for(writer, map, i)), x[0], x[1], x[2],
+  return text(fmt::runtime(pattern_for(writer, map, i, vendor)), x[0], x[1], x[2],
               wide ? "long long" : "int", wide ? "unsigned long long" : "unsigned", shift);
-}
-
-/// For every conversion but those to a narrow float.
-std::string converted(const std::string& x, DType from, DType to) {
-  if (from == to) return x;
-  if (to == DType::Bool) return x + " != 0";
-  if (is_float(from) && from != DType::F32) return text("from_{}({})", name(from), x);
-  if (from == DType::F32) {
-    if (to == DType::U8) return text("min(__float2uint_rz({}), 255u)", x);
-    return text("__float2{}_rz({})", to == DType::I64 ? "ll" : "int", x);
-  }
-  return text("({}){}{}", type_name(to), x, to == DType::U8 ? " & 0xffu" : "");
 }
 
 /// Rounds two floats an instruction.
@@ -144,26 +117,23 @@ void write_rounding(Writer& writer, const thread::Map& map) {
   writer.set_words(map.results, words);
 }
 
-/// As a printf format that prints itself.
-std::string escaped(const std::string& piece) {
-  std::string result;
-  for (const char byte : piece) {
-    const bool plain = byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '?';
-    if (byte == '%') result += '%';
-    if (byte != 0)
-      result += plain ? std::string(1, byte)
-                      : text("\\{:03o}", static_cast<int>(static_cast<unsigned char>(byte)));
-  }
-  return result;
-}
-
 }  // namespace
 
-void write(Output& out, const thread::Map& map) {
-  Writer& writer = out.writer;
+std::string converted(const std::string& x, DType from, DType to) {
+  if (from == to) return x;
+  if (to == DType::Bool) return x + " != 0";
+  if (is_float(from) && from != DType::F32) return text("from_{}({})", name(from), x);
+  if (from == DType::F32) {
+    if (to == DType::U8) return text("min(__float2uint_rz({}), 255u)", x);
+    return text("__float2{}_rz({})", to == DType::I64 ? "ll" : "int", x);
+  }
+  return text("({}){}{}", type_name(to), x, to == DType::U8 ? " & 0xffu" : "");
+}
+
+void write_map(Writer& writer, const thread::Map& map, Vendor vendor) {
   const DType to = writer.dtype(map.results[0]);
   if (map.function != Function::Convert) {
-    writer.set_elements(map.results, [&](size_t i) { return applied(writer, map, i); });
+    writer.set_elements(map.results, [&](size_t i) { return applied(writer, map, i, vendor); });
   } else if (is_float(to) && to != DType::F32) {
     write_rounding(writer, map);
   } else {
@@ -173,45 +143,4 @@ void write(Output& out, const thread::Map& map) {
   }
 }
 
-void write(Output& out, const thread::Move& move) { out.writer.move(move.results, move.sources); }
-
-void write(Output& out, const thread::Special& special) {
-  out.writer.set_elements({&special.result, 1}, [&](size_t) -> std::string {
-    switch (special.kind) {
-      case thread::Special::Kind::ThreadIndex: return "threadIdx.x";
-      case thread::Special::Kind::WarpIndex: return "__shfl_sync(~0u, threadIdx.x / 32, 0)";
-      case thread::Special::Kind::ClusterRank: return "blockIdx.x % cluster_size";
-      // In a cluster the block's rank is in the address's upper bits, which descriptors lack.
-      case thread::Special::Kind::SharedBase: return "shared & 0x3ffff";
-      case thread::Special::Kind::Elected: return "elect()";
-    }
-    throw InternalError("unknown special register");
-  });
-}
-
-void write(Output& out, const thread::Shuffle& shuffle) {
-  out.writer.set_elements(shuffle.results, [&](size_t i) {
-    return text("__shfl_xor_sync(~0u, {}, {})", out.writer.element(shuffle.sources[i]),
-                shuffle.mask);
-  });
-}
-
-void write(Output& out, const thread::Print& print) {
-  std::string format;
-  std::string arguments;
-  for (size_t i = 0; i < print.values.size(); ++i) {
-    const DType type = out.writer.dtype(print.values[i]);
-    const std::string value = out.writer.element(print.values[i]);
-    format += escaped(print.pieces[i]);
-    if (type == DType::Bool) {
-      format += "%s";
-      arguments += text(", {} ? \"True\" : \"False\"", value);
-    } else {
-      format += is_float(type) ? "%g" : "%lld";
-      arguments += ", " + converted(value, type, is_float(type) ? DType::F32 : DType::I64);
-    }
-  }
-  out.writer.line(text("printf(\"{}{}\\n\"{});", format, escaped(print.pieces.back()), arguments));
-}
-
-}  // namespace pavo::cuda
+}  // namespace pavo::emit

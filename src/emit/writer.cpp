@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace pavo::cuda {
+namespace pavo::emit {
 namespace {
 
 std::string field(const std::string& word, size_t position, DType dtype) {
@@ -27,7 +27,10 @@ const char* type_name(DType dtype) {
   }
 }
 
-char constraint(DType dtype) { return dtype == DType::F32 ? 'f' : dtype == DType::I64 ? 'l' : 'r'; }
+const char* stored_type_name(DType dtype, size_t count) {
+  const size_t bytes = count * size_in_bytes(dtype);
+  return bytes == 1 ? "unsigned char" : bytes == 2 ? "unsigned short" : type_name(dtype);
+}
 
 size_t Writer::per_word(Reg reg) const {
   return is_packed(dtype(reg)) ? 4 / size_in_bytes(dtype(reg)) : 1;
@@ -181,23 +184,4 @@ std::string Writer::finish() const {
   return code + statements_;
 }
 
-std::string Assembly::output(char constraint, const std::string& variable, bool also_read) {
-  expect(inputs_.empty(), "outputs come before inputs");
-  outputs_.push_back(text("\"{}{}\"({})", also_read ? '+' : '=', constraint, variable));
-  return text("%{}", outputs_.size() - 1);
-}
-
-std::string Assembly::input(char constraint, const std::string& value) {
-  inputs_.push_back(text("\"{}\"({})", constraint, value));
-  return text("%{}", outputs_.size() + inputs_.size() - 1);
-}
-
-std::string Assembly::statement(const std::string& code) const {
-  return text("asm volatile(\"{}\" : {} : {} : \"memory\");", code, join(outputs_), join(inputs_));
-}
-
-std::string Assembly::register_statement(const std::string& code) const {
-  return text("asm volatile(\"{}\" : {} : {});", code, join(outputs_), join(inputs_));
-}
-
-}  // namespace pavo::cuda
+}  // namespace pavo::emit

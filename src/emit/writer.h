@@ -1,4 +1,4 @@
-// The text of a CUDA function's body, and the C++ variables that stand for registers.
+// The text of a device function's body, and the C++ variables that stand for registers.
 //
 // Variables are numbered in order of first use, so neither ghosts nor any name from the kernel's
 // source can change the text. Elements narrower than 32 bits share an `unsigned` with their
@@ -12,7 +12,7 @@
 
 #include "ir/thread.h"
 
-namespace pavo::cuda {
+namespace pavo::emit {
 
 using thread::Reg;
 using thread::Regs;
@@ -22,8 +22,8 @@ using RegSpan = std::span<const Reg>;
 bool is_packed(DType dtype);
 /// The C++ type of a variable. A packed element is its bits, in an `unsigned`.
 const char* type_name(DType dtype);
-/// The inline-assembly constraint for that type.
-char constraint(DType dtype);
+/// The same, or a narrower type if `count` elements fill less than a word in memory.
+const char* stored_type_name(DType dtype, size_t count);
 
 class Writer {
  public:
@@ -71,19 +71,4 @@ class Writer {
   int temporaries_ = 0;
 };
 
-/// One `asm` statement. Add the outputs before the inputs; each call returns its placeholder.
-class Assembly {
- public:
-  std::string output(char constraint, const std::string& variable, bool also_read = false);
-  std::string input(char constraint, const std::string& value);
-  /// Volatile, and ordered with other accesses to memory.
-  std::string statement(const std::string& code) const;
-  /// Volatile, and otherwise touching only its operands.
-  std::string register_statement(const std::string& code) const;
-
- private:
-  std::vector<std::string> outputs_;
-  std::vector<std::string> inputs_;
-};
-
-}  // namespace pavo::cuda
+}  // namespace pavo::emit

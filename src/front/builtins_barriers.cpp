@@ -1,4 +1,6 @@
-// Raw barriers and shuffles, whose protocols are the author's own.
+// Raw barriers and shuffles, whose protocols are the author's own, and hints to the schedulers.
+#include <algorithm>
+
 #include "front/builtins.h"
 #include "front/numbers.h"
 
@@ -7,7 +9,7 @@ namespace {
 
 using tile::BarrierArray;
 
-constexpr int warp_size = 32;
+using tile::warp_size;
 /// The width of an mbarrier's counts.
 constexpr int largest_count = (1 << 20) - 1;
 
@@ -71,7 +73,33 @@ Object shuffle_xor(const Call& call) {
   return Tile{builder.emit_value(tile::Shuffle{operand, mask}, form.dtype, {})};
 }
 
+Object priority(const Call& call) {
+  call.builder.emit(tile::Hint{tile::Hint::Kind::Priority, bounded(call, "level", 0, 3)});
+  return {};
+}
+
+Object schedule_group(const Call& call) {
+  const auto& names = tile::Hint::names;
+  const auto groups = std::span(names).subspan(static_cast<size_t>(tile::Hint::Kind::Mma));
+  const std::string kind = call.string("kind");
+  if (std::ranges::count(groups, kind) == 0) {
+    call.fail("kind", text("there is no kind of instruction `{}`", kind),
+              "the kinds are " + join(groups));
+  }
+  const auto found = std::ranges::find(names, kind) - names.begin();
+  call.builder.emit(tile::Hint{static_cast<tile::Hint::Kind>(found), call.constant("count", 1)});
+  return {};
+}
+
+Object schedule_barrier(const Call& call) {
+  call.builder.emit(tile::Hint{tile::Hint::Kind::Barrier});
+  return {};
+}
+
 constexpr Builtin table[] = {
+    {Owner::Pavo, "priority", "level", priority},
+    {Owner::Pavo, "schedule_group", "kind, count", schedule_group},
+    {Owner::Pavo, "schedule_barrier", "", schedule_barrier},
     {Owner::Pavo, "mbarrier", "n, arrivals=", mbarrier},
     {Owner::Mbarrier, "arrive", "bytes=", arrive},
     {Owner::Mbarrier, "wait", "parity", wait},

@@ -70,6 +70,7 @@ const char* collective_hint(const Kernel& kernel, const Op& op) {
   if (op.as<TmaLoad>() || op.as<TmaStore>() || op.as<TmaStoreWait>()) {
     return "one thread issues TMA without being asked to; call it from all, with common operands";
   }
+  if (op.as<Hint>()) return "a hint is for whole waves; move it out of the per-thread code";
   if (op.as<Skip>()) return "a block skips an item as a whole; put per-thread code under an `if`";
   if (op.as<PipeCall>() || op.as<Wgmma>() || op.as<WgmmaWait>() || op.as<CopyCommit>() ||
       op.as<CopyWait>()) {

@@ -45,8 +45,6 @@ ValueId constant(Builder& builder, const Object& object, DType dtype, const Shap
 
 }  // namespace
 
-bool is_fp8(DType dtype) { return dtype == DType::F8E4M3 || dtype == DType::F8E5M2; }
-
 std::optional<Form> form_of(const Builder& builder, const Object& object) {
   if (const auto* value = object.as<Tile>()) {
     return Form{builder.dtype(value->id), builder.shape(value->id)};

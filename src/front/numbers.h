@@ -27,7 +27,6 @@ DType promote(const Form& a, const Form& b);
 /// The form of a variable that holds either; empty if they differ in shape or in float type.
 std::optional<Form> merge_forms(const Form& a, const Form& b);
 Shape broadcast_shapes(const Builder& builder, const Shape& a, const Shape& b);
-bool is_fp8(DType dtype);
 
 /// Any number as a value of `dtype`. Integers wrap.
 ValueId value_as(Builder& builder, const Object& object, DType dtype);

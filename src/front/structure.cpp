@@ -23,7 +23,7 @@ bool has_effect(const Op& op) {
   return op.as<Store>() || op.as<Atomic>() || op.as<CopyAsync>() || op.as<CopyCommit>() ||
          op.as<CopyWait>() || op.as<TmaLoad>() || op.as<TmaStore>() || op.as<TmaStoreWait>() ||
          op.as<Wgmma>() || op.as<WgmmaWait>() || op.as<Sync>() || op.as<PipeCall>() ||
-         op.as<BarrierCall>();
+         op.as<BarrierCall>() || op.as<Hint>();
 }
 
 bool makes_tile(const Kernel& kernel, const Op& op) {

@@ -40,7 +40,8 @@ using Block = std::vector<Instruction>;
 struct Special {
   enum class Kind : uint8_t {
     ThreadIndex,
-    WarpIndex,  ///< ThreadIndex / 32, in a form that the assembler knows to be warp-uniform.
+    /// ThreadIndex / `Program::lanes`, in a form that the assembler knows to be uniform.
+    WarpIndex,
     ClusterRank,
     SharedBase,  ///< What descriptors add to an offset in shared memory. A multiple of 1024.
     /// A Bool that is true in one lane, in a form that the assembler knows to be so. The whole warp
@@ -65,7 +66,8 @@ struct Map {
   /// No operand is negative, so division needs no correction towards the floor.
   bool non_negative = false;
 };
-/// Each lane receives the sources of lane `lane ^ mask`. The whole warp takes part.
+/// Each lane receives the sources of lane `lane ^ mask`. The whole warp takes part, or for a mask
+/// of 32 the whole wave.
 struct Shuffle {
   Regs results;
   Regs sources;
@@ -86,6 +88,7 @@ struct Load {
   Regs results;
   Address address;
   Reg predicate = absent;
+  bool keeps_zeros = false;  ///< Those values are 0, as a range-checked load gives by itself.
 };
 struct Store {
   Regs sources;
@@ -121,6 +124,9 @@ struct CopyAsync {
   /// If present, there is no predicate: only this many bytes are read, and the rest arrive as
   /// zeros.
   Reg bytes_read = absent;
+  /// AMD's direct-to-LDS load, of 4 bytes. The target is the same in the whole wave, and lane l
+  /// writes 4 l bytes past it.
+  bool direct = false;
 };
 /// One box of `Launch::tensor_maps[map]`, whose bytes complete on the mbarrier at `barrier`.
 struct TmaLoad {
@@ -140,7 +146,7 @@ struct TmaStore {
 
 // Tensor cores. `target/matrix.h` says which element each register of each thread is.
 
-/// One warp's mma.sync.
+/// One warp's mma.sync, or one wave's MFMA.
 struct Mma {
   int instruction = 0;  ///< Index into `matrix_instructions()`.
   Regs results;
@@ -173,6 +179,9 @@ struct CommitGroup {
 struct WaitGroups {
   Queue queue = Queue::Copy;
   int pending = 0;
+  /// AMD counts instructions, not groups. At least this many direct loads are newer than those
+  /// waited for.
+  int newer_loads = 0;
 };
 struct Fence {
   enum class Kind : uint8_t {
@@ -225,6 +234,8 @@ struct SetRegisters {
   int count = 0;
   bool increase = false;
 };
+
+using tile::Hint;
 
 // Control.
 
@@ -312,11 +323,11 @@ struct Observe {
   Regs captures;
 };
 
-using Action =
-    std::variant<Special, Move, Map, Shuffle, Load, Store, Atomic, LoadMatrix, StoreMatrix,
-                 CopyAsync, TmaLoad, TmaStore, Mma, Wgmma, CommitGroup, WaitGroups, Fence, Pin,
-                 Barrier, MbarrierInit, MbarrierExpect, MbarrierArrive, MbarrierWait, SetRegisters,
-                 If, Loop, WorkLoop, Print, Ghost, ItemMark, Check, SlotMark, SlotUse, Observe>;
+using Action = std::variant<Special, Move, Map, Shuffle, Load, Store, Atomic, LoadMatrix,
+                            StoreMatrix, CopyAsync, TmaLoad, TmaStore, Mma, Wgmma, CommitGroup,
+                            WaitGroups, Fence, Pin, Barrier, MbarrierInit, MbarrierExpect,
+                            MbarrierArrive, MbarrierWait, SetRegisters, Hint, If, Loop, WorkLoop,
+                            Print, Ghost, ItemMark, Check, SlotMark, SlotUse, Observe>;
 
 struct Instruction {
   Action action;
@@ -360,6 +371,14 @@ struct Program {
   Launch launch;
   /// The register that holds each of `launch.arguments`; absent for tensors and tensor maps.
   Regs arguments;
+  /// The threads that execute as one: a warp, or 64 if every team is whole waves.
+  int lanes = tile::warp_size;
+  /// For each tensor that is reached through a range-checked buffer, the register with its length
+  /// in bytes, which is below 2^31. Empty if none is.
+  Regs tensor_bytes;
+  /// If the chip has no named barriers and roles need some: where 8 bytes for each lie in shared
+  /// memory.
+  std::optional<int64_t> software_barriers;
   std::vector<Register> registers;
   std::vector<Allocation> allocations;
   std::vector<TileLayout> layouts;

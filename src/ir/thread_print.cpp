@@ -69,8 +69,9 @@ class Printer {
     return text("store_matrix {} to {}{}", regs(x.sources), at(x.address), flip(x.transposed));
   }
   std::string operator()(const CopyAsync& x) {
-    return text("copy_async {} bytes {} to {}{}{}", x.bytes, at(x.source), at(x.target),
-                option("if", x.predicate), option("reading", x.bytes_read));
+    return text("{} {} bytes {} to {}{}{}", x.direct ? "load_direct" : "copy_async", x.bytes,
+                at(x.source), at(x.target), option("if", x.predicate),
+                option("reading", x.bytes_read));
   }
   std::string operator()(const TmaLoad& x) {
     return text("tma_load map{} {} to {} signalling {}{}{}", x.map, regs(x.coordinates),
@@ -94,7 +95,8 @@ class Printer {
     return text("commit_group {}", queue_name(x.queue));
   }
   std::string operator()(const WaitGroups& x) {
-    return text("wait_groups {} {}", queue_name(x.queue), x.pending);
+    return text("wait_groups {} {}{}", queue_name(x.queue), x.pending,
+                x.newer_loads > 0 ? text(" leaving {} loads", x.newer_loads) : "");
   }
   std::string operator()(const Fence& x) {
     return text("fence {}", pick(x.kind, std::array{"async_proxy", "wgmma_issue", "barrier_init"}));
@@ -120,6 +122,9 @@ class Printer {
   }
   std::string operator()(const MbarrierWait& x) {
     return "mbarrier_wait " + at(x.barrier) + option("parity", x.parity);
+  }
+  std::string operator()(const Hint& x) {
+    return text("hint {} {}", Hint::names[static_cast<size_t>(x.kind)], x.count);
   }
   std::string operator()(const SetRegisters& x) { return text("set_registers {}", x.count); }
   std::string operator()(const If& x) {

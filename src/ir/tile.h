@@ -14,6 +14,7 @@
 // F16, BF16 or F32.
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 #include <variant>
@@ -31,6 +32,8 @@ using Values = std::vector<ValueId>;
 using Shape = std::vector<int64_t>;
 /// An optional id that is not there.
 constexpr int absent = -1;
+/// The threads of a warp, on every target. A wave of 64 lanes is two warps.
+constexpr int warp_size = 32;
 
 struct Value {
   DType dtype = DType::Index;
@@ -251,6 +254,27 @@ struct BarrierCall {
   int64_t bytes = 0;        ///< What an arrival on an mbarrier also tells it to expect from TMA.
 };
 
+/// Advice to AMD's schedulers, in the compiler and in the chip. It changes no result.
+struct Hint {
+  enum class Kind : uint8_t {
+    Priority,  ///< `count` is the level.
+    Barrier,   ///< No instruction is moved across.
+    // The next `count` instructions should be of one kind.
+    Mma,
+    Arithmetic,
+    GlobalLoad,
+    GlobalStore,
+    SharedLoad,
+    SharedStore,
+  };
+  static constexpr std::array<std::string_view, 8> names = {
+      "priority",    "barrier",      "mma",         "arithmetic",
+      "global_load", "global_store", "shared_load", "shared_store"};
+
+  Kind kind = Kind::Barrier;
+  int count = 0;
+};
+
 // Control. Regions are in `Op::regions`.
 
 /// One region. Its arguments are the loop variable, then the carried values, which start as
@@ -329,7 +353,7 @@ using Action =
     std::variant<Constant, Dimension, ScalarArgument, Arange, ThreadId, Map, Rearrange, Reduce,
                  Scan, Mma, Load, Store, Atomic, CopyAsync, CopyCommit, CopyWait, TmaLoad, TmaStore,
                  TmaStoreWait, Wgmma, WgmmaWait, Sync, PipeCall, For, If, Grid, Role, Require,
-                 AssertTags, Print, BarrierCall, Shuffle, Search, Skip>;
+                 AssertTags, Print, BarrierCall, Shuffle, Search, Skip, Hint>;
 
 struct Op {
   Action action;

@@ -155,6 +155,9 @@ struct Speller {
   std::string operator()(const CopyAsync& x) const {
     return text("copy_async {} to {}", place(x.source), place(x.target));
   }
+  std::string operator()(const Hint& x) const {
+    return text("hint {} {}", Hint::names[static_cast<size_t>(x.kind)], x.count);
+  }
   std::string operator()(const CopyCommit&) const { return "copy_commit"; }
   std::string operator()(const CopyWait& x) const { return text("copy_wait {}", x.pending); }
   std::string operator()(const TmaLoad& x) const {

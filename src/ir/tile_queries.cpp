@@ -168,16 +168,17 @@ std::vector<OpId> roles(const Kernel& kernel) {
   return found;
 }
 
-Team team_of(const Kernel& kernel, OpId role) {
-  constexpr int warp_size = 32;
-  if (role == absent) return {.threads = kernel.warps * warp_size};
+Team team_of(const Kernel& kernel, OpId role, int lanes) {
+  const auto padded = [&](int warps) { return (warps * warp_size + lanes - 1) / lanes * lanes; };
+  if (role == absent && lanes == warp_size) return {.threads = kernel.warps * warp_size};
   int first = 0;
   for (const OpId id : roles(kernel)) {
     const Role& spec = *kernel.op(id).as<Role>();
-    if (id == role) return {first, spec.warps * warp_size, spec.copies, spec.alternate};
-    first += spec.warps * spec.copies * warp_size;
+    if (id == role) return {first, padded(spec.warps), spec.copies, spec.alternate};
+    first += padded(spec.warps) * spec.copies;
   }
-  throw InternalError("team_of needs a role");
+  expect(role == absent, "team_of needs a role");
+  return {.threads = std::max(first, padded(kernel.warps))};
 }
 
 int multicast_axis(const Kernel& kernel, int pipe) {

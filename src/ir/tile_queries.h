@@ -53,7 +53,8 @@ struct Team {
   int copies = 1;
   bool alternate = false;
 };
-Team team_of(const Kernel& kernel, OpId role);
+/// Each copy is padded to a multiple of `lanes` threads.
+Team team_of(const Kernel& kernel, OpId role, int lanes = warp_size);
 
 /// The grid axis along which a TMA load multicasts into the pipe, or absent.
 int multicast_axis(const Kernel& kernel, int pipe);

@@ -91,6 +91,19 @@ void declare_tensor(Context& context, int index, const TensorUse& use, Exprs& gu
   }
 }
 
+/// A buffer's offsets have 32 bits, and the highest of them stands for a masked lane.
+void declare_buffer(Context& context, const TensorParameter& tensor, Exprs& guard) {
+  constexpr int64_t most_bytes = (int64_t{1} << 31) - 1;
+  const int rank = static_cast<int>(tensor.shape.size());
+  Expr elements = rank == 0 ? Expr(1) : tensor.shape.back();
+  for (int axis = 0; axis + 1 < rank; ++axis)
+    elements = elements + max(tensor.shape[axis] - 1, 0) * stride_variable(tensor, axis);
+  const Expr bytes = max(elements, 0) * size_in_bytes(tensor.dtype);
+  guard.push_back(bytes <= most_bytes);
+  context.program.tensor_bytes.push_back(
+      context.builder.compute(pass_integer(context, bytes, {0, most_bytes}), DType::I32));
+}
+
 }  // namespace
 
 void add_argument(Context& context, LaunchArgument argument, Reg reg) {
@@ -117,6 +130,9 @@ void declare_arguments(Context& context) {
                  context.scalar_arguments.emplace_back(context.builder.allocate(dtype)));
   }
   declare_dims(context, uses, guard);
+  if (context.target.has_buffers && context.variant == Variant::Aligned) {
+    for (const TensorParameter& tensor : contract.tensors) declare_buffer(context, tensor, guard);
+  }
   context.program.launch.guard = all_of(guard);
 }
 

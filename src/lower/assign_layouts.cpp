@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "ir/tile_queries.h"
 #include "lower/layout_choices.h"
+#include "lower/resources.h"
 
 namespace pavo::lowering {
 namespace {
@@ -26,7 +27,7 @@ using Derive = std::function<std::optional<Layout>(const Layout&)>;
 constexpr int64_t vector_bytes = 16;
 constexpr int64_t most_registers_a_tile = 1024;
 
-enum class Rank : uint8_t { Wgmma, Pinned, Mma, GlobalLoad, Factor, Access, Plain };
+enum class Rank : uint8_t { Wgmma, Pinned, Mma, OwnFactor, GlobalLoad, Factor, Access, Plain };
 
 struct Wish {
   Rank rank = Rank::Plain;
@@ -43,6 +44,13 @@ bool lanes_run_along(const Layout& layout, int axis) {
   });
 }
 
+/// Whether each row of a wave's share has a whole sector along this axis, as an MFMA's result has.
+bool fills_sectors(const Layout& layout, int axis) {
+  const std::vector<Digit>& digits = layout.axes[axis];
+  return digits.size() >= 2 && digits[0] == register_digit(4, 1) &&
+         digits[1] == thread_digit(4, 16);
+}
+
 class Inference {
  public:
   Inference(const tile::Kernel& kernel, const Target& target, Variant variant, const Forms& forms)
@@ -50,12 +58,13 @@ class Inference {
         target_(target),
         variant_(variant),
         forms_(forms),
+        lanes_(lanes_of(kernel, target)),
         layouts_(kernel.values.size() + kernel.ops.size()),
         edges_(layouts_.size()) {}
 
   void add(OpId id) {
     id_ = id;
-    threads_ = tile::team_of(kernel_, tile::role_of(kernel_, id)).threads;
+    threads_ = tile::team_of(kernel_, tile::role_of(kernel_, id), lanes_).threads;
     const tile::Op& op = kernel_.op(id);
     std::visit(
         Overloaded{
@@ -226,16 +235,22 @@ class Inference {
     const ValueId result = kernel_.op(id_).results[0];
     wish(rank, result, result_shape(), plan.result());
     serve(result, result_shape(), {accumulator}, false);
-    if (left != absent) wish(Rank::Factor, left, shape(left), plan.left());
+    // AMD has little shared memory. Rows that only one wave needs go straight to its registers.
+    const bool is_own = lanes_ > tile::warp_size && plan.units_n == 1;
+    if (left != absent)
+      wish(is_own ? Rank::OwnFactor : Rank::Factor, left, shape(left), plan.left());
     if (right != absent) wish(Rank::Factor, right, shape(right), plan.right());
   }
 
   Layout coalesced(const tile::Elements& elements, const Shape& whole) const {
     const auto axis = forms_.contiguous_axis(elements, static_cast<int>(whole.size()));
     if (!axis) return plain_layout(whole, threads_);
+    const auto* copy = kernel_.op(id_).as<tile::CopyAsync>();
+    if (copy != nullptr && target_.has_buffers && variant_ == Variant::Aligned)
+      return direct_layout(whole, threads_, *axis, kernel_.buffers[copy->target.memory.index]);
     // Where rows may start anywhere there are no vectors, so neighbours go to neighbouring lanes.
     if (variant_ == Variant::General && elements.memory.space == tile::Space::Global &&
-        kernel_.op(id_).as<tile::CopyAsync>() == nullptr) {
+        copy == nullptr) {
       return blocked_layout(whole, threads_, *axis, 1);
     }
     const int64_t vector = vector_bytes / size_in_bytes(tile::dtype_of(kernel_, elements.memory));
@@ -259,8 +274,9 @@ class Inference {
     // A scattered store to global memory costs more than a trip through shared memory.
     const auto axis = forms_.contiguous_axis(elements, static_cast<int>(whole.size()));
     const bool fussy = axis && whole.size() > 1 && elements.memory.space == tile::Space::Global;
-    link(data, node, [=](const Layout& layout) {
-      const bool scatters = fussy && whole[*axis] >= 16 && !lanes_run_along(layout, *axis);
+    link(data, node, [=, in_waves = lanes_ > tile::warp_size](const Layout& layout) {
+      const bool scatters = fussy && whole[*axis] >= 16 && !lanes_run_along(layout, *axis) &&
+                            !(in_waves && fills_sectors(layout, *axis));
       return scatters ? std::nullopt : std::optional(layout);
     });
   }
@@ -269,6 +285,7 @@ class Inference {
   const Target& target_;
   Variant variant_;
   const Forms& forms_;
+  int lanes_;
   std::vector<std::optional<Layout>> layouts_;
   std::vector<std::vector<std::pair<Node, Derive>>> edges_;
   std::vector<Wish> wishes_;

@@ -38,7 +38,7 @@ struct Crew {
   tile::Team team;
   bool first_thread_only = false;
   Expr thread;  ///< Within the copy.
-  Expr warp;    ///< Within the copy, and known to the assembler as warp-uniform.
+  Expr warp;    ///< Within the copy, and known to the assembler as uniform. In a wave, its first.
   Expr copy;
   Expr barrier;  ///< The number of the copy's named barrier.
   Expr scratch;  ///< The address of the copy's scratch memory.
@@ -68,7 +68,7 @@ struct Context {
         forms(kernel),
         needs(find_needs(kernel, forms)),
         layouts(assign_layouts(kernel, target, variant, forms, needs)),
-        memory(kernel),
+        memory(kernel, target),
         builder(program) {}
 
   const tile::Kernel& kernel;
@@ -99,6 +99,7 @@ struct Context {
   std::map<ValueId, Expr> scalars;
   std::map<ValueId, Slot> slots;
 
+  tile::Team team(OpId role) const { return tile::team_of(kernel, role, program.lanes); }
   const tile::Op& op() const { return kernel.op(builder.origin); }
   ValueId result() const { return op().results.at(0); }
   const tile::Shape& shape(ValueId value) const { return kernel.value(value).shape; }

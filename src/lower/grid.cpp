@@ -52,7 +52,10 @@ Work declare_work(Context& context) {
   for (Expr& extent : order.extents) extent = pass(extent);
   for (Expr* size : {&order.rows, &order.group, &order.band}) *size = pass(*size);
   if (moderate) {
-    launch.guard = launch.guard && launch.work <= moderate_size / launch.cluster;
+    const int64_t blocks = launch.persistent
+                               ? moderate_size
+                               : std::min(moderate_size, context.target.max_blocks(launch.threads));
+    launch.guard = launch.guard && launch.work <= blocks / launch.cluster;
   } else if (!launch.persistent) {
     work.first_cluster = context.builder.allocate(DType::I64);
     add_argument(context, {.kind = LaunchArgument::Kind::FirstCluster, .dtype = DType::I64},
@@ -182,7 +185,7 @@ void lower_role(Context& context, const Work& work, OpId role, const Expr& block
   Builder& builder = context.builder;
   const tile::Kernel& kernel = context.kernel;
   builder.origin = role;
-  const tile::Team team = tile::team_of(kernel, role);
+  const tile::Team team = context.team(role);
 
   const int wanted = registers_of(kernel, context.target, role);
   const int given = registers_at_launch(kernel, context.target);
@@ -212,9 +215,8 @@ void lower_roles(Context& context, const Work& work, std::span<const OpId> roles
     first();
     return;
   }
-  const int next_warp =
-      tile::team_of(context.kernel, roles[1]).first_thread / context.target.warp_size;
-  const int next_barrier = first_barrier + tile::team_of(context.kernel, roles[0]).copies;
+  const int next_warp = context.team(roles[1]).first_thread / context.target.warp_size;
+  const int next_barrier = first_barrier + context.team(roles[0]).copies;
   builder.emit(thread::If{
       builder.compute(block_warp < next_warp, DType::Bool), builder.block(first, true),
       builder.block([&] { lower_roles(context, work, roles.subspan(1), block_warp, next_barrier); },
@@ -227,21 +229,22 @@ void lower_body(Context& context) {
   Builder& builder = context.builder;
   const tile::Kernel& kernel = context.kernel;
   Launch& launch = context.program.launch;
-  launch.threads = kernel.warps * context.target.warp_size;
+  const int lanes = context.program.lanes;
+  launch.threads = context.team(absent).threads;
   launch.cluster = static_cast<int>(tile::element_count(context.grid().cluster));
   const Work work = declare_work(context);
 
   context.block_thread =
       builder.variable(builder.special(Special::ThreadIndex), {0, launch.threads - 1});
   const Expr block_warp =
-      builder.variable(builder.special(Special::WarpIndex), {0, kernel.warps - 1});
+      builder.variable(builder.special(Special::WarpIndex), {0, launch.threads / lanes - 1}) *
+      (lanes / context.target.warp_size);
   if (launch.cluster > 1) {
     context.cluster_rank =
         builder.variable(builder.special(Special::ClusterRank), {0, launch.cluster - 1});
   }
   context.shared_base = builder.multiple(builder.special(Special::SharedBase), {0, 1 << 18}, 16);
-  context.crew = {
-      .team = tile::team_of(kernel, absent), .thread = context.block_thread, .warp = block_warp};
+  context.crew = {.team = context.team(absent), .thread = context.block_thread, .warp = block_warp};
 
   // The barriers come first, since only what precedes every load can overlap the kernel ahead.
   builder.origin = kernel.grid;

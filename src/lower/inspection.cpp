@@ -81,6 +81,10 @@ void lower_action(Context& context, const tile::AssertTags& assertion) {
   builder.emit(std::move(observe));
 }
 
+void lower_action(Context& context, const tile::Hint& hint) {
+  if (context.target.vendor == Vendor::Amd) context.builder.emit(hint);
+}
+
 void lower_action(Context& context, const tile::Print& print) {
   Builder& builder = context.builder;
   thread::Print scalars{{print.label}};

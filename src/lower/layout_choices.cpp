@@ -7,6 +7,7 @@
 #include "base/finding.h"
 #include "base/text.h"
 #include "ir/tile_queries.h"
+#include "lower/resources.h"
 
 namespace pavo::lowering {
 namespace {
@@ -43,22 +44,44 @@ tile::Shape deal_threads(const tile::Shape& runs, const std::vector<int>& order,
   return dealt;
 }
 
-/// Whether the kernel does more with products than accumulate them. Rows are then best kept whole
-/// in a warp, where reductions and the next product's left factor need no shared memory.
-bool chains_products(const tile::Kernel& kernel) {
+/// For each value, whether it may have been computed from a product.
+std::vector<bool> follow_products(const tile::Kernel& kernel) {
   std::vector<bool> from_product(kernel.values.size(), false);
   for (const tile::Op& op : kernel.ops) {
-    const auto* mma = op.as<tile::Mma>();
-    const auto* reduce = op.as<tile::Reduce>();
-    if (mma != nullptr && from_product[mma->left]) return true;
-    if (reduce != nullptr && from_product[reduce->operand]) return true;
     const tile::Values operands = tile::operands(op);
-    const bool tainted = mma != nullptr || !op.regions.empty() ||
+    const bool tainted = op.as<tile::Mma>() != nullptr || !op.regions.empty() ||
                          std::any_of(operands.begin(), operands.end(),
                                      [&](tile::ValueId value) { return from_product[value]; });
     for (const tile::ValueId result : op.results) from_product[result] = tainted;
   }
-  return false;
+  return from_product;
+}
+
+/// Whether the kernel does more with products than accumulate them. Rows are then best kept whole
+/// in a warp, where reductions and the next product's left factor need no shared memory.
+bool chains_products(const tile::Kernel& kernel, const std::vector<bool>& from_product) {
+  return std::ranges::any_of(kernel.ops, [&](const tile::Op& op) {
+    const auto* mma = op.as<tile::Mma>();
+    const auto* reduce = op.as<tile::Reduce>();
+    return (mma != nullptr && from_product[mma->left]) ||
+           (reduce != nullptr && from_product[reduce->operand]);
+  });
+}
+
+/// Extends one instruction's layout of a factor along k.
+void repeat_along_k(const ProductPlan& plan, Layout& layout, int axis) {
+  std::vector<Digit>& digits = layout.axes[axis];
+  if (plan.k_together > 1)
+    digits.insert(digits.begin() + 1, register_digit(plan.k_together, layout.registers()));
+  append(digits, register_digit(plan.repeats_k / plan.k_together, layout.registers()));
+}
+
+/// Factors that AMD's instructions cannot read are widened, which is exact.
+std::optional<int> instruction_for(const Target& target, bool is_wgmma, DType factor) {
+  if (is_wgmma) return find_matrix_instruction(target, Family::Warpgroup, factor);
+  if (target.vendor == Vendor::Nvidia) return find_matrix_instruction(target, Family::Warp, factor);
+  const auto native = find_matrix_instruction(target, Family::Wave, factor);
+  return native ? native : find_matrix_instruction(target, Family::Wave, DType::F16);
 }
 
 void deal_warps(ProductPlan& plan, const tile::Shape& shape, int warps, bool whole_rows) {
@@ -139,6 +162,21 @@ Layout blocked_layout(const tile::Shape& shape, int threads, int fastest, int64_
   return layout;
 }
 
+Layout direct_layout(tile::Shape shape, int threads, int fastest, const tile::Buffer& buffer) {
+  const int element = size_in_bytes(buffer.dtype);
+  const int64_t columns = buffer.swizzle / element;
+  const int64_t panels =
+      columns > 0 && shape[fastest] % columns == 0 ? shape[fastest] / columns : 1;
+  shape[fastest] /= panels;
+  Layout layout = blocked_layout(shape, threads, fastest, std::max(1, 4 / element));
+  if (layout.span(fastest) != shape[fastest]) {
+    shape[fastest] *= panels;
+    return blocked_layout(shape, threads, fastest, std::max(1, 4 / element));
+  }
+  append(layout.axes[fastest], register_digit(panels, layout.registers()));
+  return layout;
+}
+
 Layout plain_layout(const tile::Shape& shape, int threads) {
   return blocked_layout(shape, threads, static_cast<int>(shape.size()) - 1, 1);
 }
@@ -163,7 +201,7 @@ Layout ProductPlan::left() const {
   const MatrixInstruction& row = matrix_instructions()[instruction];
   Layout layout = row.left;
   append(layout.axes[0], thread_digit(units_m, row.threads));
-  append(layout.axes[1], register_digit(repeats_k, layout.registers()));
+  repeat_along_k(*this, layout, 1);
   append(layout.axes[0], register_digit(repeats_m, layout.registers()));
   return layout;
 }
@@ -172,7 +210,7 @@ Layout ProductPlan::right() const {
   const MatrixInstruction& row = matrix_instructions()[instruction];
   Layout layout = row.right;
   append(layout.axes[1], thread_digit(units_n, row.threads * units_m));
-  append(layout.axes[0], register_digit(repeats_k, layout.registers()));
+  repeat_along_k(*this, layout, 0);
   append(layout.axes[1], register_digit(repeats_n, layout.registers()));
   return layout;
 }
@@ -193,8 +231,7 @@ ProductPlan plan_product(const tile::Kernel& kernel, tile::OpId product, const T
   const auto* wgmma = op.as<tile::Wgmma>();
   const DType factor =
       mma != nullptr ? kernel.value(mma->right).dtype : tile::dtype_of(kernel, wgmma->right.memory);
-  const auto found =
-      find_matrix_instruction(target, mma != nullptr ? Family::Warp : Family::Warpgroup, factor);
+  const auto found = instruction_for(target, mma == nullptr, factor);
   if (!found) {
     throw UserError(FindingKind::Type, op.span,
                     text("{} has no {} for {} factors", target.name,
@@ -202,12 +239,18 @@ ProductPlan plan_product(const tile::Kernel& kernel, tile::OpId product, const T
                     "convert both factors with `.to(pv.bf16)` or `.to(pv.f16)`");
   }
   const int64_t k = mma != nullptr ? kernel.value(mma->right).shape[0] : wgmma->right.shape[0];
-  ProductPlan plan{.instruction = *found,
-                   .repeats_k = ceil_div(k, matrix_instructions()[*found].k)};
+  const MatrixInstruction& instruction = matrix_instructions()[*found];
+  ProductPlan plan{
+      .instruction = *found, .repeats_k = ceil_div(k, instruction.k), .width = instruction.n};
   const tile::Shape& shape = kernel.value(op.results[0]).shape;
-  const tile::Team team = tile::team_of(kernel, tile::role_of(kernel, product));
+  const tile::Team team = tile::team_of(kernel, tile::role_of(kernel, product), target.wave_size);
   if (mma != nullptr) {
-    deal_warps(plan, shape, team.threads / target.warp_size, chains_products(kernel));
+    const std::vector<bool> from_product = follow_products(kernel);
+    deal_warps(plan, shape, team.threads / instruction.threads,
+               chains_products(kernel, from_product));
+    // A product's result is a left factor only in the instruction's own order.
+    if (instruction.family == Family::Wave && plan.repeats_k % 2 == 0 && !from_product[mma->left])
+      plan.k_together = 2;
   } else {
     deal_warpgroups(plan, op, shape, k, team);
   }

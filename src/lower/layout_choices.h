@@ -9,6 +9,8 @@ namespace pavo::lowering {
 /// Each thread holds runs of up to `vector` elements along `fastest`, and neighbouring lanes hold
 /// neighbouring runs.
 Layout blocked_layout(const tile::Shape& shape, int threads, int fastest, int64_t vector);
+/// For a direct-to-LDS load: 4 bytes a lane, in the order in which the buffer stores them.
+Layout direct_layout(tile::Shape shape, int threads, int fastest, const tile::Buffer& buffer);
 /// For a tile that no instruction has an opinion on.
 Layout plain_layout(const tile::Shape& shape, int threads);
 
@@ -24,6 +26,9 @@ struct ProductPlan {
   int64_t repeats_n = 1;
   int64_t repeats_k = 1;
   int64_t width = 8;  ///< The n of one instruction.
+  /// A lane's elements for this many instructions are neighbours along k, so that one vector loads
+  /// them. Both factors are in that same order, and a sum does not mind its order.
+  int64_t k_together = 1;
 
   /// The registers of one instruction are consecutive. Those of `left` and `right` repeat along k
   /// first, and those of `result` along n first.

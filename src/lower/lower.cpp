@@ -5,13 +5,14 @@
 #include "lower/arguments.h"
 #include "lower/grid.h"
 #include "lower/resources.h"
+#include "lower/wait_counts.h"
 
 namespace pavo {
 
 thread::Program lower(const tile::Kernel& kernel, const Target& target, Variant variant) {
   using namespace lowering;
   check_resources(kernel, target);
-  thread::Program program{.name = kernel.name};
+  thread::Program program{.name = kernel.name, .lanes = lanes_of(kernel, target)};
   Context context(kernel, target, variant, program);
   check_shared_memory(kernel, target, context.memory);
 
@@ -29,7 +30,9 @@ thread::Program lower(const tile::Kernel& kernel, const Target& target, Variant 
   }
   program.allocations = context.memory.allocations();
   program.launch.shared_bytes = context.memory.bytes();
+  program.software_barriers = context.memory.software_barriers();
   program.body = context.builder.finish();
+  if (target.has_buffers) count_newer_loads(program.body);
   return program;
 }
 

@@ -27,7 +27,7 @@ void check_swizzle(const tile::Buffer& buffer) {
 
 }  // namespace
 
-MemoryPlan::MemoryPlan(const tile::Kernel& kernel)
+MemoryPlan::MemoryPlan(const tile::Kernel& kernel, const Target& target)
     : kernel_(kernel), buffers_(kernel.buffers.size()) {
   // The most strictly aligned go first, which wastes least.
   for (const bool swizzled : {true, false}) {
@@ -64,7 +64,13 @@ MemoryPlan::MemoryPlan(const tile::Kernel& kernel)
     turns_[id] = {append({Kind::Barriers, name, 0, mbarrier_bytes * role.copies}, mbarrier_bytes),
                   append({Kind::State, name, 0, cursor_bytes * cursors}, cursor_bytes)};
   }
-  if (kernel.op(kernel.grid).as<tile::Grid>()->schedule == tile::Grid::Schedule::Dynamic) {
+  if (!target.has_barrier_hardware) {
+    // The work is then dealt in turn, which is one of the orders that a dynamic schedule allows.
+    if (tile::roles(kernel).empty()) return;
+    software_barriers_ =
+        append({Kind::State, "the roles' barriers", 0, mbarrier_bytes * target.named_barriers},
+               mbarrier_bytes);
+  } else if (kernel.op(kernel.grid).as<tile::Grid>()->schedule == tile::Grid::Schedule::Dynamic) {
     constexpr int64_t stages = thread::WorkLoop::Queue::stages;
     queue_ = {
         append({Kind::Barriers, "the work queue", 0, 2 * mbarrier_bytes * stages}, mbarrier_bytes),
@@ -104,6 +110,10 @@ Expr MemoryPlan::unswizzled(int index, const Expr& stage, const Exprs& indices) 
   return address;
 }
 
+Expr swizzle_line(const tile::Buffer& buffer, const Exprs& indices) {
+  return indices[indices.size() - 2] / (128 / buffer.swizzle) % (buffer.swizzle / 16);
+}
+
 // The same as `swizzled` in target/descriptor.h, but worked on the indices, where it simplifies.
 Expr MemoryPlan::address(int index, const Expr& stage, const Exprs& indices) const {
   const tile::Buffer& buffer = kernel_.buffers[index];
@@ -111,7 +121,7 @@ Expr MemoryPlan::address(int index, const Expr& stage, const Exprs& indices) con
   if (buffer.swizzle == 0) return plain;
   const int element = size_in_bytes(buffer.dtype);
   const Expr within_row = indices.back() % (buffer.swizzle / element) * element;
-  const Expr line = indices[indices.size() - 2] / (128 / buffer.swizzle) % (buffer.swizzle / 16);
+  const Expr line = swizzle_line(buffer, indices);
   return plain - within_row + bit_xor(within_row / 16, line) * 16 + within_row % 16;
 }
 

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "ir/thread.h"
+#include "target/target.h"
 
 namespace pavo::lowering {
 
 class MemoryPlan {
  public:
-  explicit MemoryPlan(const tile::Kernel& kernel);
+  MemoryPlan(const tile::Kernel& kernel, const Target& target);
 
   /// The address of an element before the swizzle, which is how TMA and wgmma want it.
   Expr unswizzled(int buffer, const Expr& stage, const Exprs& indices) const;
@@ -27,6 +28,8 @@ class MemoryPlan {
 
   /// Where the ring of a dynamic schedule lies, if the kernel has one.
   const std::optional<thread::WorkLoop::Queue>& queue() const { return queue_; }
+
+  std::optional<int64_t> software_barriers() const { return software_barriers_; }
 
   /// Adds an allocation at the end, and returns its offset.
   int64_t append(thread::Allocation allocation, int64_t alignment);
@@ -48,9 +51,13 @@ class MemoryPlan {
   };
   std::map<tile::OpId, Turns> turns_;
   std::optional<thread::WorkLoop::Queue> queue_;
+  std::optional<int64_t> software_barriers_;
   std::vector<thread::Allocation> allocations_;
   int64_t end_ = 0;
 };
+
+/// What the swizzle XORs the number of an element's 16-byte chunk with.
+Expr swizzle_line(const tile::Buffer& buffer, const Exprs& indices);
 
 inline int64_t round_up(int64_t value, int64_t unit) { return ceil_div(value, unit) * unit; }
 

@@ -55,5 +55,6 @@ void lower_action(Context& context, const tile::PipeCall& call);
 void lower_action(Context& context, const tile::Require& require);
 void lower_action(Context& context, const tile::AssertTags& assertion);
 void lower_action(Context& context, const tile::Print& print);
+void lower_action(Context& context, const tile::Hint& hint);
 
 }  // namespace pavo::lowering

@@ -74,7 +74,7 @@ int arrivals(const Context& context, int pipe, PipeAction action) {
   }
   int total = 0;
   for (const OpId role : roles) {
-    const tile::Team team = tile::team_of(kernel, role);
+    const tile::Team team = context.team(role);
     const int members =
         action == PipeAction::Commit ? team.threads : team.threads / context.target.warp_size;
     total += (runs_on_one_thread(kernel, role) ? 1 : members) * (team.alternate ? 1 : team.copies);

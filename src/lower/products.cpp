@@ -158,8 +158,12 @@ void lower_action(Context& context, const tile::Mma& mma) {
       fetch_all(context, {{mma.left, left_points},
                           {mma.right, right_points},
                           {mma.accumulator, points_of(context, plan.result())}});
-  const Regs left = zero_padding(context, fetched[0], left_points, context.shape(mma.left));
-  const Regs right = zero_padding(context, fetched[1], right_points, context.shape(mma.right));
+  const auto factor = [&](const Regs& regs, const Points& points, ValueId value) {
+    return builder.convert(zero_padding(context, regs, points, context.shape(value)),
+                           matrix_instructions()[plan.instruction].factor);
+  };
+  const Regs left = factor(fetched[0], left_points, mma.left);
+  const Regs right = factor(fetched[1], right_points, mma.right);
 
   const int64_t blocks = plan.repeats_m * plan.repeats_n;
   std::vector<Regs> sums;

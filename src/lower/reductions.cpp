@@ -1,4 +1,5 @@
 // Operations across threads: shuffles, reductions and scans.
+#include <bit>
 #include <limits>
 #include <numeric>
 
@@ -89,7 +90,8 @@ void lower_action(Context& context, const tile::Reduce& reduce) {
   std::vector<Digit> across_warps;
   for (Digit digit : tile.layout.axes[reduce.axis]) {
     if (digit.source != Digit::Source::Thread) continue;
-    for (; digit.stride < context.target.warp_size && digit.radix > 1;
+    for (; digit.stride < context.program.lanes && digit.radix % 2 == 0 &&
+           std::has_single_bit<uint64_t>(digit.stride);
          digit.stride *= 2, digit.radix /= 2) {
       const Regs others =
           builder.allocate(builder.dtype(partial[0]), static_cast<int64_t>(partial.size()));

@@ -15,8 +15,6 @@ constexpr int fewest_registers = 24;
   throw UserError(FindingKind::Resource, span, std::move(message), std::move(hint));
 }
 
-bool is_fp8(DType dtype) { return dtype == DType::F8E4M3 || dtype == DType::F8E5M2; }
-
 void check_instructions(const tile::Kernel& kernel, const Target& target) {
   const std::string hint = text("compile for {}", default_target().name);
   for (const tile::Op& op : kernel.ops) {
@@ -30,11 +28,32 @@ void check_instructions(const tile::Kernel& kernel, const Target& target) {
       fail(op.span, text("{} has no wgmma", target.name), hint + ", or use `pv.mma`");
     }
     const auto* map = op.as<tile::Map>();
-    if (map != nullptr && map->function != Function::Select && !target.has_fp8 &&
-        (is_fp8(kernel.value(op.results[0]).dtype) ||
-         is_fp8(kernel.value(map->operands[0]).dtype))) {
-      fail(op.span, text("{} cannot convert 8-bit floats", target.name), hint);
+    if (map == nullptr || map->function == Function::Select) continue;
+    for (const tile::ValueId value : {op.results[0], map->operands[0]}) {
+      const DType dtype = kernel.value(value).dtype;
+      if (is_fnuz(dtype) && !target.has_fnuz) {
+        fail(op.span, text("{} cannot convert {}", target.name, name(dtype)),
+             "it is AMD's encoding: compile for gfx942, or use f8e4m3 or f8e5m2");
+      }
+      if (is_fp8(dtype) && !target.has_fp8)
+        fail(op.span, text("{} cannot convert 8-bit floats", target.name), hint);
     }
+  }
+  if (!kernel.barriers.empty() && !target.has_barrier_hardware) {
+    fail(kernel.barriers[0].span, text("{} has no mbarriers or named barriers", target.name),
+         hint + ", or use `pv.pipe` and `pv.sync`");
+  }
+}
+
+void check_waves(const tile::Kernel& kernel, const Target& target) {
+  if (lanes_of(kernel, target) == target.wave_size) return;
+  for (const tile::Op& op : kernel.ops) {
+    if (op.as<tile::Mma>() == nullptr && op.as<tile::Role>() == nullptr) continue;
+    fail(op.span,
+         text("on {}, products and roles need whole waves of {} threads", target.name,
+              target.wave_size),
+         "use even numbers of warps: a kernel with `pv.thread_id` or `pv.with_layout` is not "
+         "padded");
   }
 }
 
@@ -78,9 +97,22 @@ void check_registers(const tile::Kernel& kernel, const Target& target) {
 
 }  // namespace
 
+int lanes_of(const tile::Kernel& kernel, const Target& target) {
+  const int padded = tile::team_of(kernel, tile::absent, target.wave_size).threads;
+  if (padded == kernel.warps * target.warp_size) return target.wave_size;
+  const bool names_threads =
+      std::ranges::any_of(kernel.ops,
+                          [](const tile::Op& op) { return op.as<tile::ThreadId>() != nullptr; }) ||
+      std::ranges::any_of(kernel.values,
+                          [](const tile::Value& value) { return !value.layout.axes.empty(); });
+  return names_threads ? target.warp_size : target.wave_size;
+}
+
 int registers_at_launch(const tile::Kernel& kernel, const Target& target) {
-  // Warps are allocated four at a time.
-  const auto threads = static_cast<int>(round_up(kernel.warps, 4)) * target.warp_size;
+  // Waves are allocated four at a time.
+  const auto threads =
+      static_cast<int>(round_up(tile::team_of(kernel, tile::absent, target.wave_size).threads,
+                                int64_t{4} * target.wave_size));
   return std::min(target.registers_per_processor / threads / register_unit * register_unit,
                   target.max_registers_per_thread);
 }
@@ -101,10 +133,11 @@ int registers_of(const tile::Kernel& kernel, const Target& target, tile::OpId ro
 }
 
 void check_resources(const tile::Kernel& kernel, const Target& target) {
-  if (kernel.warps > target.max_threads / target.warp_size) {
+  const int threads = tile::team_of(kernel, tile::absent, lanes_of(kernel, target)).threads;
+  if (threads > target.max_threads) {
     fail(kernel.span,
-         text("`{}` has {} warps, and a block on {} has at most {}", kernel.name, kernel.warps,
-              target.name, target.max_threads / target.warp_size),
+         text("`{}` has {} warps, and a block on {} has at most {}", kernel.name,
+              threads / target.warp_size, target.name, target.max_threads / target.warp_size),
          "use fewer warps");
   }
   const tile::Op& grid = kernel.op(kernel.grid);
@@ -116,6 +149,7 @@ void check_resources(const tile::Kernel& kernel, const Target& target) {
          "use a smaller `cluster`");
   }
   check_instructions(kernel, target);
+  check_waves(kernel, target);
   check_registers(kernel, target);
 }
 

@@ -10,6 +10,10 @@ namespace pavo::lowering {
 void check_resources(const tile::Kernel& kernel, const Target& target);
 void check_shared_memory(const tile::Kernel& kernel, const Target& target, const MemoryPlan& plan);
 
+/// `thread::Program::lanes`. Teams are padded to whole waves, unless the kernel can tell its
+/// threads apart; then the block's last wave may be half empty.
+int lanes_of(const tile::Kernel& kernel, const Target& target);
+
 /// What each thread has when the block starts.
 int registers_at_launch(const tile::Kernel& kernel, const Target& target);
 /// Whether roles trade registers. They need not if every thread can have the most there is.

@@ -153,13 +153,15 @@ Regs load(Context& context, const Transfer& transfer, const Regs& fill) {
     builder.emit(thread::Move{
         results, fill.empty() ? Regs(results.size(), builder.literal(transfer.dtype, 0)) : fill});
   }
-  for (const Piece& piece : cut(context, transfer, true)) {
+  const bool zeros = std::ranges::all_of(
+      fill, [&](Reg reg) { return context.program.registers[reg].literal == 0; });
+  for (const Piece& piece : cut(context, transfer, context.target.has_ldmatrix)) {
     const thread::Address address = builder.address(transfer.space, transfer.tensor, piece.address);
     if (piece.matrix) {
       builder.emit(thread::LoadMatrix{part(results, piece), address, piece.transposed});
     } else {
       builder.emit(thread::Load{part(results, piece), address,
-                                builder.predicate(transfer.masks[piece.first])});
+                                builder.predicate(transfer.masks[piece.first]), zeros});
     }
   }
   return results;

@@ -21,7 +21,7 @@ void initialise_turns(Context& context) {
   const tile::Kernel& kernel = context.kernel;
   Builder& builder = context.builder;
   for (const OpId role : tile::roles(kernel)) {
-    const tile::Team team = tile::team_of(kernel, role);
+    const tile::Team team = context.team(role);
     if (!team.alternate || kernel.pipes.empty()) continue;
     const int arrivals = runs_on_one_thread(kernel, role) ? 1 : team.threads;
     for (int copy = 0; copy < team.copies; ++copy) {

@@ -1,10 +1,13 @@
 #include "pipeline/compilation.h"
 
+#include <algorithm>
+
 #include "base/text.h"
-#include "emit/cuda.h"
+#include "emit/device_code.h"
 #include "lower/lower.h"
 #include "pipeline/earlier_launches.h"
 #include "pipeline/identity.h"
+#include "runtime/amd_tools.h"
 #include "runtime/digest.h"
 #include "runtime/record.h"
 #include "verify/verify.h"
@@ -148,23 +151,53 @@ bool Compilation::admit_shape(const NamedIntegers& shape) {
   return report.verdict() == Verdict::Proved;
 }
 
-std::string Compilation::cuda(Variant variant, bool line_info) {
+std::string Compilation::device_source(Variant variant, bool line_info) {
   admit();
-  return emit_cuda(kernel(), program(variant), target_, {.line_info = line_info});
+  const auto emit = target_.vendor == Vendor::Amd ? emit_hip : emit_cuda;
+  return emit(kernel(), program(variant), target_, {.line_info = line_info});
 }
 
-runtime::DeviceCode Compilation::device_code(Variant variant, bool line_info,
-                                             const runtime::Nvrtc& nvrtc) {
-  admit();
+runtime::DeviceCode Compilation::cached(
+    Variant variant, bool line_info, const std::string& compiler,
+    const std::function<runtime::DeviceCode(const std::string&)>& compile) {
   RecordWriter key = key_for("device code", *source_, target_);
-  key.integer(static_cast<int>(variant)).integer(line_info ? 1 : 0).string(nvrtc.identity());
+  key.integer(static_cast<int>(variant)).integer(line_info ? 1 : 0).string(compiler);
   if (const auto entry = cache_.load(key.bytes())) {
     RecordReader record(*entry);
     return {record.string(), record.string(), record.strings()};
   }
-  runtime::DeviceCode code = nvrtc.compile(cuda(variant, line_info), target_.name, line_info);
-  cache_.store(key.bytes(),
-               RecordWriter().string(code.ptx).string(code.cubin).strings(code.warnings).bytes());
+  runtime::DeviceCode code = compile(device_source(variant, line_info));
+  cache_.store(
+      key.bytes(),
+      RecordWriter().string(code.assembly).string(code.binary).strings(code.warnings).bytes());
+  return code;
+}
+
+runtime::DeviceCode Compilation::device_code(Variant variant, bool line_info, int newest_cuda) {
+  admit();
+  if (target_.vendor == Vendor::Nvidia) {
+    const runtime::Nvrtc nvrtc = runtime::Nvrtc::find(newest_cuda);
+    return cached(variant, line_info, nvrtc.identity(), [&](const std::string& source) {
+      return nvrtc.compile(source, target_.name, line_info);
+    });
+  }
+  const runtime::AmdTools tools = runtime::AmdTools::find();
+  return cached(variant, false, tools.version(), [&](const std::string& source) {
+    return assemble(tools, tools.assembly(source, target_.name));
+  });
+}
+
+runtime::DeviceCode Compilation::assemble(const runtime::AmdTools& tools,
+                                          std::string assembly) const {
+  runtime::DeviceCode code{.binary = tools.code_object(assembly, target_.name)};
+  if (const int bytes = runtime::amd_resources(assembly).scratch_bytes; bytes > 0) {
+    code.warnings.push_back(
+        text("registers spill: each thread uses {} bytes of scratch memory", bytes));
+  }
+  if (std::ranges::any_of(kernel().ops,
+                          [](const tile::Op& op) { return op.as<tile::Print>() != nullptr; }))
+    code.warnings.push_back(text("on {}, `pv.print` prints only in the simulator", target_.name));
+  code.assembly = std::move(assembly);
   return code;
 }
 

@@ -1,8 +1,9 @@
 // One kernel's way from source to device code. Each stage runs when it is first asked for, and the
-// slow ones, the proof and NVRTC, go through the disk cache.
+// slow ones, the proof and the device compiler, go through the disk cache.
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 
 #include "front/front.h"
 #include "ir/thread.h"
+#include "runtime/amd_tools.h"
 #include "runtime/cache.h"
 #include "runtime/nvrtc.h"
 #include "target/target.h"
@@ -70,11 +72,20 @@ class Compilation {
   bool admit_shape(const NamedIntegers& shape);
 
   // These admit the kernel first.
-  std::string cuda(Variant variant, bool line_info);
-  runtime::DeviceCode device_code(Variant variant, bool line_info, const runtime::Nvrtc& nvrtc);
+  /// CUDA or HIP.
+  std::string device_source(Variant variant, bool line_info);
+  /// `newest_cuda` is the major version of the NVIDIA driver that will load it.
+  runtime::DeviceCode device_code(Variant variant, bool line_info,
+                                  int newest_cuda = runtime::Nvrtc::newest_known_major);
+
+  /// From AMD's assembly for this kernel, however its registers were allocated.
+  runtime::DeviceCode assemble(const runtime::AmdTools& tools, std::string assembly) const;
 
  private:
   Report prove(const NamedIntegers& shape);
+  /// `compiler` identifies the tool that `compile` runs.
+  runtime::DeviceCode cached(Variant variant, bool line_info, const std::string& compiler,
+                             const std::function<runtime::DeviceCode(const std::string&)>& compile);
 
   std::shared_ptr<const Source> source_;
   const Target& target_;

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "emit/cuda.h"
+#include "emit/device_code.h"
 #include "pipeline/launches.h"
 #include "runtime/files.h"
 #include "runtime/gpu_function.h"
@@ -94,7 +94,7 @@ const Target& Kernel::target(runtime::Device device) {
 
 const Target& Kernel::target_of(runtime::Device device) const {
   if (!device.is_gpu()) return chosen_target_ != nullptr ? *chosen_target_ : default_target();
-  return runtime::target_for(runtime::Gpu::get(device.index).properties(), chosen_target_);
+  return runtime::target_for(runtime::Gpu::get(device).properties(), chosen_target_);
 }
 
 Kernel& Kernel::resident(runtime::Device device) {
@@ -111,7 +111,7 @@ Kernel::Backend& Kernel::backend(runtime::Device device) {
   for (const auto& existing : backends_) {
     if (existing->device == device) return *existing;
   }
-  runtime::Gpu* gpu = device.is_gpu() ? &runtime::Gpu::get(device.index) : nullptr;
+  runtime::Gpu* gpu = device.is_gpu() ? &runtime::Gpu::get(device) : nullptr;
   const Target& target = target_of(device);
   Compilation& compilation = compilations_.try_emplace(&target, source_, target).first->second;
   auto made = std::make_unique<Backend>(Backend{device, gpu, compilation, compilation.admit()});
@@ -236,7 +236,7 @@ void Kernel::check_contents(const Call& call) const {
   } else {
     // While a graph is captured nothing has run yet, so there are no contents to read.
     if (runtime::environment("PAVO_CHECK_INPUTS") != "1") return;
-    const runtime::Gpu& gpu = runtime::Gpu::get(call.device.index);
+    const runtime::Gpu& gpu = runtime::Gpu::get(call.device);
     if (gpu.is_capturing(call.stream)) return;
     views.resize(call.tensors.size());
     for (const int tensor : runtime::tensors_read(requirements, contract())) {
@@ -270,10 +270,10 @@ runtime::GpuFunction& Kernel::load(Backend& backend, Variant variant, Host& host
   std::optional<runtime::GpuFunction>& function = backend.functions[static_cast<size_t>(variant)];
   std::vector<std::string> warnings;
   if (const std::lock_guard lock(mutex_); !function) {
-    const runtime::Nvrtc nvrtc = runtime::Nvrtc::find(backend.gpu->driver().version / 1000);
-    runtime::DeviceCode code = backend.compilation.device_code(variant, true, nvrtc);
+    runtime::DeviceCode code =
+        backend.compilation.device_code(variant, true, backend.gpu->driver().version / 1000);
     function.emplace(*backend.gpu, backend.compilation.target(), backend.plan(variant), code,
-                     cuda_entry_name(definition().name));
+                     entry_name(definition().name));
     warnings = std::move(code.warnings);
   }
   for (const std::string& warning : warnings) {

@@ -58,7 +58,7 @@ Workspace::Workspace(Kernel& kernel, runtime::Workload& workload, runtime::Devic
                      Console console)
     : workload_(workload),
       console_(std::move(console)),
-      gpu_(device.is_gpu() ? &runtime::Gpu::get(device.index) : nullptr),
+      gpu_(device.is_gpu() ? &runtime::Gpu::get(device) : nullptr),
       call_(workload.solved_call(kernel.signature())) {
   call_.device = device;
   for (int i = 0; i < call_.tensors.size(); ++i) {

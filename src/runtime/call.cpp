@@ -33,7 +33,8 @@ int64_t load(const char* element) {
 }  // namespace
 
 std::string to_string(Device device) {
-  return device.is_gpu() ? text("cuda:{}", device.index) : "cpu";
+  if (!device.is_gpu()) return "cpu";
+  return text("{}:{}", device.kind == Device::Kind::Hip ? "hip" : "cuda", device.index);
 }
 
 int64_t padded_row_length(DType dtype, int64_t length) {

@@ -14,7 +14,7 @@
 namespace pavo::runtime {
 
 struct Device {
-  enum class Kind : uint8_t { Cpu, Cuda };
+  enum class Kind : uint8_t { Cpu, Cuda, Hip };
   Kind kind = Kind::Cpu;
   int index = 0;
 
@@ -22,7 +22,7 @@ struct Device {
   bool operator==(const Device&) const = default;
 };
 
-/// "cpu" or "cuda:0".
+/// "cpu", "cuda:0" or "hip:0".
 std::string to_string(Device device);
 
 constexpr int max_rank = 12;

@@ -72,18 +72,22 @@ Driver open_driver() {
 
 }  // namespace
 
-const Driver& Driver::get() {
+const Driver& Driver::get(Vendor vendor) {
+  if (vendor == Vendor::Amd) {
+    static const Driver hip = open_hip_driver();
+    return hip;
+  }
   static const Driver driver = open_driver();
   return driver;
 }
 
 void Driver::fail(Status status, std::string_view action) const {
-  const char* name = nullptr;
+  const char* code = nullptr;
   const char* description = nullptr;
-  if (error_name(status, &name) != 0 || error_string(status, &description) != 0) {
-    throw DeviceError(text("the NVIDIA driver could not {}: error {}", action, status));
+  if (error_name(status, &code) != 0 || error_string(status, &description) != 0) {
+    throw DeviceError(text("{} could not {}: error {}", name, action, status));
   }
-  throw DeviceError(text("the NVIDIA driver could not {}: {} ({})", action, description, name),
+  throw DeviceError(text("{} could not {}: {} ({})", name, action, description, code),
                     status == unsupported_ptx_version
                         ? "NVRTC is newer than the driver; set PAVO_NVRTC to an older one"
                         : "");

@@ -1,6 +1,7 @@
-// The part of the CUDA driver's interface that Pavo uses, opened at run time.
+// The part of the CUDA driver's interface that Pavo uses, opened at run time. AMD's runtime is
+// nearly the same, and `hip_driver.cpp` fits it to the same table.
 //
-// The tests' stand-in for the driver is compiled against NVIDIA's own cuda.h, which checks these
+// The tests' stand-ins for both are compiled against the vendors' own headers, which checks these
 // declarations.
 #pragma once
 
@@ -8,6 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+
+#include "target/target.h"
 
 namespace pavo::runtime::cuda {
 
@@ -56,8 +59,9 @@ enum class MapPromotion : int { Bytes128 = 2 };
 enum class MapFill : int { Zero = 0 };
 
 struct Driver {
-  /// Opens libcuda.so.1 and starts it. Throws a DeviceError if there is no driver or no GPU.
-  static const Driver& get();
+  /// Opens libcuda.so.1 or libamdhip64.so and starts it. Throws a DeviceError if there is no driver
+  /// or no GPU.
+  static const Driver& get(Vendor vendor = Vendor::Nvidia);
 
   /// Throws a DeviceError that says the driver could not do `action`.
   void check(Status status, std::string_view action) const {
@@ -65,7 +69,8 @@ struct Driver {
   }
   [[noreturn]] void fail(Status status, std::string_view action) const;
 
-  int version = 0;  ///< 13000 for CUDA 13.0.
+  std::string_view name = "the NVIDIA driver";
+  int version = 0;  ///< 13000 for CUDA 13.0, and 6002 for HIP 6.2.
   int device_count = 0;
 
   Status (*error_name)(Status, const char**);
@@ -106,5 +111,8 @@ struct Driver {
   Status (*record_event)(Handle event, Handle stream);
   Status (*elapsed)(float* milliseconds, Handle start, Handle end);
 };
+
+/// It has no clusters, tensor maps, function attributes or stream ids, which no AMD kernel needs.
+Driver open_hip_driver();
 
 }  // namespace pavo::runtime::cuda

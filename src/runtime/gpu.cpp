@@ -15,22 +15,39 @@ constexpr int cells_in_block = 1024;
 
 cuda::Pointer pointer(const char* address) { return reinterpret_cast<cuda::Pointer>(address); }
 
-int device_at(const cuda::Driver& driver, int index) {
-  if (index < 0 || index >= driver.device_count) {
-    throw DeviceError(
-        text("there is no device cuda:{}; the driver sees {} GPU(s)", index, driver.device_count));
+Vendor vendor_of(Device device) {
+  return device.kind == Device::Kind::Hip ? Vendor::Amd : Vendor::Nvidia;
+}
+
+int handle_of(const cuda::Driver& driver, Device device) {
+  if (device.index < 0 || device.index >= driver.device_count) {
+    throw DeviceError(text("there is no device {}; the driver sees {} GPU(s)", to_string(device),
+                           driver.device_count));
   }
-  int device = 0;
-  driver.check(driver.device(&device, index), "open the GPU");
-  return device;
+  int handle = 0;
+  driver.check(driver.device(&handle, device.index), "open the GPU");
+  return handle;
+}
+
+std::optional<Device> first_gpu(const Target* target) {
+  for (const Device device : {Device{Device::Kind::Cuda}, Device{Device::Kind::Hip}}) {
+    if (target != nullptr && target->vendor != vendor_of(device)) continue;
+    try {
+      cuda::Driver::get(vendor_of(device));
+      return device;
+    } catch (const DeviceError&) {
+      // This vendor has no driver or no GPU here.
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
-GpuProperties GpuProperties::of(int index) {
+GpuProperties GpuProperties::of(Device which_gpu) {
   using enum cuda::DeviceAttribute;
-  const cuda::Driver& driver = cuda::Driver::get();
-  const int device = device_at(driver, index);
+  const cuda::Driver& driver = cuda::Driver::get(vendor_of(which_gpu));
+  const int device = handle_of(driver, which_gpu);
   const auto attribute = [&](cuda::DeviceAttribute which) {
     int value = 0;
     driver.check(driver.device_attribute(&value, which, device), "describe the GPU");
@@ -39,6 +56,7 @@ GpuProperties GpuProperties::of(int index) {
   std::array<char, 256> name{};
   driver.check(driver.device_name(name.data(), name.size() - 1, device), "name the GPU");
   return {name.data(),
+          vendor_of(which_gpu),
           10 * attribute(Major) + attribute(Minor),
           attribute(Processors),
           attribute(CacheBytes),
@@ -47,27 +65,28 @@ GpuProperties GpuProperties::of(int index) {
           2 * (attribute(MemoryKilohertz) / 1e3) * attribute(MemoryBusBits) / 8};
 }
 
-Device device_named(const std::string& name) {
+Device device_named(const std::string& name, const Target* target) {
   if (name == "cpu") return {};
-  if (name == "auto") {
-    try {
-      cuda::Driver::get();
-    } catch (const DeviceError&) {
-      return {};
-    }
+  if (name == "auto") return first_gpu(target).value_or(Device{});
+  if (name == "gpu") {
+    const bool wants_amd = target != nullptr && target->vendor == Vendor::Amd;
+    return first_gpu(target).value_or(Device{wants_amd ? Device::Kind::Hip : Device::Kind::Cuda});
   }
-  Device device{Device::Kind::Cuda};
-  constexpr std::string_view prefix = "cuda:";
-  if (name.starts_with(prefix)) {
+  const size_t colon = name.find(':');
+  const std::string kind = name.substr(0, colon);
+  if (kind == "cuda" || kind == "hip") {
+    Device device{kind == "hip" ? Device::Kind::Hip : Device::Kind::Cuda};
+    if (colon == std::string::npos) return device;
     const char* end = name.data() + name.size();
-    const auto [stop, error] = std::from_chars(&name[prefix.size()], end, device.index);
+    const auto [stop, error] = std::from_chars(&name[colon + 1], end, device.index);
     if (error == std::errc() && stop == end) return device;
   }
-  if (name == "auto" || name == "cuda") return device;
-  refuse(text("there is no device `{}`", name), "--device takes auto, cpu, cuda or cuda:N");
+  refuse(text("there is no device `{}`", name),
+         "--device takes auto, cpu, cuda, cuda:N, hip or hip:N");
 }
 
 bool runs_on(const Target& target, const GpuProperties& gpu) {
+  if (target.vendor != gpu.vendor) return false;
   return gpu.compute_capability == target.compute_capability ||
          (target.runs_on_later_chips && gpu.compute_capability > target.compute_capability);
 }
@@ -89,17 +108,18 @@ const Target& target_for(const GpuProperties& gpu, const Target* chosen) {
                     "the targets are " + join(targets(), ", ", [](auto& t) { return t.name; }));
 }
 
-Gpu::Gpu(int index) : driver_(cuda::Driver::get()), properties_(GpuProperties::of(index)) {
-  driver_.check(driver_.retain_primary_context(&context_, device_at(driver_, index)),
+Gpu::Gpu(Device device)
+    : driver_(cuda::Driver::get(vendor_of(device))), properties_(GpuProperties::of(device)) {
+  driver_.check(driver_.retain_primary_context(&context_, handle_of(driver_, device)),
                 "make a context");
 }
 
-Gpu& Gpu::get(int index) {
+Gpu& Gpu::get(Device device) {
   static std::mutex mutex;
-  static std::map<int, std::unique_ptr<Gpu>> gpus;
+  static std::map<std::pair<Device::Kind, int>, std::unique_ptr<Gpu>> gpus;
   const std::lock_guard lock(mutex);
-  std::unique_ptr<Gpu>& gpu = gpus[index];
-  if (!gpu) gpu.reset(new Gpu(index));
+  std::unique_ptr<Gpu>& gpu = gpus[{device.kind, device.index}];
+  if (!gpu) gpu.reset(new Gpu(device));
   return *gpu;
 }
 

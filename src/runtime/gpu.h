@@ -14,6 +14,7 @@ namespace pavo::runtime {
 
 struct GpuProperties {
   std::string name;
+  Vendor vendor = Vendor::Nvidia;
   int compute_capability = 0;  ///< 90 for 9.0.
   int processors = 0;
   int64_t cache_bytes = 0;
@@ -23,11 +24,13 @@ struct GpuProperties {
   double memory_bytes_per_microsecond = 0;
 
   /// Makes no context.
-  static GpuProperties of(int index);
+  static GpuProperties of(Device device);
 };
 
-/// "cpu", "cuda", "cuda:N", or "auto" for the first GPU if there is one. Throws a UserError.
-Device device_named(const std::string& name);
+/// "cpu", "cuda", "cuda:N", "hip", "hip:N", or "auto" for the first GPU if there is one; "gpu"
+/// insists on one. Those two take only the vendor of `target`, unless it is null. Throws a
+/// UserError.
+Device device_named(const std::string& name, const Target* target = nullptr);
 
 bool runs_on(const Target& target, const GpuProperties& gpu);
 /// `chosen` if it is not null, else the newest target that the GPU runs.
@@ -36,7 +39,7 @@ const Target& target_for(const GpuProperties& gpu, const Target* chosen);
 /// It lasts as long as the process, like the context that it shares with PyTorch and others.
 class Gpu {
  public:
-  static Gpu& get(int index);
+  static Gpu& get(Device device);
 
   /// Makes the GPU's context current on this thread, and later puts the earlier one back.
   class Scope {
@@ -83,7 +86,7 @@ class Gpu {
   char* work_counter(void* stream);
 
  private:
-  explicit Gpu(int index);
+  explicit Gpu(Device device);
   /// A few aligned bytes of zeros that are never freed. The caller holds `mutex_`.
   char* take_cell();
 

@@ -10,8 +10,6 @@
 namespace pavo::runtime {
 namespace {
 
-constexpr int64_t most_blocks = (int64_t{1} << 31) - 1;
-
 /// The driver copies a launch's arguments before it returns, so each thread reuses one set.
 struct Arguments {
   std::vector<cuda::TensorMap> maps;
@@ -32,7 +30,7 @@ struct Arguments {
 
 GpuFunction::GpuFunction(Gpu& gpu, const Target& target, const Plan& plan, const DeviceCode& code,
                          const std::string& entry_name)
-    : gpu_(gpu), plan_(plan) {
+    : gpu_(gpu), plan_(plan), most_blocks_(target.max_blocks(plan.launch().threads)) {
   const cuda::Driver& driver = gpu.driver();
   const GpuProperties& chip = gpu.properties();
   const Launch& launch = plan.launch();
@@ -48,13 +46,16 @@ GpuFunction::GpuFunction(Gpu& gpu, const Target& target, const Plan& plan, const
   starts_early_ = starts_early(target) && driver.version >= 12030;
   const Gpu::Setup setup(gpu);
   cuda::Handle module = nullptr;
-  driver.check(driver.load_module(&module, (native ? code.cubin : code.ptx).c_str()),
+  driver.check(driver.load_module(&module, (native ? code.binary : code.assembly).c_str()),
                "load the kernel");
   driver.check(driver.module_function(&function_, module, entry_name.c_str()), "find the kernel");
-  driver.check(
-      driver.set_function_attribute(function_, cuda::FunctionAttribute::MaxDynamicSharedBytes,
-                                    static_cast<int>(launch.shared_bytes)),
-      "reserve shared memory");
+  // AMD's code objects declare their shared memory themselves.
+  if (target.vendor == Vendor::Nvidia) {
+    dynamic_bytes_ = static_cast<int>(launch.shared_bytes);
+    driver.check(driver.set_function_attribute(
+                     function_, cuda::FunctionAttribute::MaxDynamicSharedBytes, dynamic_bytes_),
+                 "reserve shared memory");
+  }
   if (launch.persistent) resident_clusters_ = count_resident_clusters();
 }
 
@@ -63,7 +64,7 @@ int64_t GpuFunction::count_resident_clusters() const {
   const Launch& launch = plan_.launch();
   int count = 0;
   if (launch.cluster == 1) {
-    driver.check(driver.resident_blocks(&count, function_, launch.threads, launch.shared_bytes),
+    driver.check(driver.resident_blocks(&count, function_, launch.threads, dynamic_bytes_),
                  "work out the occupancy");
     count *= gpu_.properties().processors;
   } else {
@@ -71,7 +72,7 @@ int64_t GpuFunction::count_resident_clusters() const {
     cuda::LaunchAttribute cluster{cuda::LaunchAttribute::cluster_dimension, {size, 1, 1}};
     const cuda::LaunchConfig config{.grid = {size * gpu_.properties().processors, 1, 1},
                                     .block = {static_cast<unsigned>(launch.threads), 1, 1},
-                                    .shared_bytes = static_cast<unsigned>(launch.shared_bytes),
+                                    .shared_bytes = static_cast<unsigned>(dynamic_bytes_),
                                     .attributes = &cluster,
                                     .attribute_count = 1};
     driver.check(driver.resident_clusters(&count, function_, &config), "work out the occupancy");
@@ -125,14 +126,14 @@ void GpuFunction::launch(const Call& call) const {
 
   const cuda::Driver& driver = gpu_.driver();
   const int64_t clusters = count_clusters(work);
-  const int64_t most = most_blocks / launch.cluster;
+  const int64_t most = most_blocks_ / launch.cluster;
   expect(splits || clusters <= most, "a grid needs several launches, and the kernel allows one");
   for (; first_cluster < clusters; first_cluster += most) {
     const int64_t blocks = std::min(most, clusters - first_cluster) * launch.cluster;
     cuda::LaunchAttribute early{cuda::LaunchAttribute::early_start, {1}};
     const cuda::LaunchConfig config{.grid = {static_cast<unsigned>(blocks), 1, 1},
                                     .block = {static_cast<unsigned>(launch.threads), 1, 1},
-                                    .shared_bytes = static_cast<unsigned>(launch.shared_bytes),
+                                    .shared_bytes = static_cast<unsigned>(dynamic_bytes_),
                                     .stream = call.stream,
                                     .attributes = &early,
                                     .attribute_count = starts_early_ ? 1U : 0U};

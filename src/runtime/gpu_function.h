@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "runtime/device_code.h"
 #include "runtime/gpu.h"
-#include "runtime/nvrtc.h"
 #include "runtime/plan.h"
 
 namespace pavo::runtime {
@@ -26,6 +26,8 @@ class GpuFunction {
 
   Gpu& gpu_;
   const Plan& plan_;
+  int64_t most_blocks_;
+  int dynamic_bytes_ = 0;
   cuda::Handle function_ = nullptr;
   int64_t resident_clusters_ = 0;
   bool starts_early_ = false;

@@ -5,14 +5,9 @@
 #include <string_view>
 #include <vector>
 
-namespace pavo::runtime {
+#include "runtime/device_code.h"
 
-struct DeviceCode {
-  std::string ptx;
-  std::string cubin;
-  /// What the assembler said that costs speed: spills and serialised wgmma.
-  std::vector<std::string> warnings;
-};
+namespace pavo::runtime {
 
 /// One installed copy of NVRTC. It is loaded only when it has to compile, since it is large.
 class Nvrtc {

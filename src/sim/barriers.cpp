@@ -27,12 +27,29 @@ void for_each_group(LaneMask lanes, const Key& key_of, const Visit& visit) {
 
 void Machine::execute(Warp& warp, const thread::CommitGroup& commit) {
   if (commit.queue == thread::Queue::Wgmma) need_whole_warp(warp);
+  if (commit.queue == thread::Queue::Copy) warp.loads_at_commit.push_back(warp.direct_loads);
   if (checks_ == nullptr) return;
   checks_->accesses.commit(warp, commit.queue);
   if (commit.queue == thread::Queue::Wgmma) checks_->wgmma_registers.commit(warp);
 }
 
+/// The checks go by groups, as the language does. This shows that AMD's count waits for no less.
+void Machine::check_wait_count(Warp& warp, const thread::WaitGroups& wait) const {
+  std::vector<int64_t>& groups = warp.loads_at_commit;
+  if (std::ssize(groups) <= wait.pending) return;
+  const auto pending = groups.end() - wait.pending;
+  if (!run_.skimmed && warp.direct_loads - pending[-1] < wait.newer_loads) {
+    run_.fail(warp,
+              {FindingKind::AsyncUse,
+               text("this wait leaves {} loads in flight, but only {} are newer than its groups",
+                    wait.newer_loads, warp.direct_loads - pending[-1]),
+               "the compiler works out that count, so this is a bug in Pavo"});
+  }
+  groups.erase(groups.begin(), pending);
+}
+
 void Machine::execute(Warp& warp, const thread::WaitGroups& wait) {
+  if (wait.queue == thread::Queue::Copy) check_wait_count(warp, wait);
   if (wait.queue == thread::Queue::Wgmma) need_whole_warp(warp);
   if (checks_ == nullptr) return;
   checks_->accesses.wait(warp, wait.queue, wait.pending);
@@ -196,6 +213,7 @@ void Machine::execute(Warp& warp, const thread::MbarrierWait& wait) {
 }
 
 std::string Machine::describe_wait(const Warp& warp) const {
+  if (warp.status == Status::AtOtherHalf) return "waits for the other half of its wave";
   if (warp.status == Status::AtBarrier) {
     const auto& barrier = *run_.code[warp.next - 1].instruction->as<thread::Barrier>();
     const int arrived = gates_[gate_of(warp, barrier)].threads;

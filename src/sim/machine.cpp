@@ -69,6 +69,7 @@ void Machine::run_cluster(const std::vector<int64_t>& units) {
     warp.status = Status::Ready;
     warp.next = 0;
     warp.turn = 0;
+    warp.loads_at_commit.clear();
   }
   if (checks_ != nullptr) checks_->begin_cluster(units.size());
 
@@ -249,6 +250,18 @@ void Machine::need_whole_warp(const Warp& warp) const {
                                            warp.thread(first_lane(~warp.active)))}}});
 }
 
+/// The half that comes first waits, and the second acts for both.
+void Machine::as_wave(Warp& warp, const std::function<void(Party)>& action) {
+  expect(run_.program.lanes == wave_size, "this instruction needs whole waves");
+  Warp& other = warps_[warp.number ^ 1];
+  if (other.status != Status::AtOtherHalf || other.next != warp.next) {
+    warp.status = Status::AtOtherHalf;
+    return;
+  }
+  action(Party(warps_).subspan(warp.number & ~1, 2));
+  other.status = Status::Ready;
+}
+
 void Machine::need_defined(const Warp& warp, Reg reg, LaneMask lanes, const char* use) const {
   if (checks_ != nullptr && reg != absent) checks_->registers.need_defined(warp, reg, lanes, use);
 }
@@ -259,7 +272,7 @@ void Machine::execute(Warp& warp, const thread::Special& special) {
     int64_t& value = warp.registers[special.result][lane];
     switch (special.kind) {
       case Kind::ThreadIndex: value = warp.thread(lane); break;
-      case Kind::WarpIndex: value = warp.index; break;
+      case Kind::WarpIndex: value = warp.thread(0) / run_.program.lanes; break;
       case Kind::ClusterRank: value = warp.rank; break;
       case Kind::SharedBase: value = shared_base; break;
       case Kind::Elected: value = lane == first_lane(warp.active) ? 1 : 0; break;
@@ -284,6 +297,17 @@ void Machine::execute(Warp& warp, const thread::Map& map) {
 
 void Machine::execute(Warp& warp, const thread::Shuffle& shuffle) {
   need_whole_warp(warp);
+  if (shuffle.mask == warp_size) {
+    return as_wave(warp, [&](Party halves) {
+      for (size_t i = 0; i < shuffle.results.size(); ++i) {
+        std::tie(halves[0].registers[shuffle.results[i]], halves[1].registers[shuffle.results[i]]) =
+            std::pair(halves[1].registers[shuffle.sources[i]],
+                      halves[0].registers[shuffle.sources[i]]);
+      }
+      if (checks_ != nullptr)
+        checks_->registers.swap(halves[0], halves[1], shuffle.results, shuffle.sources);
+    });
+  }
   expect(shuffle.mask >= 0 && shuffle.mask < warp_size, "a shuffle must stay within the warp");
   for (size_t i = 0; i < shuffle.results.size(); ++i) {
     const Lanes source = warp.registers[shuffle.sources[i]];

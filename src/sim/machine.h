@@ -51,12 +51,15 @@ class Machine {
     void clear_from(int first);
   };
   /// For each register of each lane, its element's position in a matrix stored by lines.
-  using Fragment = std::vector<std::array<uint16_t, warp_size>>;
+  using Fragment = std::vector<std::array<uint16_t, wave_size>>;
   struct Fragments {
     Fragment left;
     Fragment right;
     Fragment accumulator;
+    std::vector<uint8_t> holders;  ///< The lane of each element of the accumulator.
   };
+  /// The warps that execute one instruction together: one, or the halves of a wave.
+  using Party = std::span<Warp>;
 
   // machine.cpp: scheduling, control and registers.
   void load_constants(Warp& warp);
@@ -68,6 +71,7 @@ class Machine {
   void forget_buffers(const Warp& warp);
   void deal_work(Warp& warp, const thread::WorkLoop& loop, int begin);
   void need_whole_warp(const Warp& warp) const;
+  void as_wave(Warp& warp, const std::function<void(Party)>& action);
   void need_defined(const Warp& warp, Reg reg, LaneMask lanes, const char* use) const;
   std::string spell(const Warp& warp, int lane, const thread::Print& print) const;
   void execute(Warp& warp, const thread::If& branch);
@@ -85,6 +89,7 @@ class Machine {
   void execute(Warp& warp, const thread::Observe& observe);
   void execute(Warp& warp, const thread::SetRegisters&) { need_whole_warp(warp); }
   void execute(Warp&, const thread::Pin&) {}
+  void execute(Warp&, const thread::Hint&) {}
   void execute(Warp&, const thread::Ghost&) {}
 
   // transfers.cpp: global and shared memory.
@@ -118,9 +123,10 @@ class Machine {
 
   // tensor_cores.cpp.
   const Fragments& fragments(int instruction, int width);
-  void gather(const Warp& warp, const Regs& registers, const Fragment& fragment, int matrix);
+  void gather(Party party, const Regs& registers, const Fragment& fragment, int matrix);
   void gather(const Warp& warp, Reg descriptor, bool transposed, DType dtype, int matrix);
-  void multiply(Warp& warp, const Regs& accumulator, const Regs& results, const Fragment& fragment);
+  void multiply(Party party, const Regs& accumulator, const Regs& results,
+                const Fragment& fragment);
   void execute(Warp& warp, const thread::Mma& mma);
   void execute(Warp& warp, const thread::Wgmma& wgmma);
 
@@ -130,6 +136,7 @@ class Machine {
   void signal(const Warp& warp, LaneMask lanes, int mbarrier, int arrivals, int64_t bytes);
   int awaited(const Warp& warp, const thread::MbarrierWait& wait) const;
   [[noreturn]] void report_hang() const;
+  void check_wait_count(Warp& warp, const thread::WaitGroups& wait) const;
   std::string describe_wait(const Warp& warp) const;
   int gate_of(const Warp& warp, const thread::Barrier& barrier) const;
   void execute(Warp& warp, const thread::CommitGroup& commit);

@@ -20,17 +20,18 @@ int grain_bits(const thread::Program& program) {
   return std::countr_zero(edges);
 }
 
-std::vector<RoleCopy> role_copies_by_warp(const tile::Kernel& kernel, int warps) {
+std::vector<RoleCopy> role_copies_by_warp(const tile::Kernel& kernel, int warps, int lanes) {
   std::vector<RoleCopy> copies(warps, RoleCopy{.warps = warps});
   if (kernel.grid == absent) return copies;
   int first = 0;
   for (const OpId id : tile::roles(kernel)) {
     const tile::Role& role = *kernel.op(id).as<tile::Role>();
-    expect(first + role.copies * role.warps <= warps, "the roles need more warps than the launch");
+    const int each = tile::team_of(kernel, id, lanes).threads / warp_size;
+    expect(first + role.copies * each <= warps, "the roles need more warps than the launch");
     for (int copy = 0; copy < role.copies; ++copy) {
       const std::string name = role.copies > 1 ? text("{}[{}]", role.name, copy) : role.name;
-      std::fill_n(copies.begin() + first, role.warps, RoleCopy{id, copy, first, role.warps, name});
-      first += role.warps;
+      std::fill_n(copies.begin() + first, each, RoleCopy{id, copy, first, each, name});
+      first += each;
     }
   }
   return copies;
@@ -46,7 +47,7 @@ Run::Run(const tile::Kernel& kernel, const thread::Program& program, const Argum
       options(options),
       code(flatten(program.body, options.check)),
       scope(kernel.contract, arguments),
-      role_copies_(role_copies_by_warp(kernel, warps_per_block())),
+      role_copies_(role_copies_by_warp(kernel, warps_per_block(), program.lanes)),
       grain_bits_(grain_bits(program)),
       owners_(program.launch.shared_bytes >> grain_bits_, absent) {
   expect(program.launch.threads % warp_size == 0, "a block must be whole warps");

@@ -1,4 +1,4 @@
-// mma.sync and wgmma. Each warp of a warpgroup computes its own 16 rows.
+// mma.sync, MFMA and wgmma. Each warp of a warpgroup computes its own 16 rows.
 #include "sim/arithmetic.h"
 #include "sim/machine.h"
 #include "target/descriptor.h"
@@ -10,16 +10,25 @@ namespace {
 constexpr int warpgroup_warps = 4;
 
 /// Element (i, j) of the layout is at i * first_stride + j * second_stride.
-auto tabulate(const Layout& layout, int64_t first_stride, int64_t second_stride) {
-  std::vector<std::array<uint16_t, warp_size>> fragment(layout.axes.empty() ? 0
+auto tabulate(const Layout& layout, int lanes, int64_t first_stride, int64_t second_stride) {
+  std::vector<std::array<uint16_t, wave_size>> fragment(layout.axes.empty() ? 0
                                                                             : layout.registers());
   for (size_t reg = 0; reg < fragment.size(); ++reg) {
-    for (int lane = 0; lane < warp_size; ++lane) {
+    for (int lane = 0; lane < lanes; ++lane) {
       const Index at = layout.coordinates(int64_t{lane}, static_cast<int64_t>(reg));
       fragment[reg][lane] = static_cast<uint16_t>(at[0] * first_stride + at[1] * second_stride);
     }
   }
   return fragment;
+}
+
+/// Calls `visit` with each warp, each register's number, and the positions of its lanes' elements.
+template <typename Fragment, typename Visit>
+void for_each_register(std::span<Warp> party, const Fragment& fragment, const Visit& visit) {
+  for (size_t half = 0; half < party.size(); ++half) {
+    for (size_t i = 0; i < fragment.size(); ++i)
+      visit(party[half], i, &fragment[i][half * warp_size]);
+  }
 }
 
 void add_product(const Product& shape, const float* left, const float* right, float* sums) {
@@ -60,20 +69,24 @@ const Machine::Fragments& Machine::fragments(int index, int width) {
   }
   Fragments& found = fragments_[{index, width}];
   if (found.accumulator.empty()) {
-    found = {tabulate(instruction.left, instruction.k, 1),
-             tabulate(instruction.right, 1, instruction.k),
-             tabulate(instruction.accumulator(width), width, 1)};
+    const int lanes = instruction.family == MatrixInstruction::Family::Wave ? wave_size : warp_size;
+    found = {tabulate(instruction.left, lanes, instruction.k, 1),
+             tabulate(instruction.right, lanes, 1, instruction.k),
+             tabulate(instruction.accumulator(width), lanes, width, 1),
+             std::vector<uint8_t>(product_.size(Product::sums))};
+    for (const auto& positions : found.accumulator) {
+      for (int lane = 0; lane < lanes; ++lane) found.holders[positions[lane]] = lane;
+    }
   }
+  product_.holders = found.holders;
   return found;
 }
 
-void Machine::gather(const Warp& warp, const Regs& registers, const Fragment& fragment,
-                     int matrix) {
+void Machine::gather(Party party, const Regs& registers, const Fragment& fragment, int matrix) {
   expect(registers.size() == fragment.size(), "a product's operand has too few or many registers");
   float* values = matrices_[matrix].data();
   Shadow* shadows = product_.shadows[matrix].data();
-  for (size_t i = 0; i < registers.size(); ++i) {
-    const uint16_t* positions = fragment[i].data();
+  for_each_register(party, fragment, [&](const Warp& warp, size_t i, const uint16_t* positions) {
     if (run_.options.values) {
       const DType dtype = run_.dtype(registers[i]);
       const int64_t* bits = warp.registers[registers[i]].data();
@@ -81,10 +94,10 @@ void Machine::gather(const Warp& warp, const Regs& registers, const Fragment& fr
         values[positions[lane]] = real_of(dtype, bits[lane]);
       }
     }
-    if (checks_ == nullptr) continue;
+    if (checks_ == nullptr) return;
     const Shadow* held = checks_->registers.of(warp, registers[i]).data();
     for (int lane = 0; lane < warp_size; ++lane) shadows[positions[lane]] = held[lane];
-  }
+  });
 }
 
 void Machine::gather(const Warp& warp, Reg descriptor, bool transposed, DType dtype, int matrix) {
@@ -113,7 +126,7 @@ void Machine::gather(const Warp& warp, Reg descriptor, bool transposed, DType dt
   }
 }
 
-void Machine::multiply(Warp& warp, const Regs& accumulator, const Regs& results,
+void Machine::multiply(Party party, const Regs& accumulator, const Regs& results,
                        const Fragment& fragment) {
   float* sums = matrices_[Product::sums].data();
   Shadow* shadows = product_.shadows[Product::sums].data();
@@ -121,32 +134,35 @@ void Machine::multiply(Warp& warp, const Regs& accumulator, const Regs& results,
     std::fill_n(sums, product_.size(Product::sums), 0.0F);
     std::fill_n(shadows, product_.size(Product::sums), Shadows::zero);
   } else {
-    gather(warp, accumulator, fragment, Product::sums);
+    gather(party, accumulator, fragment, Product::sums);
   }
   if (run_.options.values) {
     add_product(product_, matrices_[Product::left].data(), matrices_[Product::right].data(), sums);
   }
-  if (checks_ != nullptr) checks_->products.multiply(warp, product_);
-  for (size_t i = 0; i < results.size(); ++i) {
-    const uint16_t* positions = fragment[i].data();
+  if (checks_ != nullptr) checks_->products.multiply(party[0], product_);
+  for_each_register(party, fragment, [&](Warp& warp, size_t i, const uint16_t* positions) {
     if (run_.options.values) {
       int64_t* bits = warp.registers[results[i]].data();
       for (int lane = 0; lane < warp_size; ++lane) {
         bits[lane] = std::bit_cast<uint32_t>(sums[positions[lane]]);
       }
     }
-    if (checks_ == nullptr) continue;
+    if (checks_ == nullptr) return;
     Shadow* held = checks_->registers.of(warp, results[i]).data();
     for (int lane = 0; lane < warp_size; ++lane) held[lane] = shadows[positions[lane]];
-  }
+  });
 }
 
 void Machine::execute(Warp& warp, const thread::Mma& mma) {
   need_whole_warp(warp);
-  const Fragments& layouts = fragments(mma.instruction, 2 * static_cast<int>(mma.results.size()));
-  gather(warp, mma.left, layouts.left, Product::left);
-  gather(warp, mma.right, layouts.right, Product::right);
-  multiply(warp, mma.accumulator, mma.results, layouts.accumulator);
+  const MatrixInstruction& instruction = matrix_instructions().at(mma.instruction);
+  const auto run = [&](Party party) {
+    const Fragments& layouts = fragments(mma.instruction, instruction.n);
+    gather(party, mma.left, layouts.left, Product::left);
+    gather(party, mma.right, layouts.right, Product::right);
+    multiply(party, mma.accumulator, mma.results, layouts.accumulator);
+  };
+  instruction.threads == wave_size ? as_wave(warp, run) : run({&warp, 1});
 }
 
 void Machine::execute(Warp& warp, const thread::Wgmma& wgmma) {
@@ -158,12 +174,12 @@ void Machine::execute(Warp& warp, const thread::Wgmma& wgmma) {
       fragments(wgmma.instruction, 2 * static_cast<int>(wgmma.results.size()));
   begin_access(warp, AccessKind::Wgmma);
   if (wgmma.left_descriptor == absent) {
-    gather(warp, wgmma.left, layouts.left, Product::left);
+    gather({&warp, 1}, wgmma.left, layouts.left, Product::left);
   } else {
     gather(warp, wgmma.left_descriptor, wgmma.left_transposed, instruction.factor, Product::left);
   }
   gather(warp, wgmma.right_descriptor, wgmma.right_transposed, instruction.factor, Product::right);
-  multiply(warp, wgmma.accumulator, wgmma.results, layouts.accumulator);
+  multiply({&warp, 1}, wgmma.accumulator, wgmma.results, layouts.accumulator);
 }
 
 }  // namespace pavo::sim

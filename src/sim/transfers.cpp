@@ -277,8 +277,11 @@ void Machine::execute(Warp& warp, const thread::CopyAsync& copy) {
   begin_access(warp, AccessKind::CopyAsync);
   const TensorMemory& tensor = run_.tensors[copy.source.tensor];
   Chunk chunk(tensor.dtype(), copy.bytes / tensor.element_bytes());
+  warp.direct_loads += copy.direct ? 1 : 0;
   for_each_bit(warp.active, [&](int lane) {
-    const int64_t target = address_of(warp, lane, copy.target);
+    const int64_t target = copy.direct ? address_of(warp, first_lane(warp.active), copy.target) +
+                                             int64_t{4} * (warp.thread(lane) % wave_size)
+                                       : address_of(warp, lane, copy.target);
     int count = has_lane(reading, lane) ? chunk.count : 0;
     if (copy.bytes_read != absent) {
       const int64_t bytes = warp.registers[copy.bytes_read][lane];

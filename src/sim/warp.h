@@ -1,4 +1,7 @@
 // A warp: 32 lanes that execute one step together, with a mask saying which take part.
+//
+// A wave of 64 lanes is two warps, which meet only at the instructions that cross between them. So
+// no kernel passes because its halves happen to keep in step.
 #pragma once
 
 #include <array>
@@ -17,7 +20,8 @@ using thread::Reg;
 using thread::Regs;
 using tile::OpId;
 
-constexpr int warp_size = 32;
+using tile::warp_size;
+constexpr int wave_size = 2 * warp_size;
 using LaneMask = uint32_t;
 constexpr LaneMask all_lanes = ~LaneMask{0};
 
@@ -51,7 +55,7 @@ class ZeroedArray {
 };
 
 struct Warp {
-  enum class Status : uint8_t { Ready, AtBarrier, AtMbarrier, Faulted, Exited };
+  enum class Status : uint8_t { Ready, AtBarrier, AtMbarrier, AtOtherHalf, Faulted, Exited };
   /// An If or loop that the warp is inside.
   struct Frame {
     const thread::Instruction* instruction = nullptr;
@@ -71,6 +75,9 @@ struct Warp {
   std::vector<Frame> frames;
 
   int skimmed_loop = absent;  ///< The first step of the loop whose trip it is skimming.
+
+  int64_t direct_loads = 0;              ///< How many it has issued.
+  std::vector<int64_t> loads_at_commit;  ///< That count, for each group of copies not yet awaited.
 
   int64_t turn = 0;           ///< How many units of work it has finished.
   std::vector<int64_t> item;  ///< Known only in a checked run.

@@ -9,6 +9,8 @@
 
 namespace pavo {
 
-inline bool starts_early(const Target& target) { return target.compute_capability >= 90; }
+inline bool starts_early(const Target& target) {
+  return target.vendor == Vendor::Nvidia && target.compute_capability >= 90;
+}
 
 }  // namespace pavo

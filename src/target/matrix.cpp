@@ -5,7 +5,7 @@ namespace {
 
 using Family = MatrixInstruction::Family;
 
-/// Every instruction takes 32 bytes of k. A lane holds one 32-bit word of each half of them.
+/// Each of NVIDIA's takes 32 bytes of k. A lane holds one 32-bit word of each half of them.
 MatrixInstruction row(Family family, DType factor, int capability, std::string_view types) {
   const bool warpgroup = family == Family::Warpgroup;
   const int64_t word = 4 / size_in_bytes(factor);
@@ -32,9 +32,33 @@ MatrixInstruction row(Family family, DType factor, int capability, std::string_v
   return instruction;
 }
 
+/// v_mfma_f32_16x16x16 and 16x16x32 of CDNA 3, which compute D = A B + C. Lane l holds 8 bytes of
+/// row l % 16 of A, the same of a column of B, and 4 rows of column l % 16 of D.
+///
+/// The emitter passes the right factor as A and the left as B, so D is the result's transpose. A
+/// lane then holds 4 neighbours in a row: a vector for a store, and a left factor as it stands.
+MatrixInstruction wave_row(DType factor, std::string_view types) {
+  const int64_t run = 8 / size_in_bytes(factor);
+  const std::vector<Digit> line = {thread_digit(16, 1)};
+  const std::vector<Digit> depth = {register_digit(run, 1), thread_digit(4, 16)};
+  return {.family = Family::Wave,
+          .factor = factor,
+          .compute_capability = 94,
+          .threads = 64,
+          .m = 16,
+          .n = 16,
+          .max_n = 16,
+          .k = static_cast<int>(4 * run),
+          .left = {{line, depth}},
+          .right = {{depth, line}},
+          .types = types};
+}
+
 }  // namespace
 
 Layout MatrixInstruction::accumulator(int width) const {
+  if (family == Family::Wave)
+    return {{{thread_digit(16, 1)}, {register_digit(4, 1), thread_digit(4, 16)}}};
   Layout layout{
       {{thread_digit(8, 4), register_digit(2, 2)}, {register_digit(2, 1), thread_digit(4, 1)}}};
   if (family == Family::Warpgroup) layout.axes[0].push_back(thread_digit(4, 32));
@@ -52,12 +76,17 @@ const std::vector<MatrixInstruction>& matrix_instructions() {
       row(Family::Warpgroup, DType::F16, 90, "f32.f16.f16"),
       row(Family::Warpgroup, DType::F8E4M3, 90, "f32.e4m3.e4m3"),
       row(Family::Warpgroup, DType::F8E5M2, 90, "f32.e5m2.e5m2"),
+      wave_row(DType::BF16, "bf16_1k"),
+      wave_row(DType::F16, "f16"),
+      wave_row(DType::F8E4M3Fnuz, "_fp8_fp8"),
+      wave_row(DType::F8E5M2Fnuz, "_bf8_bf8"),
   };
   return table;
 }
 
 std::optional<int> find_matrix_instruction(const Target& target, Family family, DType factor) {
   if (family == Family::Warpgroup && !target.has_wgmma) return std::nullopt;
+  if ((family == Family::Wave) != (target.vendor == Vendor::Amd)) return std::nullopt;
   const std::vector<MatrixInstruction>& table = matrix_instructions();
   for (int i = 0; i < static_cast<int>(table.size()); ++i) {
     if (table[i].family == family && table[i].factor == factor &&

@@ -13,7 +13,7 @@ namespace pavo {
 
 /// result (m, n) = accumulator + left (m, k) @ right (k, n), summed in F32.
 struct MatrixInstruction {
-  enum class Family : uint8_t { Warp, Warpgroup };
+  enum class Family : uint8_t { Warp, Warpgroup, Wave };  ///< mma.sync, wgmma and AMD's MFMA.
   Family family = Family::Warp;
   DType factor = DType::BF16;
   int compute_capability = 0;  ///< The first that has it.
@@ -25,7 +25,7 @@ struct MatrixInstruction {
   Layout left;              ///< Of (m, k), when in registers.
   Layout right;             ///< Of (k, n). A warpgroup reads it from shared memory.
   bool transposes = false;  ///< Whether factors in shared memory may be M- or N-major.
-  std::string_view types;   ///< As PTX spells them after the shape.
+  std::string_view types;   ///< As PTX, or clang's builtin, spells them after the shape.
 
   /// Of the (m, width) accumulator and result.
   Layout accumulator(int width) const;

@@ -27,6 +27,22 @@ constexpr std::array table = {
            .runs_on_later_chips = true,
            .max_shared_bytes = 163 * kibibyte,
            .shared_bytes_per_processor = 164 * kibibyte},
+    // A compute unit has four SIMDs, each with up to 8 waves and 512 registers for each lane. A
+    // wave may have 256 vector and 256 accumulator registers.
+    Target{.name = "gfx942",
+           .vendor = Vendor::Amd,
+           .compute_capability = 94,
+           .wave_size = 64,
+           .max_shared_bytes = 64 * kibibyte,
+           .shared_bytes_per_processor = 64 * kibibyte,
+           .reserved_shared_bytes = 0,
+           .registers_per_processor = 4 * 512 * 64,
+           .max_registers_per_thread = 512,
+           .has_barrier_hardware = false,
+           .has_ldmatrix = false,
+           .has_fp8 = true,
+           .has_fnuz = true,
+           .has_buffers = true},
 };
 
 }  // namespace

@@ -76,7 +76,7 @@ Judge::Judge(Task task) : task_(std::move(task)), device_(runtime::device_named(
   integers_ = original_->signature().integers(workload_.solved_call(original_->signature()));
   workload_.dims.assign(integers_.begin(), integers_.begin() + std::ssize(contract.dims));
   if (!device_.is_gpu()) return;
-  const runtime::GpuProperties& gpu = runtime::Gpu::get(device_.index).properties();
+  const runtime::GpuProperties& gpu = runtime::Gpu::get(device_).properties();
   const double rate = target_->has_wgmma ? dense_flops_a_cycle : dense_flops_a_cycle * 0.7;
   peaks_ = {gpu.processors * rate * gpu.cycles_per_microsecond, gpu.memory_bytes_per_microsecond};
 }
@@ -208,7 +208,7 @@ void Judge::check_plausible(const Kernel& candidate, const Result& result) const
   // Masks and gathers may leave an input unread, but every output is written, if only to L2.
   search::Demand demand{search::demand_of(candidate.definition(), integers_).flops};
   demand.bytes = search::output_bytes(candidate.contract(), integers_) -
-                 static_cast<double>(runtime::Gpu::get(device_.index).properties().cache_bytes);
+                 static_cast<double>(runtime::Gpu::get(device_).properties().cache_bytes);
   const double least = demand.roofline_microseconds(peaks_);
   if (result.microseconds > least_share_of_roofline * least && result.microseconds > 0) return;
   throw Rejection{
@@ -219,7 +219,7 @@ void Judge::check_plausible(const Kernel& candidate, const Result& result) const
 Result Judge::judge(const Job& job) {
   Result result{job.id, Outcome::Passed};
   result.target = target_->name;
-  if (device_.is_gpu()) result.card = runtime::Gpu::get(device_.index).properties().name;
+  if (device_.is_gpu()) result.card = runtime::Gpu::get(device_).properties().name;
   try {
     for (result.failed_step = 0; result.failed_step < std::ssize(job.steps); ++result.failed_step) {
       proved(job.steps[result.failed_step], true);

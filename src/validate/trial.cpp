@@ -44,7 +44,7 @@ void Trial::run() {
 }
 
 double Trial::timed(pipeline::Kernel& kernel, double seconds) {
-  const runtime::Timer timer(runtime::Gpu::get(device_.index));
+  const runtime::Timer timer(runtime::Gpu::get(device_));
   const auto launch = [&] { workspace_.launch(kernel); };
   // The clock takes a while to follow the load.
   timer.burst(launch, seconds / 2);

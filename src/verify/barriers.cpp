@@ -30,7 +30,6 @@ void check_convergence(Session& session, OpId sync) {
 }
 
 void check_shuffle(Session& session, OpId shuffle) {
-  constexpr int warp_size = 32;
   Symbols& symbols = session.symbols();
   const Expr thread = symbols.thread(role_of(session.kernel(), shuffle));
   const Expr neighbour = thread / warp_size * warp_size + symbols.fresh("lane", {0, warp_size - 1});

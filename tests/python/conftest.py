@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from mock_driver import Driver, build_mock
+from mock_hip import build_runtime, move_to_amd
 from support import Device
 
 
@@ -31,19 +32,35 @@ def driver(mock_folder: Path, tmp_path: Path) -> Driver:
     return Driver(mock_folder, tmp_path / "calls.jsonl")
 
 
-@pytest.fixture(params=["cpu", "cuda"])
+@pytest.fixture(scope="session")
+def hip_folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return build_runtime(tmp_path_factory.mktemp("hip"))
+
+
+@pytest.fixture
+def amd(hip_folder: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    move_to_amd(hip_folder, monkeypatch)
+
+
+@pytest.fixture(params=["cpu", "cuda", "hip"])
 def device(request: pytest.FixtureRequest) -> Device:
+    if request.param == "hip":
+        request.getfixturevalue("amd")
     return Device(request.param)
 
 
 @pytest.fixture
 def hopper(device: Device) -> Device:
-    if device.torch and device.torch.cuda.get_device_capability() != (9, 0):
+    if device.is_amd or (device.torch and device.torch.cuda.get_device_capability() != (9, 0)):
         pytest.skip("needs a Hopper GPU")
     return device
 
 
-@pytest.fixture(params=["native", "sm_80"])
-def any_target(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+@pytest.fixture(params=["native", "sm_80", "gfx942"])
+def any_target(
+    request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch, device: Device
+) -> None:
     if request.param != "native":
+        if device.is_amd or (device.is_gpu and request.param == "gfx942"):
+            pytest.skip("this device does not run that target, or runs it anyway")
         monkeypatch.setenv("PAVO_TARGET", request.param)

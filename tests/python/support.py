@@ -88,10 +88,11 @@ def torch_with_gpu() -> Any:
 
 
 class Device:
-    """NumPy arrays, which run on the simulator, or PyTorch tensors on a GPU."""
+    """NumPy arrays, which run on the simulator or the stand-in for AMD, or PyTorch tensors on a GPU."""
 
     def __init__(self, name: str) -> None:
         self.is_gpu = name == "cuda"
+        self.is_amd = name == "hip"
         self.torch = torch_with_gpu() if self.is_gpu else None
         self.random = np.random.default_rng(0)
 

@@ -18,9 +18,6 @@ constexpr std::array<Shadow, largest_depth> zeros = [] {
   return line;
 }();
 
-/// The lane that holds this element of the result.
-int summing_lane(int row, int column) { return row % 8 * 4 + column % 8 / 2; }
-
 bool is_special(const Node& node) {
   return node.is_garbage() || (node.is_constant() && std::isinf(node.constant()));
 }
@@ -79,6 +76,10 @@ FieldMask Products::common_fields() const {
   return fields_of(rows_) & fields_of(columns_);
 }
 
+int Products::summing_lane(const Line& row, const Line& column) const {
+  return product_->holders[row.number * product_->columns + column.number];
+}
+
 void Products::check_invariant(const Warp& warp) const {
   if (run_.surveys(warp, FindingKind::TagMismatch)) return survey(warp);
   const FieldMask common = common_fields();
@@ -111,7 +112,7 @@ void Products::survey(const Warp& warp) const {
         const Shadows::Source source = Shadows::source(shadows_[factor]);
         const TensorMemory& tensor = run_.tensors[source.tensor];
         run_.survey->mark(tensor.name(), tensor.index_of(source.offset),
-                          warp.thread(summing_lane(row.number, column.number)), wrong);
+                          warp.thread(summing_lane(row, column)), wrong);
       }
     });
   };
@@ -144,7 +145,9 @@ void Products::check_pair(const Warp& warp, const Line& row, const Line& column)
       const Shadows::Source source = Shadows::source(shadows_[factor]);
       problem.element = run_.tensors[source.tensor].index_of(source.offset);
     }
-    run_.fail(warp, summing_lane(row.number, column.number), std::move(problem));
+    Place place = run_.place(warp, 0);
+    place.thread = warp.thread(summing_lane(row, column));
+    run_.fail(place, std::move(problem));
   });
 }
 
@@ -187,6 +190,7 @@ void Products::spread_specials(Product& product, OpId op) {
 
 void Products::multiply(const Warp& warp, Product& product) {
   expect(product.depth <= largest_depth, "a tensor-core instruction is too deep");
+  product_ = &product;
   const FieldMask consumed = shadows_.consumption(warp.origin).consumed;
   summarise(product, Product::left, consumed, rows_);
   summarise(product, Product::right, consumed, columns_);

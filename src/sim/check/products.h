@@ -12,7 +12,7 @@
 
 namespace pavo::sim {
 
-/// One warp's share of a tensor-core instruction.
+/// One warp's or wave's share of a tensor-core instruction.
 struct Product {
   static constexpr int rows = 16;
   /// The left factor is stored by rows, the right by columns, and the sums by rows.
@@ -23,6 +23,7 @@ struct Product {
   int columns = 0;
   int depth = 0;
   std::array<std::vector<Shadow>, 3> shadows;
+  std::span<const uint8_t> holders;  ///< The lane of each sum.
 
   size_t size(int matrix) const {
     return matrix == left ? rows * depth : matrix == right ? columns * depth : rows * columns;
@@ -33,7 +34,7 @@ class Products {
  public:
   Products(const Run& run, Shadows& shadows) : run_(run), shadows_(shadows) {}
 
-  /// Adds the products to the sums.
+  /// Adds the products to the sums. Of a wave, `warp` is the first half.
   void multiply(const Warp& warp, Product& product);
 
  private:
@@ -54,6 +55,7 @@ class Products {
   void summarise(const Product& product, int matrix, FieldMask consumed, std::vector<Line>& lines);
   std::vector<const Line*> distinct(const std::vector<Line>& lines, FieldMask fields) const;
   FieldMask common_fields() const;
+  int summing_lane(const Line& row, const Line& column) const;
   void check_invariant(const Warp& warp) const;
   FieldMask disagreement(Shadow left, Shadow right) const;
   void check_pair(const Warp& warp, const Line& row, const Line& column) const;
@@ -63,6 +65,7 @@ class Products {
 
   const Run& run_;
   Shadows& shadows_;
+  const Product* product_ = nullptr;
   std::vector<Line> rows_;
   std::vector<Line> columns_;
 };

@@ -115,6 +115,15 @@ void ShadowRegisters::move(const Warp& warp, const Regs& results, const Regs& so
   }
 }
 
+void ShadowRegisters::swap(const Warp& first, const Warp& second, const Regs& results,
+                           const Regs& sources) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!varies(results[i])) continue;
+    std::tie(of(first, results[i]), of(second, results[i])) =
+        std::pair(of(second, sources[i]), of(first, sources[i]));
+  }
+}
+
 void ShadowRegisters::convert(const Warp& warp, Reg result, Reg operand) {
   const DType from = run_.dtype(operand);
   const DType to = run_.dtype(result);

@@ -24,6 +24,8 @@ class ShadowRegisters {
 
   /// Each lane gets the sources of the lane whose number differs by XOR with `lane_mask`.
   void move(const Warp& warp, const Regs& results, const Regs& sources, int lane_mask);
+  /// Each of the two warps gets the other's sources.
+  void swap(const Warp& first, const Warp& second, const Regs& results, const Regs& sources);
   void map(const Warp& warp, const thread::Map& map);
   /// Fails if any of the lanes holds garbage. `use` is such as "mask".
   void need_defined(const Warp& warp, Reg reg, LaneMask lanes, const char* use);

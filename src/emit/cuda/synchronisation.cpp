@@ -1,6 +1,6 @@
 // Barriers, fences and waits.
 #include "base/text.h"
-#include "emit/spelling.h"
+#include "emit/cuda/spelling.h"
 
 namespace pavo::cuda {
 namespace {

@@ -1,6 +1,6 @@
 // Instructions that access memory.
 #include "base/text.h"
-#include "emit/spelling.h"
+#include "emit/cuda/spelling.h"
 #include "target/dependent_launch.h"
 
 namespace pavo::cuda {

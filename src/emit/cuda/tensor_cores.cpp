@@ -1,6 +1,6 @@
 // mma.sync and wgmma.
 #include "base/text.h"
-#include "emit/spelling.h"
+#include "emit/cuda/spelling.h"
 #include "target/matrix.h"
 
 namespace pavo::cuda {

@@ -1,15 +1,20 @@
 // How each instruction without a body is written in CUDA. The comments name the files.
 #pragma once
 
+#include "emit/cuda/assembly.h"
 #include "emit/writer.h"
 #include "target/target.h"
 
 namespace pavo::cuda {
 
+using emit::Writer;
+using thread::Reg;
+using thread::Regs;
+
 struct Output {
   const tile::Kernel& kernel;
   const Target& target;
-  Writer writer;
+  Writer& writer;
 
   /// As an operand of `assembly`, in square brackets.
   std::string address(Assembly& assembly, const thread::Address& address);
@@ -17,11 +22,9 @@ struct Output {
   std::string predicated(Assembly& assembly, Reg predicate, const std::string& instruction);
 };
 
-// arithmetic.cpp
-/// The device functions that `write(Map)` calls.
+// registers.cpp
+/// The device functions that `emit/arithmetic.h` calls.
 extern const char* const arithmetic_prelude;
-void write(Output& out, const thread::Map& map);
-void write(Output& out, const thread::Move& move);
 void write(Output& out, const thread::Special& special);
 void write(Output& out, const thread::Shuffle& shuffle);
 void write(Output& out, const thread::Print& print);

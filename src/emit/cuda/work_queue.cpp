@@ -1,6 +1,6 @@
 // The ring through which a cluster's threads learn their next unit of work.
 #include "base/text.h"
-#include "emit/spelling.h"
+#include "emit/cuda/spelling.h"
 
 namespace pavo::cuda {
 namespace {
