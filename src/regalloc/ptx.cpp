@@ -1,0 +1,355 @@
+#include "regalloc/ptx.h"
+
+#include <cctype>
+#include <map>
+#include <set>
+
+#include "regalloc/kernel_choice.h"
+#include "regalloc/occupancy.h"
+#include "regalloc/opcodes.h"
+#include "regalloc/scan.h"
+
+namespace pavo::regalloc {
+namespace {
+
+constexpr int most_registers = 255;
+constexpr int predicates = 7;
+constexpr int most_warps = 16;  // For each quarter of a multiprocessor.
+
+/// These write their first operand, unless it is an address.
+constexpr std::string_view opcodes_with_results =
+    "abs activemask add addc and atom bfe bfi bfind bmsk brev clz cnot copysign cos createpolicy "
+    "cvt cvta div dp2a dp4a elect ex2 fma fns getctarank isspacep ld ldmatrix ldu lg2 lop3 mad "
+    "mad24 madc mapa match max mbarrier min mma mov movmatrix mul mul24 neg not or popc prmt rcp "
+    "redux rem rsqrt sad selp set setp shf shfl shl shr sin slct sqrt sub subc szext tanh testp "
+    "vote xor";
+constexpr std::string_view opcodes_without_results =
+    "applypriority bar barrier bra brkpt cp discard exit fence griddepcontrol membar nanosleep "
+    "pmevent prefetch prefetchu red ret setmaxnreg st stmatrix tensormap trap wgmma";
+
+bool is_listed(std::string_view word, std::string_view list) {
+  return contains(text(" {} ", list), text(" {} ", word));
+}
+
+bool is_special_register(std::string_view name) {
+  return starts_with_any(name, {"%tid", "%ntid", "%ctaid", "%nctaid", "%lane", "%warp", "%nwarp",
+                                "%smid", "%nsmid", "%gridid", "%cluster", "%ncluster", "%clock",
+                                "%globaltimer", "%dynamic_smem", "%total_smem", "%is_explicit"});
+}
+
+struct Token {
+  std::string_view text;
+  int line = 0;
+};
+
+bool is_in_word(char letter) {
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || contains("_$%.", {&letter, 1});
+}
+
+std::vector<Token> tokens_of(std::string_view rest) {
+  std::vector<Token> tokens;
+  for (int line = 1; !rest.empty();) {
+    const auto through = [&](std::string_view end) {
+      const size_t place = rest.find(end, 1);
+      return place == std::string_view::npos ? rest.size() : place + end.size();
+    };
+    size_t length = 1;
+    if (rest.starts_with("//")) length = through("\n");
+    if (rest.starts_with("/*")) length = through("*/");
+    if (rest.starts_with('"')) length = through("\"");
+    while (is_in_word(rest[0]) && length < rest.size()) {
+      if (rest.substr(length).starts_with("::")) {
+        length += 2;
+      } else if (is_in_word(rest[length])) {
+        ++length;
+      } else {
+        break;
+      }
+    }
+    const std::string_view piece = rest.substr(0, length);
+    if (!starts_with_any(piece, {"//", "/*", " ", "\t", "\r", "\n"}))
+      tokens.push_back({piece, line});
+    line += static_cast<int>(std::ranges::count(piece, '\n'));
+    rest.remove_prefix(length);
+  }
+  return tokens;
+}
+
+class Reader {
+ public:
+  explicit Reader(const std::shared_ptr<const SourceFile>& source)
+      : tokens_(tokens_of(source->text)), function_{.source = source} {}
+
+  Function read(std::string_view kernel) {
+    std::vector<std::string_view> names;
+    std::vector<size_t> starts;
+    for (size_t position = 0; position + 1 < tokens_.size(); ++position) {
+      if (tokens_[position].text == ".target") function_.machine.name = tokens_[position + 1].text;
+      if (tokens_[position].text != ".entry") continue;
+      names.push_back(tokens_[position + 1].text);
+      starts.push_back(position);
+    }
+    if (names.empty()) refuse(0, text("`{}` has no `.entry`", function_.source->path));
+    const size_t chosen = choose_kernel(names, kernel, function_.source->path);
+    function_.name = names[chosen];
+    position_ = starts[chosen];
+    read_heading();
+    read_body();
+    link_branches();
+    hold_until_waited_for();
+    function_.machine.limits = {{std::min(limit_, most_registers), 0, predicates}};
+    function_.machine.most_waves = most_warps;
+    return std::move(function_);
+  }
+
+ private:
+  struct Declaration {
+    Value value;
+    int count = 0;  ///< For `%r<5>`; 0 for a single name.
+  };
+  struct Scope {
+    int parent = -1;
+    std::map<std::string_view, Declaration> registers;
+    std::map<std::string_view, int> values;
+    std::map<std::string_view, int> labels;
+  };
+  struct Branch {
+    int block = 0;
+    int scope = 0;
+    Token label;
+  };
+  /// An instruction, by its block and its position there.
+  using Place = std::pair<int, int>;
+
+  [[noreturn]] void refuse(int line, std::string message) const {
+    throw UserError(FindingKind::Syntax, line > 0 ? line_span(function_.source, line) : Span(),
+                    std::move(message),
+                    "give a whole kernel with no calls, such as `pavo compile --emit ptx` writes");
+  }
+
+  const Token& next() {
+    if (position_ == tokens_.size()) refuse(tokens_.back().line, "the kernel is cut short");
+    return tokens_[position_++];
+  }
+
+  bool accept(std::string_view wanted) {
+    const bool is_there = position_ < tokens_.size() && tokens_[position_].text == wanted;
+    position_ += is_there;
+    return is_there;
+  }
+
+  int number() {
+    Token token = next();
+    const auto value = take_number(token.text);
+    if (!value) refuse(token.line, text("`{}` should be a number", token.text));
+    return *value;
+  }
+
+  void read_heading() {
+    while (!accept("{")) {
+      const std::string_view word = next().text;
+      if (word == ".maxnreg") limit_ = std::min(limit_, number());
+      if (!is_one_of(word, {".maxntid", ".reqntid"})) continue;
+      int64_t threads = number();
+      while (accept(",")) threads = std::min<int64_t>(threads * number(), 1024);
+      const int warps = static_cast<int>(std::clamp<int64_t>((threads + 127) / 128, 1, most_warps));
+      limit_ = std::min(limit_, registers_for_waves(warps));
+    }
+  }
+
+  void read_body() {
+    scopes_.emplace_back();
+    function_.blocks.emplace_back();
+    while (scope_ >= 0) {
+      const Token& token = next();
+      if (token.text == "{") {
+        scopes_.push_back({.parent = scope_});
+        scope_ = static_cast<int>(scopes_.size()) - 1;
+      } else if (token.text == "}") {
+        scope_ = scopes_[scope_].parent;
+      } else if (token.text == ".reg") {
+        declare(token.line);
+      } else if (token.text == ".loc") {
+        while (position_ < tokens_.size() && tokens_[position_].line == token.line) ++position_;
+      } else if (is_one_of(token.text, {".pragma", ".local", ".shared", ".param"})) {
+        while (!accept(";")) next();
+      } else if (accept(":")) {
+        begin_block(true);
+        if (!scopes_[scope_].labels.emplace(token.text, last_block()).second)
+          refuse(token.line, text("there is already a label `{}`", token.text));
+      } else if (token.text != ";") {
+        --position_;
+        read_instruction();
+      }
+    }
+  }
+
+  int last_block() const { return static_cast<int>(function_.blocks.size()) - 1; }
+
+  void begin_block(bool is_fallen_into) {
+    if (is_fallen_into) function_.blocks.back().successors.push_back(last_block() + 1);
+    function_.blocks.emplace_back();
+  }
+
+  void declare(int line) {
+    const std::string_view type = next().text;
+    std::string_view size = trimmed(type, ".bfsu");
+    const int bits = type == ".pred" ? 1 : take_number(size).value_or(0);
+    if (bits == 0 || bits > 128)
+      refuse(line, text("registers of type `{}` are not supported", type));
+    Value value{.width = (bits + 31) / 32};
+    value.alignment = value.width;
+    value.may_use[Bank::Vector] = true;
+    value.may_use[Bank::Predicate] = bits == 1;
+    do {
+      Declaration& declaration = scopes_[scope_].registers[next().text] = {value};
+      if (!accept("<")) continue;
+      declaration.count = number();
+      accept(">");
+    } while (accept(","));
+    if (!accept(";")) refuse(line, "this declaration should end with `;`");
+  }
+
+  /// None for a number, a symbol or a special register.
+  std::optional<int> value_of(const Token& token) {
+    const std::string_view name = token.text.substr(0, token.text.find('.'));
+    const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
+    std::string_view digits = name.substr(stem.size());
+    const int index = take_number(digits).value_or(-1);
+    for (int each = scope_; each >= 0; each = scopes_[each].parent) {
+      Scope& scope = scopes_[each];
+      auto found = scope.registers.find(name);
+      if (found == scope.registers.end() || found->second.count != 0) {
+        found = scope.registers.find(stem);
+        if (found == scope.registers.end() || index < 0 || index >= found->second.count) continue;
+      }
+      if (name != token.text) refuse(token.line, text("cannot read the operand `{}`", token.text));
+      const auto [entry, is_new] = scope.values.emplace(name, function_.values.size());
+      if (is_new) {
+        function_.values.push_back(found->second.value);
+        // Inner scopes repeat names, and a bare name could be taken for one of the normal form.
+        function_.values.back().name =
+            each == 0 && name[0] == '%' ? std::string(name) : text("{}#{}", name, each);
+      }
+      return entry->second;
+    }
+    if (name.starts_with('%') && !is_special_register(name))
+      refuse(token.line, text("`{}` is not declared", name));
+    return std::nullopt;
+  }
+
+  void add_operand(Instruction& instruction, const Token& token, bool is_write, bool is_read) {
+    const auto value = value_of(token);
+    if (!value) return;
+    const Operand operand{.value = *value, .count = function_.values[*value].width};
+    if (is_read) instruction.operands.push_back(operand);
+    if (is_write) instruction.operands.emplace_back(operand).is_write = true;
+  }
+
+  void read_instruction() {
+    Instruction instruction{.line = tokens_[position_].line};
+    const bool is_guarded = accept("@");
+    if (is_guarded) {
+      accept("!");
+      add_operand(instruction, next(), false, true);
+    }
+    const std::string_view opcode = next().text;
+    const std::string_view family = opcode.substr(0, opcode.find('.'));
+    const bool accumulates = opcode.starts_with("wgmma.mma_async");
+    bool is_result = is_listed(family, opcodes_with_results) || accumulates ||
+                     (family.starts_with("bar") && contains(opcode, ".red."));
+    if (!is_result && !is_listed(family, opcodes_without_results))
+      refuse(instruction.line, text("cannot tell what `{}` reads and writes", opcode));
+    instruction.opcode = unified_opcode(opcode);
+
+    const size_t start = position_;
+    for (int depth = 0; !accept(";");) {
+      const Token& token = next();
+      depth += is_one_of(token.text, {"{", "[", "("}) - is_one_of(token.text, {"}", "]", ")"});
+      if (depth < 0 || (position_ > start + 1 && is_in_word(token.text[0]) &&
+                        is_in_word(tokens_[position_ - 2].text[0]))) {
+        refuse(instruction.line, "this instruction lacks a `,` or its `;`");
+      }
+      is_result &= token.text != "[" && (token.text != "," || depth > 0);
+      // If the guard is false, the old contents stay.
+      add_operand(instruction, token, is_result, !is_result || is_guarded || accumulates);
+    }
+    std::vector<Operand>& operands = instruction.operands;
+    if (family == "mov" && !is_guarded && position_ == start + 4 && operands.size() == 2 &&
+        operands[0].count == operands[1].count) {
+      operands[0].copy_of = 1;
+    }
+    finish(std::move(instruction), opcode, tokens_[start], is_guarded);
+  }
+
+  void finish(Instruction instruction, std::string_view opcode, Token first, bool is_guarded) {
+    std::vector<Instruction>& instructions = function_.blocks.back().instructions;
+    const Place place = {last_block(), static_cast<int>(instructions.size())};
+    const bool waits = opcode.starts_with("wgmma.wait_group");
+    if (waits) waits_for_all_[place] = first.text == "0" && !is_guarded;
+    if (opcode.starts_with("wgmma.mma_async")) asynchronous_.push_back(place);
+    if (waits || !instruction.operands.empty()) instructions.push_back(std::move(instruction));
+
+    if (opcode.starts_with("setmaxnreg"))
+      limit_ = std::max(limit_, take_number(first.text).value_or(0));
+    const bool branches = opcode.starts_with("bra");
+    if (branches) branches_.push_back({last_block(), scope_, first});
+    if (branches || starts_with_any(opcode, {"ret", "exit", "trap"})) begin_block(is_guarded);
+  }
+
+  void link_branches() {
+    for (auto [block, scope, label] : branches_) {
+      while (scope >= 0 && !scopes_[scope].labels.contains(label.text))
+        scope = scopes_[scope].parent;
+      if (scope < 0) refuse(label.line, text("there is no label `{}`", label.text));
+      function_.blocks[block].successors.push_back(scopes_[scope].labels[label.text]);
+    }
+  }
+
+  /// A wgmma goes on using its registers after it is issued. So every wait that it can reach, up to
+  /// one that waits for all, counts as reading them.
+  void hold_until_waited_for() {
+    std::map<Place, std::set<int>> held;
+    for (const Place& issue : asynchronous_) {
+      const Instruction& product = function_.blocks[issue.first].instructions[issue.second];
+      std::set<int> entered;
+      for (std::vector<Place> pending = {issue}; !pending.empty();) {
+        const Place from = pending.back();
+        pending.pop_back();
+        bool is_done = false;
+        for (auto wait = waits_for_all_.lower_bound(from);
+             !is_done && wait != waits_for_all_.end() && wait->first.first == from.first; ++wait) {
+          for (const Operand& operand : product.operands) held[wait->first].insert(operand.value);
+          is_done = wait->second;
+        }
+        for (const int successor : function_.blocks[from.first].successors) {
+          if (!is_done && entered.insert(successor).second) pending.emplace_back(successor, 0);
+        }
+      }
+    }
+    for (const auto& [place, values] : held) {
+      for (const int value : values) {
+        function_.blocks[place.first].instructions[place.second].operands.push_back(
+            {.value = value, .count = function_.values[value].width});
+      }
+    }
+  }
+
+  std::vector<Token> tokens_;
+  size_t position_ = 0;
+  Function function_;
+  int limit_ = most_registers;
+  std::vector<Scope> scopes_;
+  int scope_ = 0;
+  std::vector<Branch> branches_;
+  std::vector<Place> asynchronous_;
+  std::map<Place, bool> waits_for_all_;  ///< For each wait for wgmma.
+};
+
+}  // namespace
+
+Function read_ptx(const std::shared_ptr<const SourceFile>& source, std::string_view kernel) {
+  return Reader(source).read(kernel);
+}
+
+}  // namespace pavo::regalloc
