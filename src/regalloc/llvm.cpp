@@ -68,7 +68,7 @@ std::string Backend::run(const std::string& last_flag) const {
 std::shared_ptr<const SourceFile> Backend::stopped(std::string_view flag,
                                                    std::string_view name) const {
   return std::make_shared<SourceFile>(
-      SourceFile{text("{} (machine IR)", input_->path), run(pass(flag, name))});
+      SourceFile{input_->path + (is_machine_ir_ ? "" : " (machine IR)"), run(pass(flag, name))});
 }
 
 MachineKernel Backend::before_allocation() const {
@@ -76,6 +76,10 @@ MachineKernel Backend::before_allocation() const {
 }
 
 std::pair<MachineKernel, Allocation> Backend::own_allocation() const {
+  // In one run, LLVM can remember that a component is undefined where the text says that it is
+  // read. So it too must start from the text.
+  if (!is_machine_ir_)
+    return Backend(tools_, stopped("stop-before", "greedy"), true, kernel_).own_allocation();
   MachineKernel before = read_mir(stopped("stop-before", "virtregrewriter"), kernel_);
   Allocation allocation =
       recover_allocation(before, mir::parse(stopped("stop-after", "virtregrewriter"), kernel_));
