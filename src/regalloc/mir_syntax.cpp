@@ -153,7 +153,8 @@ class BodyParser {
     operand.name = take_until(rest, ".:( ");
     if (consume(rest, ".")) operand.subregister = take_until(rest, ":( ");
     if (consume(rest, ":")) operand.register_class = take_until(rest, "( ");
-    if (rest.ends_with("(s32)")) rest.remove_suffix(5);  // A type that LLVM leaves on lanes' numbers.
+    if (rest.ends_with("(s32)"))
+      rest.remove_suffix(5);  // A type that LLVM leaves on lanes' numbers.
     if (consume(rest, "(tied-def ")) {
       operand.tied_to = take_number(rest);
       if (!operand.tied_to || !consume(rest, ")")) fail();

@@ -246,6 +246,19 @@ class Reader {
     if (is_write) instruction.operands.emplace_back(operand).is_write = true;
   }
 
+  /// Whether the wgmma whose operands come next scales its accumulators by a literal 0.
+  bool starts_afresh(std::string_view opcode) const {
+    int commas = contains(opcode, ".sp.") ? 5 : 3;
+    size_t ahead = position_;
+    for (int depth = 0; commas > 0 && ahead + 1 < tokens_.size(); ++ahead) {
+      const std::string_view word = tokens_[ahead].text;
+      if (word == ";") return false;
+      depth += (word == "{") - (word == "}");
+      commas -= word == "," && depth == 0;
+    }
+    return commas == 0 && tokens_[ahead].text == "0";
+  }
+
   void read_instruction() {
     Instruction instruction{.line = tokens_[position_].line};
     const bool is_guarded = accept("@");
@@ -255,8 +268,9 @@ class Reader {
     }
     const std::string_view opcode = next().text;
     const std::string_view family = opcode.substr(0, opcode.find('.'));
-    const bool accumulates = opcode.starts_with("wgmma.mma_async");
-    bool is_result = is_listed(family, opcodes_with_results) || accumulates ||
+    const bool is_product = opcode.starts_with("wgmma.mma_async");
+    const bool accumulates = is_product && !starts_afresh(opcode);
+    bool is_result = is_listed(family, opcodes_with_results) || is_product ||
                      (family.starts_with("bar") && contains(opcode, ".red."));
     if (!is_result && !is_listed(family, opcodes_without_results))
       refuse(instruction.line, text("cannot tell what `{}` reads and writes", opcode));

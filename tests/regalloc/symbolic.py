@@ -1,9 +1,9 @@
 """Judges an allocation by running the machine IR on symbols, a whole wave at a time.
 
 It shares nothing with the verifier: it has its own parser, computes no liveness and knows no
-pattern of control flow. It runs the scalar mask arithmetic on real bits, and draws each comparison at
-random. Every result is a new symbol in the lanes that are written. An allocation is wrong if, in some
-lane, a read finds another symbol in the physical register than in the virtual one.
+pattern of control flow. It runs the scalar mask arithmetic on real bits, and draws each comparison
+at random. Every result is a new symbol in the lanes that are written. An allocation is wrong if, in
+some lane, a read finds another symbol in the physical register than in the virtual one.
 """
 
 import itertools
