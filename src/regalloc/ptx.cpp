@@ -2,8 +2,8 @@
 
 #include <cctype>
 #include <map>
-#include <set>
 
+#include "regalloc/asynchrony.h"
 #include "regalloc/kernel_choice.h"
 #include "regalloc/occupancy.h"
 #include "regalloc/opcodes.h"
@@ -96,7 +96,7 @@ class Reader {
     read_heading();
     read_body();
     link_branches();
-    hold_until_waited_for();
+    hold_until_waited_for(function_, asynchrony_);
     function_.machine.limits = {{std::min(limit_, most_registers), 0, predicates}};
     function_.machine.most_waves = most_warps;
     return std::move(function_);
@@ -118,8 +118,6 @@ class Reader {
     int scope = 0;
     Token label;
   };
-  /// An instruction, by its block and its position there.
-  using Place = std::pair<int, int>;
 
   [[noreturn]] void refuse(int line, std::string message) const {
     throw UserError(FindingKind::Syntax, line > 0 ? line_span(function_.source, line) : Span(),
@@ -298,11 +296,19 @@ class Reader {
 
   void finish(Instruction instruction, std::string_view opcode, Token first, bool is_guarded) {
     std::vector<Instruction>& instructions = function_.blocks.back().instructions;
-    const Place place = {last_block(), static_cast<int>(instructions.size())};
+    const Asynchrony::Place place = {last_block(), static_cast<int>(instructions.size())};
+    if (opcode.starts_with("wgmma.mma_async")) asynchrony_.issues.push_back(place);
+    // A guarded commit or wait may not happen, so it is not counted on.
+    const bool commits = opcode.starts_with("wgmma.commit_group") && !is_guarded;
     const bool waits = opcode.starts_with("wgmma.wait_group");
-    if (waits) waits_for_all_[place] = first.text == "0" && !is_guarded;
-    if (opcode.starts_with("wgmma.mma_async")) asynchronous_.push_back(place);
-    if (waits || !instruction.operands.empty()) instructions.push_back(std::move(instruction));
+    if (commits) asynchrony_.steps[place] = std::nullopt;
+    if (waits) {
+      asynchrony_.steps[place] = is_guarded
+                                     ? Asynchrony::most_groups
+                                     : take_number(first.text).value_or(Asynchrony::most_groups);
+    }
+    if (commits || waits || !instruction.operands.empty())
+      instructions.push_back(std::move(instruction));
 
     if (opcode.starts_with("setmaxnreg"))
       limit_ = std::max(limit_, take_number(first.text).value_or(0));
@@ -320,35 +326,6 @@ class Reader {
     }
   }
 
-  /// A wgmma goes on using its registers after it is issued. So every wait that it can reach, up to
-  /// one that waits for all, counts as reading them.
-  void hold_until_waited_for() {
-    std::map<Place, std::set<int>> held;
-    for (const Place& issue : asynchronous_) {
-      const Instruction& product = function_.blocks[issue.first].instructions[issue.second];
-      std::set<int> entered;
-      for (std::vector<Place> pending = {issue}; !pending.empty();) {
-        const Place from = pending.back();
-        pending.pop_back();
-        bool is_done = false;
-        for (auto wait = waits_for_all_.lower_bound(from);
-             !is_done && wait != waits_for_all_.end() && wait->first.first == from.first; ++wait) {
-          for (const Operand& operand : product.operands) held[wait->first].insert(operand.value);
-          is_done = wait->second;
-        }
-        for (const int successor : function_.blocks[from.first].successors) {
-          if (!is_done && entered.insert(successor).second) pending.emplace_back(successor, 0);
-        }
-      }
-    }
-    for (const auto& [place, values] : held) {
-      for (const int value : values) {
-        function_.blocks[place.first].instructions[place.second].operands.push_back(
-            {.value = value, .count = function_.values[value].width});
-      }
-    }
-  }
-
   std::vector<Token> tokens_;
   size_t position_ = 0;
   Function function_;
@@ -356,8 +333,7 @@ class Reader {
   std::vector<Scope> scopes_;
   int scope_ = 0;
   std::vector<Branch> branches_;
-  std::vector<Place> asynchronous_;
-  std::map<Place, bool> waits_for_all_;  ///< For each wait for wgmma.
+  Asynchrony asynchrony_;
 };
 
 }  // namespace

@@ -198,10 +198,11 @@ TEST(Verify, InPtxAProductKeepsItsRegistersUntilTheWait) {
       mov.b32 %r2, 0;
       mov.b32 %r3, 0;
       wgmma.mma_async.sync {{%r1}}, {{%r2}}, 0, {}, 1, 1;
-      wgmma.wait_group.sync.aligned 1;
+      wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;
       mov.b32 %r4, 0;
-      wgmma.wait_group.sync.aligned 0;
-      mov.b32 %r5, 0;)",
+      wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;
+      mov.b32 %r5, 0;
+      wgmma.wait_group.sync.aligned 0;)",
                        scale));
   };
   EXPECT_EQ(verdict(with("0"), "%r1=v0 %r2=v1 %r3=v0 %r4=v2 %r5=v1"), "verified");

@@ -1,0 +1,25 @@
+// A wgmma goes on using its registers after it is issued. It joins a group at the next commit, and
+// is over at the first wait that leaves fewer groups pending than have been committed since.
+#pragma once
+
+#include <map>
+
+#include "regalloc/function.h"
+
+namespace pavo::regalloc {
+
+struct Asynchrony {
+  /// Commits are counted up to this, so a wait that leaves as many pending ends nothing.
+  static constexpr int most_groups = 16;
+  /// An instruction, by its block and its position there.
+  using Place = std::pair<int, int>;
+
+  std::vector<Place> issues;
+  /// For a wait, how many groups it leaves pending. None for a commit.
+  std::map<Place, std::optional<int>> steps;
+};
+
+/// Makes each wait read the operands of whatever may still be running when it is reached.
+void hold_until_waited_for(Function& function, const Asynchrony& asynchrony);
+
+}  // namespace pavo::regalloc
