@@ -15,6 +15,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +24,34 @@ sys.path.insert(0, str(ROOT / "tests" / "regalloc"))
 trials: Any = importlib.import_module("trials")
 
 PAVO_KERNELS = ["examples/amd", "examples/kernels", "tests/cases/kernels"]
+VARIANTS = ["aligned", "general"]
+HIP_KERNELS = "tests/regalloc/kernels"
+
+
+@dataclass
+class Case:
+    family: str
+    label: str
+    path: Path
+    kernel: str
+
+    def emitted(self, what: str, *flags: str) -> str:
+        flags = (f"--kernel={self.kernel}", f"--emit={what}", *flags)
+        return str(trials.regalloc(self.path, *flags).stdout)
+
+    def source(self, *flags: str) -> str:
+        """Its instructions alone: not the file's LLVM IR, tables or other kernels."""
+        whole = self.emitted("input", *flags)
+        if self.path.suffix == ".ptx":
+            return whole.split(f".entry {self.kernel}(")[1].split(".entry ")[0].partition("{")[2]
+        return str(trials.function_in(whole, self.kernel).partition("\nbody:")[2])
+
+    def verdict(self, *flags: str) -> Any:
+        return trials.verdicts(self.path, f"--kernel={self.kernel}", *flags)[0]
 
 
 @dataclass
 class Result:
-    family: str
     ours: dict[str, int] | None
     llvm: dict[str, int]
     accepts_llvm: bool
@@ -38,41 +62,38 @@ class Result:
         return (self.ours["occupancy"] if self.ours else 0) - self.llvm["occupancy"]
 
 
-def pavo_kernels(folder: Path, target: str, stage: str) -> Iterator[tuple[str, str, Path]]:
-    """Every sample that compiles for the target. A variant that repeats another is left out."""
+def pavo_cases(folder: Path, target: str, stage: str) -> Iterator[Case]:
+    """Each launch of every sample that compiles for the target. A variant that repeats another is
+    left out."""
     seen = set()
+    path = folder / f"kernel.{stage}"
     for family in PAVO_KERNELS:
-        for kernel in sorted((ROOT / family).glob("*.py")):
-            for variant in ("aligned", "general"):
-                flags = [f"--target={target}", f"--emit={stage}", f"--variant={variant}"]
-                made = subprocess.run([trials.PAVO, "compile", kernel, *flags], capture_output=True)
-                if made.returncode == 0 and made.stdout not in seen:
-                    seen.add(made.stdout)
-                    path = folder / f"kernel.{stage}"
-                    path.write_bytes(made.stdout)
-                    yield family, f"{kernel.stem} {variant}", path
+        for source, variant in product(sorted((ROOT / family).glob("*.py")), VARIANTS):
+            flags = [f"--target={target}", f"--emit={stage}", f"--variant={variant}"]
+            made = subprocess.run([trials.PAVO, "compile", source, *flags], capture_output=True)
+            if made.returncode != 0 or made.stdout in seen:
+                continue
+            seen.add(made.stdout)
+            path.write_bytes(made.stdout)
+            for kernel in re.findall(r"\b(pavo_\w+)\(", path.read_text()):
+                yield Case(family, f"{kernel[5:].replace('_2e', '.')} {variant}", path, kernel)
 
 
-def corpus(folder: Path) -> Iterator[tuple[str, str, Path]]:
-    yield from pavo_kernels(folder, "gfx942", "hip")
+def corpus(folder: Path) -> Iterator[Case]:
+    yield from pavo_cases(folder, "gfx942", "hip")
     for kernel, knobs in trials.configurations():
-        name = " ".join([kernel, *map(str, knobs.values())])
-        yield "tests/regalloc/kernels", name, trials.write_hip(folder, kernel, **knobs)
+        label = " ".join([kernel, *map(str, knobs.values())])
+        yield Case(HIP_KERNELS, label, trials.write_hip(folder, kernel, **knobs), kernel)
 
 
-def emitted(path: Path, what: str, *flags: str) -> str:
-    return str(trials.regalloc(path, f"--emit={what}", *flags).stdout)
-
-
-def measure(family: str, path: Path, mutants: int) -> Result | None:
+def measure(case: Case, mutants: int) -> Result | None:
     """None if LLVM spills a vector register."""
-    if re.search(r"SI_SPILL_\w*[VA]\d+_SAVE", emitted(path, "input", "--proposer=llvm")):
+    if re.search(r"SI_SPILL_\w*[VA]\d+_SAVE", case.source("--proposer=llvm")):
         return None
-    (search,) = trials.verdicts(path)
+    search, is_accepted = case.verdict(), case.verdict("--proposer=llvm")["verified"]
     assert search["ours"] or not search["verified"], search["remark"]
-    (llvm,) = trials.verdicts(path, "--proposer=llvm")
-    tried = trials.try_mutants(path, mutants) if llvm["verified"] else []
-    return Result(family, search["ours"], search["llvm"], llvm["verified"], tried)
+    tried = trials.try_mutants(case.path, case.kernel, mutants) if is_accepted else []
+    return Result(search["ours"], search["llvm"], is_accepted, tried)
 
 
 def figures(taken: dict[str, int] | None) -> str:
@@ -130,17 +151,15 @@ def main() -> int:
     texts = defaultdict(list)
     print(f"{'':36}{'search':^18} {'LLVM':^18}\n{'':36}" + "    v     a waves  " * 2)
     with tempfile.TemporaryDirectory() as temporary:
-        for family, name, path in corpus(Path(temporary)):
-            result = measure(family, path, options.mutants)
+        for case in corpus(Path(temporary)):
+            result = measure(case, options.mutants)
             row = f"{figures(result.ours)}  {figures(result.llvm)}" if result else "LLVM spills"
-            print(f"{name:36}{row}", flush=True)
+            print(f"{case.label:36}{row}", flush=True)
             if result:
-                families[family].append(result)
-                # The file's LLVM IR and its tables are not counted.
-                body = emitted(path, "input").partition("\nbody:")[2]
-                texts["machine IR"].append((body, emitted(path, "normal")))
-        for _, _, path in pavo_kernels(Path(temporary), "sm_90a", "ptx"):
-            texts["PTX"].append((path.read_text(), emitted(path, "normal")))
+                families[case.family].append(result)
+                texts["machine IR"].append((case.source(), case.emitted("normal")))
+        for case in pavo_cases(Path(temporary), "sm_90a", "ptx"):
+            texts["PTX"].append((case.source(), case.emitted("normal")))
 
     results = [result for each in families.values() for result in each]
     print("\n| kernels | count | registers | LLVM's | waves | LLVM's | better | equal | worse |")

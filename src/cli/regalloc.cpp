@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "cli/options.h"
+#include "regalloc/apply.h"
 #include "regalloc/normal_text.h"
 #include "regalloc/occupancy.h"
 #include "regalloc/ptx.h"
@@ -51,8 +52,9 @@ class Command {
         refuse(text("cannot write `{}`", options_.pairs));
     }
     AllocationReport& first = reports[0];
-    const bool is_ours = options_.allocations.empty() && options_.proposer != "llvm";
-    if (emits("asm") || (emits("report") && kernel_ && is_ours)) compare(first);
+    const bool is_proposed = options_.allocations.empty() && options_.proposer != "llvm";
+    if (emits("asm") ? is_verified || is_proposed : emits("report") && kernel_ && is_proposed)
+      first.comparison = backend().compare({replacement(first)});
     if (emits("report")) {
       write(options_.json ? to_json(function(), reports)
                           : join(reports, "", [&](auto& each) { return describe(each); }));
@@ -60,10 +62,10 @@ class Command {
     }
 
     if (emits("asm") || !is_verified) std::fputs(describe(first).c_str(), stderr);
-    if (emits("asm") && (is_verified || is_ours)) return write(first.comparison->assembly);
+    if (first.comparison) return write(first.comparison->assembly);
     if (!is_verified) return 1;
     const Allocation& allocation = *first.outcome.allocation;
-    return write(emits("mir") ? backend().applied(*kernel_, allocation)
+    return write(emits("mir") ? backend().applied({replacement(first)})
                               : regalloc::print(function(), allocation, Naming::Source));
   }
 
@@ -105,7 +107,7 @@ class Command {
       input = std::make_shared<SourceFile>(
           SourceFile{source_->path, tools.llvm_ir(source_->text, amd_architecture)});
     }
-    return backend_.emplace(tools, input, extension_ == ".mir", options_.kernel);
+    return backend_.emplace(tools, input, extension_ == ".mir");
   }
 
   void read() {
@@ -116,9 +118,9 @@ class Command {
     }
     if (extension_ == ".mir") kernel_ = read_mir(source_, options_.kernel);
     if (options_.proposer == "llvm") {
-      std::tie(kernel_, llvms_) = backend().own_allocation();
+      std::tie(kernel_, llvms_) = backend().own_allocation(options_.kernel);
     } else if (!kernel_) {
-      kernel_ = backend().before_allocation();
+      kernel_ = read_mir(backend().before_allocation(), options_.kernel);
     }
   }
 
@@ -144,13 +146,10 @@ class Command {
                       options_.attempts)}};
   }
 
-  void compare(AllocationReport& report) {
-    if (const auto& allocation = report.outcome.allocation) {
-      report.comparison = backend().compare(*kernel_, *allocation);
-    } else if (report.violations.empty()) {
-      report.comparison = backend().baseline();
-      report.comparison->remark = "there is no other";
-    }
+  Replacement replacement(const AllocationReport& report) const {
+    const auto& allocation = report.outcome.allocation;
+    return {function().name, allocation ? apply_allocation(*kernel_, *allocation) : "",
+            "there is no other"};
   }
 
   std::string describe(const AllocationReport& report) const {

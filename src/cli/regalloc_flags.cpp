@@ -58,11 +58,12 @@ Json json_of(const Function& function, const AllocationReport& report) {
                          {"predicate", used[Bank::Predicate]},
                          {"waves", waves_for_registers(function.machine, total_registers(used))}};
   }
-  if (const auto& comparison = report.comparison) {
-    json["ours"] = comparison->ours ? json_of(*comparison->ours) : Json();
-    json["llvm"] = json_of(comparison->llvm);
-    json["kept"] = comparison->keeps_ours ? "ours" : "llvm";
-    if (!comparison->remark.empty()) json["remark"] = comparison->remark;
+  if (report.comparison) {
+    const Comparison::Kernel& kernel = report.comparison->kernels[0];
+    json["ours"] = kernel.ours ? json_of(*kernel.ours) : Json();
+    json["llvm"] = json_of(kernel.llvm);
+    json["kept"] = kernel.keeps_ours ? "ours" : "llvm";
+    if (!kernel.remark.empty()) json["remark"] = kernel.remark;
   }
   return json;
 }

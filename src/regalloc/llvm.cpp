@@ -34,19 +34,18 @@ std::string describe(const Comparison& comparison) {
     return text("{:<5} {:>6} {:>11} {:>7} {:>9}\n", owner, taken.vector_registers,
                 taken.accumulator_registers, taken.scratch_bytes, taken.occupancy);
   };
-  return text("      vector accumulator scratch occupancy\n{}{}{}\n",
-              comparison.ours ? row("ours", *comparison.ours) : "", row("LLVM", comparison.llvm),
-              comparison.keeps_ours ? "ours is kept"
-              : comparison.ours     ? "LLVM's is kept, since ours is no better"
-                                    : "LLVM's is kept: " + comparison.remark);
+  return join(comparison.kernels, "", [&](const Comparison::Kernel& kernel) {
+    return text("      vector accumulator scratch occupancy\n{}{}{}: {}\n",
+                kernel.ours ? row("ours", *kernel.ours) : "", row("LLVM", kernel.llvm), kernel.name,
+                kernel.keeps_ours ? "ours is kept"
+                : kernel.ours     ? "LLVM's is kept, since ours is no better"
+                                  : "LLVM's is kept: " + kernel.remark);
+  });
 }
 
 Backend::Backend(runtime::AmdTools tools, std::shared_ptr<const SourceFile> input,
-                 bool is_machine_ir, std::string kernel)
-    : tools_(std::move(tools)),
-      input_(std::move(input)),
-      is_machine_ir_(is_machine_ir),
-      kernel_(std::move(kernel)) {
+                 bool is_machine_ir)
+    : tools_(std::move(tools)), input_(std::move(input)), is_machine_ir_(is_machine_ir) {
   std::string_view triple = after(input_->text, "target triple = \"");
   if (!triple.empty() && !triple.starts_with("amdgcn")) {
     runtime::refuse(text("`{}` is for {}, and only {} is supported", input_->path,
@@ -71,77 +70,91 @@ std::shared_ptr<const SourceFile> Backend::stopped(std::string_view flag,
       SourceFile{input_->path + (is_machine_ir_ ? "" : " (machine IR)"), run(pass(flag, name))});
 }
 
-MachineKernel Backend::before_allocation() const {
-  return read_mir(is_machine_ir_ ? input_ : stopped("stop-before", "greedy"), kernel_);
+std::shared_ptr<const SourceFile> Backend::before_allocation() const {
+  return is_machine_ir_ ? input_ : stopped("stop-before", "greedy");
 }
 
-std::pair<MachineKernel, Allocation> Backend::own_allocation() const {
+std::pair<MachineKernel, Allocation> Backend::own_allocation(std::string_view kernel) const {
   // In one run, LLVM can remember that a component is undefined where the text says that it is
   // read. So it too must start from the text.
-  if (!is_machine_ir_)
-    return Backend(tools_, stopped("stop-before", "greedy"), true, kernel_).own_allocation();
-  MachineKernel before = read_mir(stopped("stop-before", "virtregrewriter"), kernel_);
-  Allocation allocation =
-      recover_allocation(before, mir::parse(stopped("stop-after", "virtregrewriter"), kernel_));
+  const Backend from_text(tools_, before_allocation(), true);
+  MachineKernel before = read_mir(from_text.stopped("stop-before", "virtregrewriter"), kernel);
+  Allocation allocation = recover_allocation(
+      before, mir::parse(from_text.stopped("stop-after", "virtregrewriter"), kernel));
   return {std::move(before), std::move(allocation)};
 }
 
-std::string Backend::applied(const MachineKernel& kernel, const Allocation& allocation) const {
-  // Any other functions of the file keep LLVM's allocation.
-  const mir::Document frame = kernel.document.is_alone
-                                  ? kernel.document
-                                  : mir::parse(stopped("stop-after", "virtregrewriter"), kernel_);
-  std::string file = frame.source->text;
-  return file.replace(frame.text.data() - frame.source->text.data(), frame.text.size(),
-                      apply_allocation(kernel, allocation));
+std::string Backend::applied(const std::vector<Replacement>& replacements) const {
+  const std::string llvms = run(pass("stop-after", "virtregrewriter"));
+  std::string file;
+  const char* done = llvms.data();
+  for (const auto& [name, function] : mir::functions_in(llvms)) {
+    const auto ours = std::ranges::find(replacements, name, &Replacement::kernel);
+    if (ours == replacements.end() || ours->text.empty()) continue;
+    file.append(done, function.begin()).append(ours->text);
+    done = function.end();
+  }
+  return file.append(done, llvms.data() + llvms.size());
 }
 
-Comparison Backend::baseline() const {
-  Comparison comparison{run("-filetype=asm")};
-  comparison.llvm = runtime::amd_resources(comparison.assembly, kernel_);
-  return comparison;
+std::string Backend::resume(const std::vector<Replacement>& replacements) const {
+  return tools_.llc(
+      applied(replacements),
+      with_target({"-x=mir", pass("start-after", "virtregrewriter"), "-verify-machineinstrs"}));
 }
 
-Comparison Backend::compare(const MachineKernel& kernel, const Allocation& allocation) const {
-  Comparison comparison = baseline();
-  std::string assembly;
-  try {
-    assembly = tools_.llc(
-        applied(kernel, allocation),
-        with_target({"-x=mir", pass("start-after", "virtregrewriter"), "-verify-machineinstrs"}));
-  } catch (const UserError& error) {
-    comparison.remark = error.finding().message;
-    return comparison;
-  }
-  if (settings_in(assembly) != settings_in(comparison.assembly)) {
-    comparison.remark = "some of the kernel's settings did not survive in machine IR";
-    return comparison;
-  }
+Comparison Backend::compare(std::vector<Replacement> replacements) const {
+  const auto is_offered = [](const Replacement& each) { return !each.text.empty(); };
   const auto rank = [](const runtime::AmdResources& taken) {
     return std::pair(-taken.scratch_bytes, taken.occupancy);
   };
-  comparison.ours = runtime::amd_resources(assembly, kernel_);
-  comparison.keeps_ours = rank(*comparison.ours) > rank(comparison.llvm);
-  if (comparison.keeps_ours) comparison.assembly = std::move(assembly);
+  Comparison comparison{run("-filetype=asm")};
+  std::string assembly;
+  std::string objection;
+  try {
+    if (std::ranges::any_of(replacements, is_offered)) assembly = resume(replacements);
+    if (settings_in(assembly) != settings_in(comparison.assembly))
+      objection = "some of the kernel's settings did not survive in machine IR";
+  } catch (const runtime::ToolError& error) {
+    objection = error.finding().message;
+  }
+
+  bool has_withdrawn = false;
+  for (Replacement& each : replacements) {
+    Comparison::Kernel& kernel = comparison.kernels.emplace_back(
+        Comparison::Kernel{.name = each.kernel,
+                           .llvm = runtime::amd_resources(comparison.assembly, each.kernel),
+                           .remark = is_offered(each) ? objection : each.remark});
+    if (!is_offered(each)) continue;
+    if (objection.empty()) kernel.ours = runtime::amd_resources(assembly, each.kernel);
+    kernel.keeps_ours = kernel.ours && rank(*kernel.ours) > rank(kernel.llvm);
+    if (kernel.keeps_ours) continue;
+    each.text.clear();
+    has_withdrawn = true;
+  }
+  if (std::ranges::any_of(replacements, is_offered))
+    comparison.assembly = has_withdrawn ? resume(replacements) : assembly;
   return comparison;
 }
 
-Comparison assemble_with_search(const runtime::AmdTools& tools, std::string llvm_ir,
-                                const std::string& kernel) {
+Comparison assemble_with_search(const runtime::AmdTools& tools, std::string llvm_ir) {
   const Backend backend(
-      tools, std::make_shared<SourceFile>(SourceFile{"kernel", std::move(llvm_ir)}), false, kernel);
-  std::string remark;
-  try {
-    const MachineKernel input = backend.before_allocation();
-    const Outcome outcome = allocate(input.function, searcher(input.function), 1);
-    if (outcome.allocation) return backend.compare(input, *outcome.allocation);
-    remark = outcome.failure;
-  } catch (const UserError& error) {
-    remark = error.finding().message;
+      tools, std::make_shared<SourceFile>(SourceFile{"kernel", std::move(llvm_ir)}), false);
+  const std::shared_ptr<const SourceFile> input = backend.before_allocation();
+  std::vector<Replacement> replacements;
+  for (const auto& [name, function] : mir::functions_in(input->text)) {
+    if (!contains(function, "isEntryFunction: true")) continue;
+    Replacement& replacement = replacements.emplace_back(Replacement{std::string(name)});
+    try {
+      const MachineKernel kernel = read_mir(input, name);
+      const Outcome outcome = allocate(kernel.function, searcher(kernel.function), 1);
+      if (outcome.allocation) replacement.text = apply_allocation(kernel, *outcome.allocation);
+      replacement.remark = outcome.failure;
+    } catch (const UserError& error) {
+      replacement.remark = error.finding().message;
+    }
   }
-  Comparison comparison = backend.baseline();
-  comparison.remark = remark;
-  return comparison;
+  return backend.compare(std::move(replacements));
 }
 
 }  // namespace pavo::regalloc

@@ -8,51 +8,57 @@
 namespace pavo::regalloc {
 
 struct Comparison {
-  std::string assembly;  ///< Whichever was kept.
-  runtime::AmdResources llvm;
-  std::optional<runtime::AmdResources> ours;
-  /// Only if it takes less scratch memory, or as much and reaches a higher occupancy.
-  bool keeps_ours = false;
-  std::string remark;  ///< Why there are no figures of ours.
+  struct Kernel {
+    std::string name;
+    runtime::AmdResources llvm;
+    std::optional<runtime::AmdResources> ours;
+    /// Only if it takes less scratch memory, or as much and reaches a higher occupancy.
+    bool keeps_ours = false;
+    std::string remark;  ///< Why there are no figures of ours.
+  };
+  std::string assembly;  ///< With whichever allocation was kept for each kernel.
+  std::vector<Kernel> kernels;
 };
 
-/// A small table and a verdict, for people.
+/// For each kernel, a small table and a verdict.
 std::string describe(const Comparison& comparison);
+
+/// One kernel, with an allocation of ours in place of LLVM's.
+struct Replacement {
+  std::string kernel;
+  std::string text;    ///< From `apply_allocation`. Empty if there is none.
+  std::string remark;  ///< Why there is none.
+};
 
 /// What llc makes of one input.
 class Backend {
  public:
-  /// `input` is LLVM IR, or machine IR as `read_mir` takes it. An empty `kernel` means the only
-  /// one.
-  Backend(runtime::AmdTools tools, std::shared_ptr<const SourceFile> input, bool is_machine_ir,
-          std::string kernel);
+  /// `input` is LLVM IR, or machine IR as `read_mir` takes it.
+  Backend(runtime::AmdTools tools, std::shared_ptr<const SourceFile> input, bool is_machine_ir);
 
-  MachineKernel before_allocation() const;
+  std::shared_ptr<const SourceFile> before_allocation() const;
   /// LLVM splits live ranges and repeats cheap instructions as it allocates, so its allocation is
   /// of other machine IR than `before_allocation`.
-  std::pair<MachineKernel, Allocation> own_allocation() const;
+  std::pair<MachineKernel, Allocation> own_allocation(std::string_view kernel) const;
 
-  /// A whole file that llc can go on from. The allocation must have been verified.
-  std::string applied(const MachineKernel& kernel, const Allocation& allocation) const;
-  /// LLVM's side alone.
-  Comparison baseline() const;
-  /// LLVM's machine verifier checks the allocation too. If it objects, LLVM's own is kept.
-  Comparison compare(const MachineKernel& kernel, const Allocation& allocation) const;
+  /// A whole file that llc can go on from. The other kernels have LLVM's allocation.
+  std::string applied(const std::vector<Replacement>& replacements) const;
+  /// LLVM's machine verifier checks our allocations too. If it objects, LLVM's own are kept.
+  Comparison compare(std::vector<Replacement> replacements) const;
 
  private:
   std::string pass(std::string_view flag, std::string_view name) const;
   std::string run(const std::string& last_flag) const;
+  std::string resume(const std::vector<Replacement>& replacements) const;
   std::shared_ptr<const SourceFile> stopped(std::string_view flag, std::string_view name) const;
 
   runtime::AmdTools tools_;
   std::shared_ptr<const SourceFile> input_;
   bool is_machine_ir_;
-  std::string kernel_;
 };
 
-/// The assembly of a gfx942 kernel, with the search's allocation if that is better than LLVM's.
-/// Where the search cannot be used, LLVM's is kept and the remark says why.
-Comparison assemble_with_search(const runtime::AmdTools& tools, std::string llvm_ir,
-                                const std::string& kernel = {});
+/// The assembly of a module of gfx942 kernels, each with the search's allocation if that is better
+/// than LLVM's. Where the search cannot be used, LLVM's is kept and the remark says why.
+Comparison assemble_with_search(const runtime::AmdTools& tools, std::string llvm_ir);
 
 }  // namespace pavo::regalloc

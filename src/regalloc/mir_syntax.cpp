@@ -195,6 +195,8 @@ class BodyParser {
   bool is_in_bundle_ = false;
 };
 
+bool is_module(std::string_view document) { return document.starts_with("--- |"); }
+
 /// Each YAML document, from its `---` to the start of the next.
 std::vector<std::string_view> documents_in(std::string_view file) {
   std::vector<std::string_view> documents;
@@ -236,24 +238,25 @@ void Document::refuse(int line, std::string message, std::string hint) const {
                   std::move(message), std::move(hint));
 }
 
+std::vector<std::pair<std::string_view, std::string_view>> functions_in(std::string_view file) {
+  std::vector<std::pair<std::string_view, std::string_view>> functions;
+  for (const std::string_view each : documents_in(file)) {
+    if (!is_module(each))
+      functions.emplace_back(Document{.properties = each}.property("name"), each);
+  }
+  return functions;
+}
+
 Document parse(const std::shared_ptr<const SourceFile>& source, std::string_view kernel) {
   Document document{.source = source};
-  std::vector<std::string_view> functions = documents_in(source->text);
-  if (!functions.empty() && functions[0].starts_with("--- |")) {
-    document.module = functions[0];
-    functions.erase(functions.begin());
-  }
+  const auto functions = functions_in(source->text);
   if (functions.empty())
     document.refuse(0, text("`{}` holds no function in machine IR", source->path));
+  if (const std::string_view first = documents_in(source->text)[0]; is_module(first))
+    document.module = first;
   std::vector<std::string_view> names;
-  for (const std::string_view function : functions) {
-    document.properties = function;
-    names.push_back(document.property("name"));
-  }
-  const size_t chosen = choose_kernel(names, kernel, source->path);
-  document.name = names[chosen];
-  document.text = functions[chosen];
-  document.is_alone = functions.size() == 1;
+  for (const auto& [name, function] : functions) names.push_back(name);
+  std::tie(document.name, document.text) = functions[choose_kernel(names, kernel, source->path)];
   document.properties = document.text.substr(0, document.text.find("\nbody:"));
 
   std::string_view body = after(document.text, "\nbody:");

@@ -44,7 +44,6 @@ struct Document {
   std::string_view module;      ///< The LLVM IR that opens the file, or empty.
   std::string_view text;        ///< From this function's `---` to its `...`.
   std::string_view properties;  ///< The part of `text` before the body.
-  bool is_alone = true;         ///< The file has no other function.
   std::map<std::string_view, std::string_view> classes;  ///< By number, as `registers:` lists them.
   std::vector<Block> blocks;
   std::map<int, int> block_numbered;
@@ -56,6 +55,9 @@ struct Document {
   /// Throws a UserError about that line. The default hint says how to make good input.
   [[noreturn]] void refuse(int line, std::string message, std::string hint = {}) const;
 };
+
+/// A function's name and text, for each that the file has.
+std::vector<std::pair<std::string_view, std::string_view>> functions_in(std::string_view file);
 
 /// The function of this name or, if that is empty, the only one.
 Document parse(const std::shared_ptr<const SourceFile>& source, std::string_view kernel);

@@ -103,24 +103,27 @@ TEST(Assemble, KeepsWhicheverIsBetterAndAlwaysGivesAssembly) {
   } catch (const runtime::DeviceError& error) {
     GTEST_SKIP() << error.what();
   }
-  const auto assemble = [&](const std::string& source) {
-    const std::string prelude =
-        runtime::read_file(PAVO_SOURCE_DIR "/tests/regalloc/kernels/prelude.hip");
-    return assemble_with_search(*tools, tools->llvm_ir(prelude + source, amd_architecture));
+  const auto sample = [](const char* name) {
+    return runtime::read_file(text("{}/tests/regalloc/kernels/{}.hip", PAVO_SOURCE_DIR, name));
   };
-  const Comparison attend =
-      assemble("#define DEPTH 2\n#define KEYS 8\n#define THREADS 512\n" +
-               runtime::read_file(PAVO_SOURCE_DIR "/tests/regalloc/kernels/attend.hip"));
-  ASSERT_TRUE(attend.ours) << attend.remark;
-  EXPECT_EQ(attend.keeps_ours, attend.ours->occupancy > attend.llvm.occupancy);
-  EXPECT_EQ(runtime::amd_resources(attend.assembly).occupancy,
-            std::max(attend.ours->occupancy, attend.llvm.occupancy));
-  EXPECT_THAT(tools->code_object(attend.assembly, amd_architecture),
+  const std::string source = "#define DEPTH 2\n#define KEYS 8\n#define THREADS 512\n" +
+                             sample("prelude") + sample("attend") + R"(
+      KERNEL(64) plain(int* x) { x[thread()] = 1; }
+      KERNEL(64) odd() { asm volatile("s_nop 7" ::: "exec"); })";
+  const Comparison result = assemble_with_search(*tools, tools->llvm_ir(source, amd_architecture));
+  ASSERT_EQ(result.kernels.size(), 3);
+  for (const Comparison::Kernel& kernel : result.kernels) {
+    const int ours = kernel.ours ? kernel.ours->occupancy : 0;
+    EXPECT_EQ(kernel.ours.has_value(), kernel.name != "odd") << kernel.remark;
+    EXPECT_EQ(kernel.keeps_ours, ours > kernel.llvm.occupancy);
+    EXPECT_EQ(runtime::amd_resources(result.assembly, kernel.name).occupancy,
+              std::max(ours, kernel.llvm.occupancy));
+  }
+  EXPECT_THAT(describe(result),
+              HasSubstr("odd: LLVM's is kept: cannot tell which lanes are active"));
+  EXPECT_THAT(result.assembly, HasSubstr("s_nop 7"));
+  EXPECT_THAT(tools->code_object(result.assembly, amd_architecture),
               testing::StartsWith("\177ELF"));
-
-  const Comparison odd = assemble(R"(KERNEL(64) odd() { asm volatile("s_nop 0" ::: "exec"); })");
-  EXPECT_THAT(odd.remark, HasSubstr("which lanes are active"));
-  EXPECT_THAT(odd.assembly, HasSubstr("s_nop 0"));
 }
 
 }  // namespace

@@ -81,7 +81,7 @@ def llc(mir, start):
 
 @needs_llvm
 def test_llvms_allocation_is_accepted_and_its_wrong_mutants_are_not(sample):
-    tried = try_mutants(sample, 60)
+    tried = try_mutants(sample, sample.stem, 60)
     wrong = [verdict for is_wrong, verdict in tried if is_wrong]
     assert 20 < len(wrong) < len(tried)
     assert not any(verdict["verified"] for verdict in wrong)

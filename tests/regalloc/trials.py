@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -89,15 +90,20 @@ def mutants(program, allocation, seed):
             yield change
 
 
-def try_mutants(source, count):
+def function_in(mir, kernel):
+    return next(each for each in mir.split("\n---") if re.match(rf"\nname: +{kernel}\n", each))
+
+
+def try_mutants(source, kernel, count):
     """Mutates LLVM's allocation. For each mutant: whether the execution shows it wrong, and the
     verifier's report."""
     mir = source.with_suffix(".llvm.mir")
-    regalloc(source, "--proposer=llvm", "--emit=input", "-o", mir)
-    allocation = read_allocation(regalloc(source, "--proposer=llvm", "--emit=allocation").stdout)
-    judge = Judge(mir.read_text())
+    llvm = [source, f"--kernel={kernel}", "--proposer=llvm"]
+    regalloc(*llvm, "--emit=input", "-o", mir)
+    allocation = read_allocation(regalloc(*llvm, "--emit=allocation").stdout)
+    judge = Judge(function_in(mir.read_text(), kernel))
     assert not judge.shows_wrong(allocation), "the execution faults LLVM's own allocation"
-    wrong, flags = [], []
+    wrong, flags = [], [f"--kernel={kernel}"]
     for change in itertools.islice(mutants(judge.program, allocation, seed=0), count):
         mutant = allocation | change
         path = source.with_suffix(f".{len(wrong)}.txt")
