@@ -1,4 +1,4 @@
-"""Causal grouped-query attention on MI300X. The next keys and values load during this step's MFMAs."""
+"""Causal grouped-query attention on MI300X. The next keys and values load during the MFMAs."""
 
 import pavo as pv
 

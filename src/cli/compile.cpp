@@ -1,4 +1,5 @@
 // `pavo compile`.
+#include <cstdio>
 #include <optional>
 
 #include "base/text.h"
@@ -7,6 +8,7 @@
 #include "ir/tile_print.h"
 #include "pipeline/check.h"
 #include "pipeline/compilation.h"
+#include "regalloc/llvm.h"
 #include "runtime/errors.h"
 #include "runtime/files.h"
 
@@ -28,6 +30,12 @@ Stages stages_of(const Target& target) {
 void check_stage(const Options& options, const Target& target) {
   const auto [source, assembly, binary] = stages_of(target);
   const std::string& stage = options.emit;
+  if (options.regalloc == "search" && target.vendor != Vendor::Amd) {
+    runtime::refuse(text("on {}, ptxas allocates the registers", target.name),
+                    "use --target gfx942, or study the PTX with `pavo regalloc`");
+  }
+  if (options.regalloc == "search" && stage != assembly && stage != binary)
+    runtime::refuse("--regalloc changes only the assembled code", "use --emit asm or hsaco");
   if (stage == binary && options.output.empty())
     runtime::refuse(text("a {} is not text", binary), "name a file for it with -o");
   if (stage.empty() || stage == "tile" || stage == "thread" || stage == source ||
@@ -35,6 +43,14 @@ void check_stage(const Options& options, const Target& target) {
     return;
   runtime::refuse(text("{} has no stage `{}`", target.name, stage),
                   text("use --emit {}, {} or {}, or another --target", source, assembly, binary));
+}
+
+runtime::DeviceCode with_searched_registers(pipeline::Compilation& compilation, Variant variant) {
+  const runtime::AmdTools tools = runtime::AmdTools::find();
+  regalloc::Comparison comparison = regalloc::assemble_with_search(
+      tools, tools.llvm_ir(compilation.device_source(variant, false), compilation.target().name));
+  std::fputs(regalloc::describe(comparison).c_str(), stderr);
+  return compilation.assemble(tools, std::move(comparison.assembly));
 }
 
 std::string emit(pipeline::Compilation& compilation, const Options& options) {
@@ -50,7 +66,9 @@ std::string emit(pipeline::Compilation& compilation, const Options& options) {
   if (options.emit.empty() || options.emit == stages.source)
     return compilation.device_source(variant, options.line_info);
 
-  const runtime::DeviceCode code = compilation.device_code(variant, options.line_info);
+  const runtime::DeviceCode code = options.regalloc == "search"
+                                       ? with_searched_registers(compilation, variant)
+                                       : compilation.device_code(variant, options.line_info);
   for (const std::string& warning : code.warnings) warn(text("`{}`: {}", name, warning));
   return options.emit == stages.assembly ? code.assembly : code.binary;
 }

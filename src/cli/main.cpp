@@ -118,6 +118,10 @@ class Parser {
         ->check(CLI::IsMember({"tile", "thread", "cuda", "ptx", "cubin", "hip", "asm", "hsaco"}));
     command.add_option("--variant", options_.variant, "aligned by default")
         ->check(CLI::IsMember({"aligned", "general"}));
+    command
+        .add_option("--regalloc", options_.regalloc,
+                    "Who allocates AMD's registers; llvm by default")
+        ->check(CLI::IsMember({"llvm", "search"}));
     command.add_flag("--line-info", options_.line_info, "Point profilers at the kernel's source");
     command.add_option("-o,--output", options_.output, "Write to this file");
   }

@@ -64,7 +64,7 @@ constexpr Feature features[] = {
 }  // namespace
 
 std::vector<std::string> feature_names() {
-  std::vector<std::string> names = {"hopper"};
+  std::vector<std::string> names = {"hopper", "amd"};
   for (const Feature& feature : features) names.emplace_back(feature.name);
   return names;
 }
@@ -77,6 +77,7 @@ std::vector<std::string> symptom_names() {
 std::set<std::string> features_of(const Kernel& kernel, const Target& target) {
   std::set<std::string> found;
   if (target.has_wgmma) found.insert("hopper");
+  if (target.vendor == Vendor::Amd) found.insert("amd");
   for (const Feature& feature : features) {
     if (std::ranges::any_of(kernel.ops, [&](const Op& op) { return feature.shows(kernel, op); }))
       found.insert(feature.name);

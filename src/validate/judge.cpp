@@ -59,7 +59,10 @@ void send(const Result& result) { std::cout << to_line(result) << std::flush; }
 
 }  // namespace
 
-Judge::Judge(Task task) : task_(std::move(task)), device_(runtime::device_named(task_.device)) {
+Judge::Judge(Task task)
+    : task_(std::move(task)),
+      device_(runtime::device_named(task_.device,
+                                    task_.target.empty() ? nullptr : &target_named(task_.target))) {
   original_ = std::make_unique<Kernel>(
       std::make_shared<pipeline::Source>(module_of(task_.source), task_.kernel, task_.given),
       task_.target.empty() ? nullptr : &target_named(task_.target));

@@ -8,7 +8,8 @@ namespace pavo {
 namespace {
 
 TEST(DType, EveryNumberSurvivesARoundTrip) {
-  for (const DType dtype : {DType::F16, DType::BF16, DType::F8E4M3, DType::F8E5M2}) {
+  for (const DType dtype : {DType::F16, DType::BF16, DType::F8E4M3, DType::F8E5M2,
+                            DType::F8E4M3Fnuz, DType::F8E5M2Fnuz}) {
     for (uint32_t bits = 0; bits < 1U << 8 * size_in_bytes(dtype); ++bits) {
       const float value = decode_float(dtype, bits);
       if (!std::isfinite(value)) continue;
@@ -32,6 +33,18 @@ TEST(DType, OverflowsAsTheHardwareDoes) {
   EXPECT_EQ(round_to(DType::F8E4M3, 1e9F), 448);
   EXPECT_EQ(round_to(DType::F8E5M2, -INFINITY), -57344);
   EXPECT_TRUE(std::isnan(round_to(DType::F8E4M3, NAN)));
+}
+
+TEST(DType, FnuzHasOneZeroAndOneNan) {
+  for (const DType dtype : {DType::F8E4M3Fnuz, DType::F8E5M2Fnuz}) {
+    EXPECT_EQ(encode_float(dtype, -0.0F), 0);
+    EXPECT_EQ(encode_float(dtype, -1e-9F), 0);
+    EXPECT_EQ(encode_float(dtype, NAN), 0x80);
+    EXPECT_TRUE(std::isnan(decode_float(dtype, 0x80)));
+    EXPECT_EQ(decode_float(dtype, 0x40), 1);
+  }
+  EXPECT_EQ(round_to(DType::F8E4M3Fnuz, INFINITY), 240);
+  EXPECT_EQ(round_to(DType::F8E5M2Fnuz, -1e9F), -57344);
 }
 
 }  // namespace

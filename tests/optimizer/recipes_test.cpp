@@ -18,7 +18,8 @@ class Example : public testing::TestWithParam<size_t> {
 };
 
 TEST_P(Example, AfterIsProvedAndDoesWhatBeforeDoes) {
-  validation::Task task{"before.py", recipe.before, kernel, {}, "", "cpu"};
+  const char* target = std::ranges::count(recipe.features, "amd") > 0 ? "gfx942" : "";
+  validation::Task task{"before.py", recipe.before, kernel, {}, target, "cpu"};
   for (const Expr& dim : before.build(kernel).contract.dims)
     task.dims.emplace_back(dim.name(), 272);
   validation::Judge judge(task);

@@ -42,7 +42,16 @@ def amd(hip_folder: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     move_to_amd(hip_folder, monkeypatch)
 
 
-@pytest.fixture(params=["cpu", "cuda", "hip"])
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """A file may name its DEVICES. `hip` is the stand-in for an AMD GPU."""
+    if "device" in metafunc.fixturenames:
+        names = getattr(metafunc.module, "DEVICES", ("cpu", "cuda"))
+        needs_hopper = "hopper" in metafunc.fixturenames
+        usable = [name for name in names if name != "hip" or not needs_hopper]
+        metafunc.parametrize("device", usable, indirect=True)
+
+
+@pytest.fixture
 def device(request: pytest.FixtureRequest) -> Device:
     if request.param == "hip":
         request.getfixturevalue("amd")
@@ -51,7 +60,7 @@ def device(request: pytest.FixtureRequest) -> Device:
 
 @pytest.fixture
 def hopper(device: Device) -> Device:
-    if device.is_amd or (device.torch and device.torch.cuda.get_device_capability() != (9, 0)):
+    if device.torch and device.torch.cuda.get_device_capability() != (9, 0):
         pytest.skip("needs a Hopper GPU")
     return device
 

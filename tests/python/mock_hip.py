@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 from mock_tensor import MockTensor
-
 from pavo import _frameworks
 
 FOLDER = Path(__file__).parent / "hip"

@@ -88,7 +88,7 @@ def torch_with_gpu() -> Any:
 
 
 class Device:
-    """NumPy arrays, which run on the simulator or the stand-in for AMD, or PyTorch tensors on a GPU."""
+    """NumPy arrays, on the simulator or the stand-in for AMD, or PyTorch tensors on a GPU."""
 
     def __init__(self, name: str) -> None:
         self.is_gpu = name == "cuda"

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from support import ROOT, Guarded, assert_close, load
 
+DEVICES = "cpu", "cuda", "hip"
 FOLDER = ROOT / "tests" / "python" / "kernels"
 tiles = load(FOLDER / "lowering_tiles.py")
 hardware = load(FOLDER / "lowering_hopper.py")

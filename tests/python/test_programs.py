@@ -8,6 +8,7 @@ import pavo as pv
 import pytest
 from support import ROOT, Device, load, pavo, write_kernel
 
+DEVICES = "cpu", "cuda", "hip"
 MEANS = ROOT / "examples" / "programs" / "group_means.py"
 
 # Reverses `x`, through a copy that leaves out odd rows and an index that a launch computes.

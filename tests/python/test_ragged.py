@@ -9,6 +9,7 @@ import pavo as pv
 import pytest
 from support import Device, Guarded, assert_close, load, pavo
 
+DEVICES = "cpu", "cuda", "hip"
 PATH = Path(__file__).parent / "kernels" / "ragged.py"
 LENGTHS = [[70], [0, 1, 64, 0, 0, 65, 3, 0], [12, 24, 11]]
 

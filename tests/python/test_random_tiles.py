@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from support import load, write_kernel
 
+DEVICES = "cpu", "cuda", "hip"
 EXTENTS = [1, 2, 3, 5, 8, 16, 20, 24, 32, 40, 64]
 SIDE = 72
 SEEDS = int(os.environ.get("PAVO_RANDOM_PROGRAMS", "24"))

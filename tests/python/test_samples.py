@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support import Device, Guarded, assert_close, sample, torch_with_gpu
 
+DEVICES = "cpu", "cuda", "hip"
 BF16 = 2**-7
 
 
@@ -113,12 +114,12 @@ def test_expert_matmul(device: Device, sizes: tuple[int, ...]) -> None:
     assert_close(y.result(), np.einsum("rk,rnk->rn", rows, device.get(w)[expert.repeat(64)]), BF16)
 
 
-def check_attention(device: Device, sizes: tuple[int, ...]) -> None:
+def check_attention(device: Device, sizes: tuple[int, ...], kernel=None) -> None:
     batch, queries, keys, heads, group = sizes
     q = device.normal((batch, queries, heads * group, 128), "bfloat16")
     k, v = (device.normal((batch, keys, heads, 128), "bfloat16") for _ in range(2))
     o = Guarded(device, tuple(q.shape), "bfloat16")
-    sample("attention")(q, k, v, o.view, 0.1)
+    (kernel or sample("attention"))(q, k, v, o.view, 0.1)
 
     k, v = (device.get(t).repeat(group, axis=2).transpose(0, 2, 1, 3) for t in (k, v))
     scores = 0.1 * device.get(q).transpose(0, 2, 1, 3) @ k.transpose(0, 1, 3, 2)

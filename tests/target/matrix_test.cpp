@@ -39,6 +39,34 @@ TEST(Matrix, AnAccumulatorIsTheNextLeftFactor) {
   }
 }
 
+// The formulas are those of AMD's Matrix Instruction Calculator for CDNA 3. The left factor is
+// passed as B, the right as A, and the result is D transposed.
+TEST(Matrix, MfmaLanesAreAsAmdDocumentsThem) {
+  for (const DType factor : {DType::BF16, DType::F16, DType::F8E4M3Fnuz, DType::F8E5M2Fnuz}) {
+    const auto index = find_matrix_instruction(target_named("gfx942"), Family::Wave, factor);
+    const MatrixInstruction& instruction = matrix_instructions()[index.value()];
+    const int64_t run = is_fp8(factor) ? 8 : 4;
+    ASSERT_EQ(instruction.k, 4 * run);
+    for (int64_t line = 0; line < 16; ++line) {
+      for (int64_t k = 0; k < instruction.k; ++k) {
+        const int64_t lane = 16 * (k / run) + line;
+        ASSERT_EQ(instruction.left.coordinates(lane, k % run), (Coordinates{line, k}));
+        ASSERT_EQ(instruction.right.coordinates(lane, k % run), (Coordinates{k, line}));
+      }
+      for (int64_t i = 0; i < 16; ++i) {
+        ASSERT_EQ(instruction.accumulator(16).coordinates(16 * (i / 4) + line, i % 4),
+                  (Coordinates{line, i}));
+      }
+    }
+  }
+}
+
+TEST(Matrix, NoVendorHasTheOthersInstructions) {
+  EXPECT_FALSE(find_matrix_instruction(target_named("gfx942"), Family::Warp, DType::BF16));
+  EXPECT_FALSE(find_matrix_instruction(target_named("gfx942"), Family::Wave, DType::F8E4M3));
+  EXPECT_FALSE(find_matrix_instruction(default_target(), Family::Wave, DType::BF16));
+}
+
 TEST(Matrix, AmpereHasNeitherWgmmaNorFp8) {
   const Target& ampere = target_named("sm_80");
   EXPECT_TRUE(find_matrix_instruction(ampere, Family::Warp, DType::BF16));

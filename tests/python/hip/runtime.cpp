@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 #include <string_view>
 
 namespace {
@@ -69,7 +70,8 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
 hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
   const auto* header = static_cast<const Elf64_Ehdr*>(image);
   constexpr unsigned gfx942 = 0x4C;
-  if (header->e_machine != EM_AMDGPU || header->e_type != ET_DYN || (header->e_flags & 0xFF) != gfx942)
+  if (header->e_machine != EM_AMDGPU || header->e_type != ET_DYN ||
+      (header->e_flags & 0xFF) != gfx942)
     return hipErrorInvalidImage;
   const std::string_view bytes(static_cast<const char*>(image), header->e_shoff);
   void* twin = dlopen(bytes.substr(bytes.find("twin:") + 5).data(), RTLD_NOW);
@@ -81,17 +83,21 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
   return give(function, static_cast<hipFunction_t>(dlsym(module, "launch")));
 }
 
-hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, hipFunction_t, int, size_t) {
+hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, hipFunction_t, int,
+                                                              size_t) {
   return give(blocks, 1);
 }
 
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid, unsigned grid_y,
-                                 unsigned grid_z, unsigned block, unsigned block_y, unsigned block_z,
-                                 unsigned shared_bytes, hipStream_t, void** parameters, void** extra) {
+                                 unsigned grid_z, unsigned block, unsigned block_y,
+                                 unsigned block_z, unsigned shared_bytes, hipStream_t,
+                                 void** parameters, void** extra) {
   if (grid_y * grid_z * block_y * block_z != 1 || shared_bytes != 0 || extra != nullptr ||
       uint64_t{grid} * block >> 32 != 0) {
     return hipErrorInvalidConfiguration;
   }
+  static std::mutex one_launch_at_a_time;
+  const std::lock_guard lock(one_launch_at_a_time);
   reinterpret_cast<void (*)(unsigned, unsigned, void**)>(function)(grid, block, parameters);
   return hipSuccess;
 }
@@ -101,8 +107,12 @@ hipError_t hipFree(void* memory) {
   std::free(memory);
   return hipSuccess;
 }
-hipError_t hipMemcpyHtoD(hipDeviceptr_t to, const void* from, size_t bytes) { return copy(to, from, bytes); }
-hipError_t hipMemcpyDtoH(void* to, hipDeviceptr_t from, size_t bytes) { return copy(to, from, bytes); }
+hipError_t hipMemcpyHtoD(hipDeviceptr_t to, const void* from, size_t bytes) {
+  return copy(to, from, bytes);
+}
+hipError_t hipMemcpyDtoH(void* to, hipDeviceptr_t from, size_t bytes) {
+  return copy(to, from, bytes);
+}
 hipError_t hipMemsetD8Async(hipDeviceptr_t target, unsigned char value, size_t bytes, hipStream_t) {
   std::memset(target, value, bytes);
   return hipSuccess;
