@@ -4,6 +4,8 @@ None of this has run on an AMD GPU. Other files run their tests on `hip` too.
 """
 
 import math
+import os
+import random
 import re
 
 import ml_dtypes
@@ -181,6 +183,35 @@ def test_functions_are_within_a_few_units_in_the_last_place(device):
     with np.errstate(all="ignore"):
         exact = np.sin(wide), np.cos(wide), np.tanh(wide), [*map(math.erf, wide)], 1 / np.sqrt(wide)
     np.testing.assert_allclose(y, exact, rtol=4 * 2**-23, atol=1e-44)
+
+
+@pytest.mark.parametrize("seed", range(int(os.getenv("PAVO_TEST_SEEDS", "8"))))
+def test_random_copies(device, seed, tmp_path):
+    """A box goes to part of a buffer, directly or not, and comes back by ordinary loads."""
+    pick = random.Random(seed).choice
+    name, dtype = pick([("f16", "float16"), ("f32", "float32"), ("u8", "uint8")])
+    unit = 128 // np.dtype(dtype).itemsize
+    rows, columns = pick([1, 8, 16, 24, 32]), pick([unit // 4, unit // 2, unit, 2 * unit])
+    top, left = pick([0, 3, 8]), pick([0, 0, unit // 8, unit])
+    swizzle = pick([None, 32, 64, 128, 128])
+    width = 3 * unit if swizzle else left + columns
+    body = f"""
+        M, N = pv.dims("M", "N")
+
+        @pv.kernel(warps={pick([1, 2, 4, 6])})
+        def through(x: pv.In[pv.{name}, M, N], y: pv.Out[pv.{name}, M, N]):
+            buffer = pv.shared(pv.{name}, (2, 40, {width}), swizzle={swizzle})
+            for i, j in pv.grid(pv.cdiv(M, {rows}), pv.cdiv(N, {columns})):
+                box = (i * {rows}, j * {columns}), ({rows}, {columns})
+                part = buffer[j % 2].tile(({top}, {left}), box[1])
+                pv.copy_async(part, x.tile(box[0], box[1]))
+                pv.copy_commit()
+                pv.copy_wait()
+                pv.sync()
+                pv.store(y.tile(box[0], box[1]), pv.load(part))
+    """
+    x = device.random.integers(1, 250, (37, 272)).astype(dtype)
+    np.testing.assert_array_equal(load(write_kernel(tmp_path / "k.py", body)).through(x), x)
 
 
 @pytest.mark.parametrize(("loaders", "warps"), [(1, 3), (4, 2)])
