@@ -46,9 +46,10 @@ void Filter::add(int call, Condition condition, uint32_t action) {
   load(offsetof(seccomp_data, nr));
 }
 
-int Filter::install(uint32_t otherwise, unsigned flags) {
-  answer(otherwise);
-  const sock_fprog whole{static_cast<unsigned short>(program_.size()), program_.data()};
+int Filter::install(unsigned flags) const {
+  std::vector<sock_filter> steps = program_;
+  steps.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+  const sock_fprog whole{static_cast<unsigned short>(steps.size()), steps.data()};
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0) return -1;
   return static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &whole));
 }

@@ -27,8 +27,9 @@ class Filter {
   void add(std::initializer_list<int> calls, uint32_t action);
   void add(int call, Condition condition, uint32_t action);
 
-  /// Applies the filter to this thread and its descendants. Returns what seccomp(2) does.
-  int install(uint32_t otherwise = SECCOMP_RET_ALLOW, unsigned flags = 0);
+  /// Applies the filter to this thread and its descendants, and returns what seccomp(2) does.
+  /// A call that no rule matches is allowed.
+  int install(unsigned flags = 0) const;
 
  private:
   void load(uint32_t offset);

@@ -1,6 +1,7 @@
 """The template process: it imports the preloaded modules once, and forks a worker on request.
 
-template ─ (a fork that enters the namespaces, and exits) ─ keeper ─ worker
+template ┬ (a fork that enters the namespaces, and exits) ─ keeper ─ worker ─ dropper
+         └ pager ─ image
 """
 
 import contextlib
@@ -14,8 +15,10 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from pavo.train._sandbox import _linux, folder, messages, worker
+from pavo.train._sandbox.guest import Guest
 from pavo.train._sandbox.messages import Isolation, Request
 
 PROGRAM = str(Path(_linux.__file__).resolve().with_name("pavo-sandbox"))
@@ -91,31 +94,47 @@ def _become_sandbox(request: Request, descriptors: list[int]) -> None:
     channel = socket.socket(fileno=channel_end)
     with _exiting(channel):
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        guest = Guest(request.paged)
         _leave_the_world(request)
         _linux.adopt_orphans()
         if child := os.fork():
             os.set_inheritable(keeper_end, True)
             charge = (keeper_end, child, request.memory, messages.MOST_TASKS, request.folder)
             os.execv(PROGRAM, [PROGRAM, "keep", *map(str, charge)])
-        os.setsid()
+        # Not a session of its own, which the scheduler would favour over the pager that serves it.
+        os.setpgid(0, 0)
         os.dup2(stdout, 1)
         os.dup2(stderr, 2)
         for descriptor in (keeper_end, stdout, stderr):
             os.close(descriptor)
         worker.move_in(request.folder)
+        guest.before_confinement()
         _confine(request)
         _linux.die_with_parent()
         _set_limits(request.memory)
-        messages.send(channel, {"error": None})
+        guest.report_ready(channel)
         worker.serve(channel)
 
 
-def _fork(owner: socket.socket, request: Request, descriptors: list[int]) -> None:
+def _become_pager(requests: int) -> None:
+    with _exiting(socket.socket(fileno=os.dup(requests))):
+        ours, theirs = (end.detach() for end in messages.packet_pair())
+        if not (image := os.fork()):
+            os.closerange(3, theirs)
+            _linux.send_memory_and_sleep(theirs)
+        for descriptor in (requests, ours):
+            os.set_inheritable(descriptor, True)
+        os.execv(PROGRAM, [PROGRAM, "page", *map(str, (requests, ours, image))])
+
+
+def _fork(owner: socket.socket, message: Any, descriptors: list[int]) -> None:
     # If there can be no fork, the owner sees its channel close.
     with contextlib.suppress(OSError):
         if not os.fork():
             owner.close()
-            _become_sandbox(request, descriptors)
+            if message == messages.PAGER:
+                _become_pager(*descriptors)
+            _become_sandbox(Request(**message), descriptors)
     for descriptor in descriptors:
         os.close(descriptor)
 
@@ -135,11 +154,12 @@ def main() -> None:
             signal.signal(signal.SIGCHLD, signal.SIG_IGN)
             # A collection in a worker would otherwise write to, and so copy, every object's page.
             gc.freeze()
+            _linux.detach_library_data()
             messages.send(owner, {"error": None, "isolation": isolation, "obstacles": obstacles})
             while True:
-                fields, descriptors = messages.receive(owner)
-                if fields is None:
+                message, descriptors = messages.receive(owner)
+                if message is None:
                     return
-                _fork(owner, Request(**fields), descriptors)
+                _fork(owner, message, descriptors)
         finally:
             folder.remove(root)

@@ -14,6 +14,9 @@ CODE_LENGTH = struct.Struct("<Q")
 """Comes before the code of a run. The worker answers with one of the three bytes below."""
 OK, ERROR, MEMORY = b"o", b"e", b"m"
 
+PAGER = "pager"
+"""Asks the template for a pager. With it goes the socket on which that takes requests."""
+
 MOST_TASKS = 256
 """Of one sandbox, processes and threads together."""
 
@@ -25,6 +28,7 @@ class Request:
     folder: str
     memory: int
     isolation: Isolation
+    paged: bool = False
 
 
 def packet_pair() -> tuple[socket.socket, socket.socket]:
@@ -40,9 +44,13 @@ def blocking_pair(kind: int) -> tuple[socket.socket, socket.socket]:
 
 
 def send(channel: socket.socket, message: Any, descriptors: Sequence[int] = ()) -> None:
+    send_bytes(channel, json.dumps(message).encode(), descriptors)
+
+
+def send_bytes(channel: socket.socket, data: bytes, descriptors: Sequence[int] = ()) -> None:
     rights = struct.pack(f"{len(descriptors)}i", *descriptors)
     extra = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)] if descriptors else []
-    channel.sendmsg([json.dumps(message).encode()], extra, socket.MSG_NOSIGNAL)
+    channel.sendmsg([data], extra, socket.MSG_NOSIGNAL)
 
 
 def receive(channel: socket.socket) -> tuple[Any, list[int]]:

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from pavo.errors import ArgumentError
 from pavo.train._sandbox import folder
 from pavo.train._sandbox.messages import Isolation, Request
+from pavo.train._sandbox.paging import Counts, Policy
 from pavo.train._sandbox.results import Outcome, SandboxError, SandboxWarning
 from pavo.train._sandbox.session import Session
 from pavo.train._sandbox.template import Template, shared_template
@@ -33,9 +34,11 @@ def _modules(preload: Iterable[str] | None) -> tuple[str, ...]:
 class _Place:
     """What must be cleared away, even if the Sandbox is dropped without being closed."""
 
-    def __init__(self, template: Template, memory: int) -> None:
+    def __init__(self, template: Template, memory: int, policy: Policy | None) -> None:
         self.template = template
-        self.request = Request(tempfile.mkdtemp(dir=template.root), memory, template.isolation)
+        self.policy = policy or Policy.FULL
+        path = tempfile.mkdtemp(dir=template.root)
+        self.request = Request(path, memory, template.isolation, paged=policy is not None)
         self.session: Session | None = None
         self.owner = os.getpid()
         _places.add(self)
@@ -43,7 +46,7 @@ class _Place:
     def live_session(self) -> Session:
         if not (self.session and self.session.alive):
             self.end_session()
-            self.session = Session(self.template, self.request)
+            self.session = Session(self.template, self.request, self.policy)
         return self.session
 
     def end_session(self) -> None:
@@ -76,7 +79,10 @@ class Sandbox:
     `seconds` and `output` (in bytes) limit each run. `memory` limits, in bytes, what the sandbox
     adds to its template: a warm process that has imported `preload`, by default PyTorch if it is
     installed. Where the machine offers no isolation, `require_isolation=False` runs without it.
+    Between runs its memory is compressed, unless `compress` is false.
     """
+
+    _policy = Policy.FULL
 
     def __init__(
         self,
@@ -86,6 +92,7 @@ class Sandbox:
         output: int = 1 << 20,
         preload: Iterable[str] | None = None,
         require_isolation: bool = True,
+        compress: bool = True,
     ) -> None:
         _require_positive(seconds=seconds, memory=memory, output=output)
         template = shared_template(_modules(preload))
@@ -96,9 +103,17 @@ class Sandbox:
             warnings.warn(f"{problem}, so code runs with your rights", SandboxWarning, 2)
         self._seconds, self._output = seconds, int(output)
         self._lock = threading.Lock()
-        self._place = _Place(template, int(memory))
+        self._place = _Place(template, int(memory), self._policy if compress else None)
         self._clear = weakref.finalize(self, self._place.clear)
-        self._place.live_session()
+        obstacle = self._place.live_session().obstacle
+        self._compressed = compress and not obstacle
+        if obstacle:
+            warnings.warn(f"sandboxes run uncompressed: {obstacle}", SandboxWarning, 2)
+
+    @property
+    def compressed(self) -> bool:
+        """Whether the pager shrinks this sandbox between runs."""
+        return self._compressed
 
     @property
     def isolation(self) -> Isolation:
@@ -134,6 +149,11 @@ class Sandbox:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _counts(self) -> Counts:
+        with self._usable():
+            pager = self._place.live_session().pager
+            return pager.counts() if pager else Counts()
 
     @contextlib.contextmanager
     def _usable(self) -> Iterator[None]:

@@ -8,6 +8,7 @@ import socket
 import time
 
 from pavo.train._sandbox import messages
+from pavo.train._sandbox.paging import Line, Policy
 from pavo.train._sandbox.results import Outcome, SandboxError, Status
 from pavo.train._sandbox.template import Template
 
@@ -56,17 +57,21 @@ def _describe_end(word: str) -> tuple[Status, str]:
 
 
 class Session:
-    def __init__(self, template: Template, request: messages.Request) -> None:
+    def __init__(self, template: Template, request: messages.Request, policy: Policy) -> None:
         self.alive = False
+        self.pager: Line | None = None
         self._held = contextlib.ExitStack()
         try:
-            self._start(template, request)
+            descriptors = self._start(template, request)
+            if descriptors:
+                self._attach(template, policy, descriptors)
         except BaseException:
             self.release()
             raise
         self.alive = True
 
-    def _start(self, template: Template, request: messages.Request) -> None:
+    def _start(self, template: Template, request: messages.Request) -> list[int]:
+        """Returns the descriptors by which the worker can be paged, if it can."""
         with contextlib.ExitStack() as theirs:
             self._channel, channel_end = messages.blocking_pair(socket.SOCK_STREAM)
             self._held.enter_context(self._channel)
@@ -83,11 +88,31 @@ class Session:
                 self._pipes.append(pipe)
                 ends.append(end)
             template.fork(request, ends)
-        answer, _ = messages.receive(self._channel)
+        answer, descriptors = messages.receive(self._channel)
+        # The first is the userfaultfd. While it is open, an absent page blocks and is never zeros.
+        for descriptor in descriptors[:1]:
+            self._held.callback(os.close, descriptor)
         if answer is None or answer["error"] or self._ask_keeper(b"i") != "ok":
             reason = (answer and answer["error"]) or "its process ended"
             raise SandboxError(f"cannot start a sandbox: {reason}")
         self._channel.setblocking(False)
+        self.obstacle: str | None = answer["obstacle"]
+        """Why the worker is not paged, though it should be."""
+        return descriptors
+
+    def _attach(self, template: Template, policy: Policy, descriptors: list[int]) -> None:
+        ours, theirs = messages.packet_pair()
+        self._held.enter_context(ours)
+        try:
+            template.page(policy, [theirs.fileno(), *descriptors])
+        finally:
+            theirs.close()
+            for descriptor in descriptors[1:]:
+                os.close(descriptor)
+        if (answer := ours.recv(1024).decode()) != "ok":
+            reason = answer or "it died, or has too many open files"
+            raise SandboxError(f"the pager refused a sandbox: {reason}; try compress=False")
+        self.pager = Line(ours)
 
     def _tell_keeper(self, order: bytes) -> None:
         with contextlib.suppress(OSError):
@@ -103,8 +128,14 @@ class Session:
 
     def run(self, code: str, seconds: float, output_limit: int) -> Outcome:
         output = _Output(self._pipes, output_limit)
+        if self.pager:
+            self.pager.require_pager()
+            self.pager.tell(b"r")
         self._tell_keeper(b"r")
         status = self._exchange(code, time.monotonic() + seconds, output)
+        if self.pager:
+            self.pager.require_pager()
+            self.pager.tell(b"i")
         survives = status in ("ok", "error")
         word = self._ask_keeper(b"i" if survives else b"k")
         self.alive = word == "ok"
@@ -117,6 +148,8 @@ class Session:
             return output.outcome(status, "")
         if status == "timeout":
             return output.outcome(status, f"still running after {seconds:g} s")
+        if self.pager and word == f"exit {signal.SIGKILL:d}" and (why := self.pager.complaint()):
+            return output.outcome("crashed", f"the pager killed the process: {why}")
         return output.outcome(*_describe_end("memory" if status == "memory" else word))
 
     def _exchange(self, code: str, deadline: float, output: _Output) -> Status:
@@ -127,6 +160,10 @@ class Session:
         for descriptor in (keeper, *self._pipes):
             events.register(descriptor, select.POLLIN)
         events.register(channel, select.POLLIN | select.POLLOUT)
+        ends = {keeper}
+        if self.pager:
+            events.register(self.pager.channel, 0)
+            ends.add(self.pager.channel.fileno())
         late: Status = "timeout"
         while output.room >= 0:
             left = deadline - time.monotonic()
@@ -134,7 +171,7 @@ class Session:
             for pipe in self._pipes:
                 if pipe in ready and not output.read(pipe):
                     events.unregister(pipe)
-            if keeper in ready:
+            if ends & ready.keys():
                 return "crashed"
             try:
                 if ready.get(channel, 0) & ~select.POLLOUT:

@@ -1,6 +1,8 @@
 """The owner's handle on a template process. Each process has one for each list of modules."""
 
+import contextlib
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -8,10 +10,11 @@ import threading
 from dataclasses import asdict
 
 from pavo.train._sandbox import messages
+from pavo.train._sandbox.paging import Policy
 from pavo.train._sandbox.results import SandboxError
 
 _INHERITED = (
-    *("PATH", "LD_LIBRARY_PATH", "PYTHONHOME", "LANG", "LC_ALL", "TZ"),
+    *("PATH", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPYCACHEPREFIX", "LANG", "LC_ALL", "TZ"),
     *("CUDA_VISIBLE_DEVICES", "CUDA_HOME", "PAVO_NVRTC"),
 )
 _START = "from pavo.train._sandbox.forks import main; main()"
@@ -36,6 +39,7 @@ class Template:
         """Holds the folders. The template removes it when this process ends, however it does."""
         self.preload = preload
         self._lock = threading.Lock()
+        self._pager: socket.socket | None = None
         self._start()
 
     def _start(self) -> None:
@@ -59,15 +63,38 @@ class Template:
         self.isolation: messages.Isolation = answer["isolation"]
         self.obstacles: str = answer["obstacles"]
 
+    def _ask(self, message: object, descriptors: list[int]) -> None:
+        try:
+            messages.send(self.channel, message, descriptors)
+        except ConnectionError:
+            self.close()
+            self.process.wait()
+            self._start()
+            messages.send(self.channel, message, descriptors)
+
     def fork(self, request: messages.Request, descriptors: list[int]) -> None:
         with self._lock:
-            try:
-                messages.send(self.channel, asdict(request), descriptors)
-            except OSError:
-                self.channel.close()
-                self.process.wait()
-                self._start()
-                messages.send(self.channel, asdict(request), descriptors)
+            self._ask(asdict(request), descriptors)
+
+    def page(self, policy: Policy, descriptors: list[int]) -> None:
+        """Hands a worker to the pager, which is started if there is none or it has died."""
+        with self._lock:
+            if self._pager:
+                with contextlib.suppress(ConnectionError):
+                    return messages.send_bytes(self._pager, policy.value, descriptors)
+                self._pager.close()
+            pager, theirs = messages.packet_pair()
+            with theirs:
+                self._ask(messages.PAGER, [theirs.fileno()])
+            self._pager = pager
+            messages.send_bytes(pager, policy.value, descriptors)
+
+    def close(self) -> None:
+        """The template and the pager exit once they have no owner, and the pager no sandbox."""
+        self.channel.close()
+        if self._pager:
+            self._pager.close()
+            self._pager = None
 
 
 _templates: dict[tuple[str, ...], Template] = {}
@@ -85,7 +112,7 @@ def _forget_after_fork() -> None:
     global _lock
     _lock = threading.Lock()
     for template in _templates.values():
-        template.channel.close()
+        template.close()
     _templates.clear()
 
 

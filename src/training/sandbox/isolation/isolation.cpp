@@ -102,11 +102,18 @@ void forbid_network(Filter& filter) {
 void forbid_escapes(Filter& filter) {
   filter.add({SYS_io_uring_setup, SYS_io_setup, SYS_memfd_create, memfd_secret_call, SYS_clone3},
              fail_with(ENOSYS));
-  filter.add({SYS_ptrace,  SYS_userfaultfd, SYS_bpf,     SYS_perf_event_open, SYS_unshare,
-              SYS_setns,   SYS_keyctl,      SYS_add_key, SYS_request_key,     SYS_shmget,
-              SYS_shmat,   SYS_shmctl,      SYS_msgget,  SYS_msgsnd,          SYS_msgrcv,
-              SYS_msgctl,  SYS_semget,      SYS_semop,   SYS_semtimedop,      SYS_semctl,
-              SYS_mq_open, SYS_mq_unlink},
+  filter.add({SYS_ptrace,          SYS_process_vm_writev,
+              SYS_userfaultfd,     SYS_bpf,
+              SYS_perf_event_open, SYS_unshare,
+              SYS_setns,           SYS_keyctl,
+              SYS_add_key,         SYS_request_key,
+              SYS_shmget,          SYS_shmat,
+              SYS_shmctl,          SYS_msgget,
+              SYS_msgsnd,          SYS_msgrcv,
+              SYS_msgctl,          SYS_semget,
+              SYS_semop,           SYS_semtimedop,
+              SYS_semctl,          SYS_mq_open,
+              SYS_mq_unlink},
              fail_with(EPERM));
   filter.add(SYS_clone, {.argument = 0, .value = CLONE_NEWUSER, .mask = CLONE_NEWUSER},
              fail_with(EPERM));

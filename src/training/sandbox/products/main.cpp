@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "training/sandbox/isolation/keeper.h"
+#include "training/sandbox/pager/pager.h"
 
 int main(int count, char** values) try {
   using namespace pavo::sandbox;
@@ -17,6 +18,8 @@ int main(int count, char** values) try {
           .folder = words[5]});
     return 0;
   }
+  if (words.size() == 4 && words[0] == "page")
+    run_pager(std::stoi(words[1]), std::stoi(words[2]), std::stoi(words[3]));
   std::fputs("pavo-sandbox is started by pavo.train.Sandbox, and not by hand\n", stderr);
   return 2;
 } catch (const std::exception& error) {

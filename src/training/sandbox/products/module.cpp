@@ -6,7 +6,8 @@
 #include <sys/prctl.h>
 
 #include "training/sandbox/isolation/isolation.h"
-#include "training/sandbox/system.h"
+#include "training/sandbox/pager/guest.h"
+#include "training/sandbox/pager/userfault.h"
 
 NB_MODULE(_linux, module) {
   using namespace pavo::sandbox;
@@ -15,4 +16,9 @@ NB_MODULE(_linux, module) {
   module.def("enter_namespaces", enter_namespaces);
   module.def("mount_private_view", mount_private_view);
   module.def("confine", confine);
+  module.def("create_userfault", [](int device) { return Userfault::create(device).release(); });
+  module.def("start_dropper", [] { return Dropper::start().release(); });
+  module.def("install_gate", [] { return Gate::install().release(); });
+  module.def("detach_library_data", detach_library_data);
+  module.def("send_memory_and_sleep", send_memory_and_sleep);
 }

@@ -1,0 +1,148 @@
+// A pass over an idle sandbox. The worker is stopped throughout, so no thread can write to a page
+// between its reading and its dropping, or change the mappings.
+
+#include <malloc.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#include <future>
+
+#include "training/sandbox/pager/tenant.h"
+
+namespace pavo::sandbox {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto longest_wait_to_stop = 250ms;
+constexpr auto delay_after_failure = 2s;
+constexpr int niceness = 10;
+constexpr int dropper_milliseconds = 60'000;
+
+}  // namespace
+
+void Tenant::shrink() {
+  next_pass_.reset();
+  if (!stoppable_) return;
+  // Running sandboxes come first. A thread cannot take back its priority, so this is a new one.
+  std::async(std::launch::async, [this] {
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + niceness);
+    make_pass();
+    counts_.shrinking_nanoseconds += nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
+  }).get();
+}
+
+void Tenant::make_pass() {
+  bool whole = false;
+  if (stop_worker()) {
+    const std::vector<Address> pages = takeable_pages();
+    table_.track(pages);
+    whole = take(pages);
+  }
+  worker_.signal(SIGCONT);
+  if (!whole) {
+    if (!running_ && !next_pass_) next_pass_ = Clock::now() + delay_after_failure;
+    return;
+  }
+  next_pass_.reset();
+  ++counts_.whole_passes;
+  prefetcher_.forget_guesses();
+  prefetcher_.end_step();
+  workspace_.reset();
+  commons_.pool.sweep();
+  malloc_trim(0);
+}
+
+bool Tenant::stop_worker() {
+  worker_.signal(SIGSTOP);
+  const auto deadline = Clock::now() + longest_wait_to_stop;
+  // A thread may need a page, or the gate, before it can stop.
+  while (connected_ && !running_ && Clock::now() < deadline) {
+    if (worker_.is_stopped()) return stoppable_;
+    attend(1);
+  }
+  return false;
+}
+
+std::vector<Address> Tenant::takeable_pages() const {
+  const std::vector<Range> kept = worker_.control_blocks();
+  if (kept.empty()) return {};
+  std::vector<Address> pages;
+  for (const Range mapping : worker_.anonymous_memory()) {
+    std::vector<Address> found = worker_.private_pages(mapping);
+    std::erase_if(found, [&](Address page) {
+      return std::ranges::any_of(kept, [&](Range block) { return block.contains(page); });
+    });
+    if (!found.empty() && userfault_.watch(mapping))
+      pages.insert(pages.end(), found.begin(), found.end());
+  }
+  return pages;
+}
+
+/// False if the next run arrived first.
+bool Tenant::take(std::span<const Address> pages) {
+  constexpr size_t pages_in_batch = Dropper::most_ranges - longest_run;
+  std::vector<Range> leaving;
+  for (size_t batched = 0; !pages.empty();) {
+    // What is packed but not yet dropped is simply left where it is.
+    attend(0);
+    if (running_ || !connected_) return false;
+    size_t length = 1;
+    while (length < std::min(longest_run, pages.size()) &&
+           pages[length] == pages[0] + length * page_size)
+      ++length;
+    const std::span contents = std::span(workspace().pages).first(length);
+    const bool readable = worker_.read(pages[0], contents);
+    for (size_t index = 0; readable && index < length; ++index) {
+      const Address page = pages[index];
+      if (!pack(*table_.find(page), contents[index])) continue;
+      if (leaving.empty() || leaving.back().end != page) leaving.push_back({page, page});
+      leaving.back().end += page_size;
+      ++batched;
+    }
+    pages = pages.subspan(length);
+    if (batched >= pages_in_batch || (pages.empty() && batched > 0)) {
+      drop(leaving);
+      leaving.clear();
+      batched = 0;
+    }
+  }
+  return true;
+}
+
+bool Tenant::pack(Entry& entry, const Page& page) {
+  Coder& coder = workspace().coder;
+  const Packed before = std::move(entry.packed);
+  if (policy_ == Policy::plain_zstd) {
+    entry.packed = coder.encode_plainly(page);
+  } else {
+    if (before) entry.packed = coder.revise(entry.address, page, before);
+    if (!entry.packed) entry.packed = coder.encode(entry.address, page);
+  }
+  if (!entry.packed) return false;
+  // Most of what a step allocates is never looked at again, unlike what it changes.
+  const bool changed =
+      before ? before.checksum() != entry.packed.checksum() : entry.packed.codec() == Codec::delta;
+  if (changed) entry.history |= 1;
+  return true;
+}
+
+void Tenant::drop(std::span<const Range> ranges) {
+  for (const Range range : ranges)
+    for (Entry& entry : table_.within(range)) entry.absent = true;
+  dropper_.request(ranges);
+  for (;;) {
+    pollfd events[] = {{userfault_.descriptor(), POLLIN}, {dropper_.descriptor(), POLLIN}};
+    if (poll(events, std::size(events), dropper_milliseconds) == 0)
+      throw std::runtime_error("the process that drops pages does not answer");
+    if (events[1].revents) break;
+    // The discards are the dropper's own, but it may need a page that it has just dropped.
+    const auto event = userfault_.next();
+    if (event && event->kind == Userfault::Event::fault) handle(*event);
+  }
+  dropper_.await_answer();
+  if (!worker_.is_stopped()) throw std::runtime_error("the worker was woken while being paged out");
+}
+
+}  // namespace pavo::sandbox

@@ -1,0 +1,180 @@
+#include "training/sandbox/pager/tenant.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cstring>
+
+namespace pavo::sandbox {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Calls that follow each other at once are not worth a pass between them.
+constexpr auto delay_after_run = 30ms;
+/// For pages that a thread in the background brought back.
+constexpr auto delay_after_fault = 1s;
+constexpr size_t longest_prefetch = 4;
+constexpr Address zeros_ahead = 256 * page_size;
+
+/// The first few entries, as far as they are absent and adjacent.
+std::span<Entry> absent_run(std::span<Entry> entries, size_t longest) {
+  size_t length = 0;
+  while (length < std::min(longest, entries.size()) && entries[length].absent &&
+         entries[length].address == entries[0].address + length * page_size)
+    ++length;
+  return entries.first(length);
+}
+
+}  // namespace
+
+int64_t nanoseconds_on(clockid_t clock) {
+  timespec time;
+  clock_gettime(clock, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
+Tenant::Tenant(Connections connections, Policy policy, Commons& commons, SiblingSteps& siblings)
+    : owner_(std::move(connections.owner)),
+      userfault_(std::move(connections.userfault)),
+      dropper_(std::move(connections.dropper)),
+      gate_(std::move(connections.gate)),
+      worker_(dropper_.worker(), std::move(connections.memory)),
+      policy_(policy),
+      commons_(commons),
+      prefetcher_(table_, siblings) {}
+
+void Tenant::serve() {
+  pthread_getcpuclockid(pthread_self(), &serving_clock_);
+  try {
+    while (connected_) {
+      if (prefetcher_.has_guesses()) {
+        prefetch();
+        attend(0);
+      } else if (!next_pass_) {
+        attend(-1);
+      } else if (const auto wait = *next_pass_ - Clock::now(); wait > 0s) {
+        attend(std::chrono::ceil<std::chrono::milliseconds>(wait).count());
+      } else {
+        shrink();
+      }
+    }
+  } catch (const std::exception& error) {
+    send(owner_.get(), error.what(), std::strlen(error.what()), MSG_NOSIGNAL);
+  }
+  worker_.kill_and_wait();
+  // To hang up first would tell the owner that the whole pager had died.
+  for (char order; read(owner_.get(), &order, 1) == 1;) continue;
+}
+
+void Tenant::attend(int milliseconds) {
+  pollfd events[] = {
+      {userfault_.descriptor(), POLLIN}, {gate_.descriptor(), POLLIN}, {owner_.get(), POLLIN}};
+  if (poll(events, std::size(events), milliseconds) <= 0) return;
+  if (events[2].revents) obey();
+  if (events[0].revents & POLLIN) {
+    if (const auto event = userfault_.next()) handle(*event);
+  }
+  if (events[1].revents & POLLIN) {
+    if (const auto call = gate_.next()) admit(*call);
+  } else if (events[1].revents) {
+    connected_ = false;  // No process is left.
+  }
+}
+
+void Tenant::obey() {
+  char order;
+  if (read(owner_.get(), &order, 1) != 1) {
+    connected_ = false;
+  } else if (order == 'r') {
+    running_ = true;
+    next_pass_.reset();
+    if (policy_ != Policy::no_prefetch) prefetcher_.begin_step();
+  } else if (order == 'i') {
+    running_ = false;
+    next_pass_ = Clock::now() + delay_after_run;
+    prefetcher_.forget_guesses();
+  } else if (order == 's') {
+    counts_.absent_pages =
+        std::ranges::count_if(table_.all(), [](const Entry& entry) { return entry.absent; });
+    counts_.serving_nanoseconds = nanoseconds_on(serving_clock_);
+    send(owner_.get(), &counts_, sizeof counts_, MSG_NOSIGNAL);
+  }
+}
+
+void Tenant::handle(const Userfault::Event& event) {
+  if (event.kind == Userfault::Event::discarded) {
+    for (Entry& entry : table_.within(event.range)) entry = {entry.address};
+    return;
+  }
+  const Address page = event.range.start;
+  Entry* entry = table_.find(page);
+  if (entry && entry->absent) {
+    if (restore({entry, 1}) == 0) return userfault_.wake(page);
+    ++counts_.faults;
+    if (policy_ != Policy::no_prefetch) prefetcher_.note_fault(*entry);
+    return;
+  }
+  // Memory that was never touched, or was discarded. More of it is probably about to be.
+  Range untouched{page, page + zeros_ahead};
+  for (const Entry& next : table_.within(untouched)) {
+    if (!next.absent) continue;
+    untouched.end = next.address;
+    break;
+  }
+  userfault_.fill_with_zeros(untouched);
+}
+
+void Tenant::admit(const Gate::Call& call) {
+  // The worker's descendants pass through the gate too, and they have all of their pages.
+  if (worker_.has_thread(call.thread)) {
+    if (call.shares_memory) stoppable_ = false;
+    for (std::span<Entry> rest = table_.within(call.needs); !rest.empty();) {
+      const size_t done = rest[0].absent ? restore(absent_run(rest, longest_run)) : 1;
+      rest = rest.subspan(done);
+      if (done > 0) continue;
+      if (const auto event = userfault_.next()) handle(*event);
+      sched_yield();
+    }
+  }
+  gate_.admit(call);
+}
+
+void Tenant::prefetch() {
+  // Only a little at a time, since a fault may be waiting.
+  for (size_t room = longest_prefetch; room > 0 && prefetcher_.has_guesses();) {
+    const Address first = prefetcher_.next_guess();
+    Address end = first;
+    while (end < first + room * page_size && prefetcher_.has_guesses() &&
+           prefetcher_.next_guess() == end) {
+      prefetcher_.pop_guess();
+      end += page_size;
+    }
+    for (std::span<Entry> rest = table_.within({first, end}); !rest.empty();) {
+      const size_t done = rest[0].absent ? restore(absent_run(rest, room)) : 0;
+      counts_.prefetched_pages += done;
+      room -= done;
+      rest = rest.subspan(std::max<size_t>(done, 1));
+    }
+  }
+}
+
+size_t Tenant::restore(std::span<Entry> run) {
+  auto& [coder, pages] = workspace();
+  for (size_t index = 0; index < run.size(); ++index)
+    coder.decode(run[index].address, run[index].packed, pages[index]);
+  const size_t filled = userfault_.fill(run[0].address, std::span(pages).first(run.size()));
+  for (Entry& entry : run.first(filled)) entry.absent = false;
+  if (!running_ && !next_pass_) next_pass_ = Clock::now() + delay_after_fault;
+  return filled;
+}
+
+Tenant::Workspace& Tenant::workspace() {
+  if (!workspace_) workspace_ = std::make_unique<Workspace>(commons_);
+  return *workspace_;
+}
+
+}  // namespace pavo::sandbox

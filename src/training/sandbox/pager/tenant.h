@@ -1,0 +1,96 @@
+// Pages one sandbox. One thread at a time does all of it, so that no fill can overtake an munmap.
+//
+// The sandbox's owner sends single bytes: 'r' when a run starts, 'i' when it ends, and 's' to be
+// sent `Counts`. If paging fails, the owner is sent the reason and the worker is killed.
+//
+// The kernel fills absent pages with zeros once the userfaultfd is closed. So the pager closes it
+// only after the worker has died, and the owner holds a copy in case the pager dies first.
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "training/sandbox/pager/coder.h"
+#include "training/sandbox/pager/guest.h"
+#include "training/sandbox/pager/prefetch.h"
+#include "training/sandbox/pager/process.h"
+#include "training/sandbox/pager/userfault.h"
+
+namespace pavo::sandbox {
+
+/// The others are for the benchmark to compare with.
+enum class Policy : char { full = 'f', plain_zstd = 'z', no_prefetch = 'n' };
+
+struct Counts {
+  int64_t absent_pages;
+  int64_t faults;
+  int64_t prefetched_pages;
+  int64_t whole_passes;
+  int64_t serving_nanoseconds;  ///< CPU time, like the next.
+  int64_t shrinking_nanoseconds;
+};
+
+struct Connections {
+  Descriptor owner;
+  Descriptor userfault;
+  Descriptor memory;
+  Descriptor dropper;
+  Descriptor gate;
+};
+
+class Tenant {
+ public:
+  Tenant(Connections connections, Policy policy, Commons& commons, SiblingSteps& siblings);
+
+  /// Returns when the owner hangs up.
+  void serve();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr size_t longest_run = 16;
+
+  struct Workspace {
+    explicit Workspace(Commons& commons) : coder(commons) {}
+    Coder coder;
+    std::array<Page, longest_run> pages;
+  };
+
+  // tenant.cpp: events, and bringing pages back.
+  void attend(int milliseconds);
+  void obey();
+  void handle(const Userfault::Event& event);
+  void admit(const Gate::Call& call);
+  void prefetch();
+  size_t restore(std::span<Entry> run);
+  Workspace& workspace();
+
+  // shrink.cpp: taking pages away.
+  void shrink();
+  void make_pass();
+  bool stop_worker();
+  std::vector<Address> takeable_pages() const;
+  bool take(std::span<const Address> pages);
+  bool pack(Entry& entry, const Page& page);
+  void drop(std::span<const Range> ranges);
+
+  Descriptor owner_;
+  Userfault userfault_;
+  Dropper dropper_;
+  Gate gate_;
+  Process worker_;
+  Policy policy_;
+  Commons& commons_;
+  PageTable table_;
+  Prefetcher prefetcher_;
+  std::unique_ptr<Workspace> workspace_;
+  Counts counts_{};
+  clockid_t serving_clock_;
+  bool connected_ = true;
+  bool running_ = false;
+  bool stoppable_ = true;
+  std::optional<Clock::time_point> next_pass_;
+};
+
+int64_t nanoseconds_on(clockid_t clock);
+
+}  // namespace pavo::sandbox
