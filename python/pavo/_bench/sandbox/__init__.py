@@ -1,0 +1,1 @@
+"""`pavo bench sandbox`: the memory that the pager saves, and the time that it costs."""
