@@ -14,7 +14,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -56,6 +56,7 @@ class Result:
     llvm: dict[str, int]
     accepts_llvm: bool
     mutants: list[tuple[bool, dict[str, Any]]]
+    texts: tuple[str, str]  # The machine IR and its normal form.
 
     @property
     def gain(self) -> int:
@@ -88,12 +89,18 @@ def corpus(folder: Path) -> Iterator[Case]:
 
 def measure(case: Case, mutants: int) -> Result | None:
     """None if LLVM spills a vector register."""
-    if re.search(r"SI_SPILL_\w*[VA]\d+_SAVE", case.source("--proposer=llvm")):
+    mir = replace(case, path=case.path.with_suffix(".mir"))
+    mir.path.write_text(case.emitted("input"))
+    if re.search(r"SI_SPILL_\w*[VA]\d+_SAVE", mir.source("--proposer=llvm")):
         return None
-    search, is_accepted = case.verdict(), case.verdict("--proposer=llvm")["verified"]
-    assert search["ours"] or not search["verified"], search["remark"]
-    tried = trials.try_mutants(case.path, case.kernel, mutants) if is_accepted else []
-    return Result(search["ours"], search["llvm"], is_accepted, tried)
+    search, is_accepted = case.verdict(), mir.verdict("--proposer=llvm")["verified"]
+    if search["verified"]:
+        assert search["ours"], search["remark"]
+        assert not trials.execution_faults_search(mir.path, case.kernel)
+    tried = trials.try_mutants(mir.path, case.kernel, mutants) if is_accepted else []
+    return Result(
+        search["ours"], search["llvm"], is_accepted, tried, (mir.source(), mir.emitted("normal"))
+    )
 
 
 def figures(taken: dict[str, int] | None) -> str:
@@ -157,7 +164,7 @@ def main() -> int:
             print(f"{case.label:36}{row}", flush=True)
             if result:
                 families[case.family].append(result)
-                texts["machine IR"].append((case.source(), case.emitted("normal")))
+                texts["machine IR"].append(result.texts)
         for case in pavo_cases(Path(temporary), "sm_90a", "ptx"):
             texts["PTX"].append((case.source(), case.emitted("normal")))
 

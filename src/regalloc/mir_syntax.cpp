@@ -177,11 +177,15 @@ class BodyParser {
     const auto& listed = listed_successors_[position];
     for (const std::string_view name : listed.value_or(std::vector<std::string_view>()))
       add(document_.block_named(name, block.line + 1));
+    bool has_branched = false;
     for (const Statement& statement : block.statements) {
-      for (const Operand& operand : statement.operands) {
-        if (operand.kind == Operand::Kind::Block)
-          add(document_.block_named(operand.name, statement.line));
-      }
+      const auto target =
+          std::ranges::find(statement.operands, Operand::Kind::Block, &Operand::kind);
+      const bool branches = target != statement.operands.end();
+      if (has_branched && !branches && !starts_with_any(statement.opcode, {"S_ENDPGM", "DBG_"}))
+        document_.refuse(statement.line, "only a branch may follow a branch in its block");
+      if (branches) add(document_.block_named(target->name, statement.line));
+      has_branched |= branches;
     }
     const bool is_dead_end = listed && block.successors.empty();
     const bool jumps = !block.statements.empty() &&

@@ -47,6 +47,7 @@ TEST(Reading, MachineIrThatIsNotUnderstoodIsRefused) {
       {"%0:vgpr_32 = ", "no opcode"},
       {"$sgpr0 = SI_CALL @f, csr_amdgpu", "inline the function"},
       {"S_BRANCH %bb.7", "there is no block `%bb.7`"},
+      {"S_CBRANCH_SCC1 %bb.0\nS_NOP 0", "only a branch may follow a branch"},
       {"bb.0:", "there is already a block 0"},
       {"BUNDLE {\nS_NOP 0\n}", "only copies may be bundled"},
       {"$exec = S_NOT_B64 $exec", "which lanes are active"},

@@ -10,7 +10,7 @@ import itertools
 import operator
 import random
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 ALL = 2**64 - 1
@@ -26,14 +26,6 @@ LOGIC = {
     "NAND": lambda a, b: ~(a & b),
     "NOR": lambda a, b: ~(a | b),
     "XNOR": lambda a, b: ~(a ^ b),
-}
-BRANCHES = {
-    "SCC1": "$scc",
-    "VCCNZ": "$vcc",
-    "EXECNZ": "$exec",
-    "SCC0": "$scc",
-    "VCCZ": "$vcc",
-    "EXECZ": "$exec",
 }
 
 
@@ -120,8 +112,8 @@ def within(contents, lanes):
 class Run:
     """One path of the wave, and for each virtual cell all that happened to it."""
 
-    def __init__(self, program, seed):
-        self.program, self.random = program, random.Random(seed)
+    def __init__(self, program, seed, choices):
+        self.program, self.random, self.choices = program, random.Random(seed), choices
         self.scalars = defaultdict(lambda: self.random.getrandbits(32))
         self.set_scalar(scalar_words("$exec"), ALL)
         self.cells = defaultdict(dict)
@@ -160,13 +152,22 @@ class Run:
             if opcode == "S_BRANCH":
                 return statement.reads[0].name
             if opcode.startswith(("S_CBRANCH_", "SI_WATERFALL_LOOP")):
-                test = opcode[10:] if opcode.startswith("S_") else "EXECNZ"
-                if bool(self.mask(BRANCHES[test])) == test.endswith(("1", "NZ")):
+                if self.takes(statement):
                     return statement.reads[0].name
             else:
                 active = self.mask("$exec")
                 self.run_scalar(statement, active, self.run_vector(statement, active))
         return following
+
+    def takes(self, branch):
+        """A branch on the mask is followed. Any other tends to go the way that has been rarer."""
+        if branch.opcode.endswith(("EXECZ", "EXECNZ", "LOOP")):
+            return (self.mask("$exec") == 0) == branch.opcode.endswith("EXECZ")
+        taken = min(
+            (True, False), key=lambda way: self.choices[id(branch), way] + 2 * self.random.random()
+        )
+        self.choices[id(branch), taken] += 1
+        return taken
 
     def run_scalar(self, statement, active, from_lane):
         targets = [write.words for write in statement.writes if write.words]
@@ -181,7 +182,7 @@ class Run:
         elif family == "MOV" or opcode == "EXIT_STRICT_WWM":
             self.set_scalar(targets[0], self.scalar(reads[0]))
         elif family == "CSELECT":
-            self.set_scalar(targets[0], self.scalar(reads[0 if self.mask("$scc") else 1]))
+            self.set_scalar(targets[0], self.scalar(self.random.choice(reads[:2])))
         elif "SAVEEXEC" in opcode or opcode == "ENTER_STRICT_WWM":
             result = LOGIC[family or "OR"](self.scalar(reads[0]), active) & ALL
             self.set_scalar(targets[0], active)
@@ -189,14 +190,12 @@ class Run:
         elif family in LOGIC and "B64" in opcode:
             result = LOGIC[family](self.scalar(reads[0]), self.scalar(reads[1])) & ALL
             self.set_scalar(targets[0], result)
-            self.scalars["scc"] = int(result != 0)
         elif from_lane is not None:
             self.set_scalar(targets[0], from_lane)
         else:
             for words in targets:
                 bits = self.random.choice([0, ALL, *[self.random.getrandbits(64)] * 4])
-                bits &= 1 if words == ["scc"] else active if opcode.startswith("V_") else ALL
-                self.set_scalar(words, bits)
+                self.set_scalar(words, bits & active if opcode.startswith("V_") else bits)
 
     def read(self, cell, lanes):
         symbols = within(self.cells[cell], lanes)
@@ -263,9 +262,10 @@ def register_of(cell, allocation):
 class Judge:
     """An allocation maps each value to its first register, such as ("v", 4)."""
 
-    def __init__(self, mir, paths=6):
+    def __init__(self, mir, paths=16):
         self.program = Program(mir)
-        self.runs = [Run(self.program, seed) for seed in range(paths)]
+        choices = Counter()
+        self.runs = [Run(self.program, seed, choices) for seed in range(paths)]
 
     def shows_wrong(self, allocation, moved=None):
         """If all was right before some values moved, only their new registers need be replayed."""

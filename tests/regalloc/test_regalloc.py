@@ -10,7 +10,15 @@ from pathlib import Path
 
 import pytest
 from symbolic import Judge
-from trials import PAVO, read_allocation, regalloc, try_mutants, verdicts, write_hip
+from trials import (
+    PAVO,
+    execution_faults_search,
+    read_allocation,
+    regalloc,
+    try_mutants,
+    verdicts,
+    write_hip,
+)
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests" / "python" / "optimizer"))
@@ -93,8 +101,7 @@ def test_the_search_is_right_and_no_worse_than_llvm(sample):
     (report,) = verdicts(sample)
     assert report["ours"]["occupancy"] >= report["llvm"]["occupancy"]
     assert report["ours"]["vector"] == report["registers"]["vector"]
-    allocation = read_allocation(regalloc(sample, "--emit=allocation").stdout)
-    assert not Judge(regalloc(sample, "--emit=input").stdout).shows_wrong(allocation)
+    assert not execution_faults_search(sample, sample.stem)
 
 
 @needs_llvm

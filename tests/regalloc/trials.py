@@ -94,6 +94,12 @@ def function_in(mir, kernel):
     return next(each for each in mir.split("\n---") if re.match(rf"\nname: +{kernel}\n", each))
 
 
+def execution_faults_search(source, kernel):
+    flags = [source, f"--kernel={kernel}"]
+    judge = Judge(function_in(regalloc(*flags, "--emit=input").stdout, kernel))
+    return judge.shows_wrong(read_allocation(regalloc(*flags, "--emit=allocation").stdout))
+
+
 def try_mutants(source, kernel, count):
     """Mutates LLVM's allocation. For each mutant: whether the execution shows it wrong, and the
     verifier's report."""
