@@ -162,7 +162,7 @@ class Command {
     }
     result += text("{}: {}: ", function().name, report.source);
     if (const auto& allocation = report.outcome.allocation) {
-      const PerBank<int> used = registers_used(*allocation);
+      const PerBank<int> used = registers_used(function().machine, *allocation);
       const Bank second = kernel_ ? Bank::Accumulator : Bank::Predicate;
       result += text("verified, {} values in {} vector and {} {} registers, which allow {} {}\n",
                      allocation->size(), used[Bank::Vector], used[second],

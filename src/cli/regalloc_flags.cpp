@@ -52,7 +52,7 @@ Json json_of(const Function& function, const AllocationReport& report) {
   if (!outcome.failure.empty()) json["failure"] = outcome.failure;
   if (report.verifier_seconds) json["verifier_seconds"] = *report.verifier_seconds;
   if (outcome.allocation) {
-    const PerBank<int> used = registers_used(*outcome.allocation);
+    const PerBank<int> used = registers_used(function.machine, *outcome.allocation);
     json["registers"] = {{"vector", used[Bank::Vector]},
                          {"accumulator", used[Bank::Accumulator]},
                          {"predicate", used[Bank::Predicate]},

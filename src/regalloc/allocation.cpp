@@ -94,12 +94,17 @@ std::string print(const Function& function, const Allocation& allocation, Naming
   return text("{}{}\n{}\n", heading, version, join(entries, "\n"));
 }
 
-PerBank<int> registers_used(const Allocation& allocation) {
-  PerBank<int> used;
+PerBank<int> registers_used(const Machine& machine, const Allocation& allocation) {
+  PerBank<int> highest;
   for (const std::vector<Register>& tuple : allocation) {
-    for (const Register place : tuple)
-      used[place.bank] = std::max(used[place.bank], place.number + 1);
+    for (const Register place : tuple) {
+      if (std::ranges::count(machine.reserved, place) == 0)
+        highest[place.bank] = std::max(highest[place.bank], place.number + 1);
+    }
   }
+  PerBank<int> used = highest;
+  for (const Register place : machine.reserved)
+    used[place.bank] += place.number >= highest[place.bank];
   return used;
 }
 

@@ -32,7 +32,8 @@ Allocation read_allocation(const Function& function, const std::shared_ptr<const
 /// Of an allocation that was verified. Only the source's naming has the line with the version.
 std::string print(const Function& function, const Allocation& allocation, Naming naming);
 
-/// One more than the highest register of each bank.
-PerBank<int> registers_used(const Allocation& allocation);
+/// One more than the highest register of each bank. From LLVM 20, the reserved ones wait at the top
+/// of their bank and are moved down afterwards, so each of those counts as one.
+PerBank<int> registers_used(const Machine& machine, const Allocation& allocation);
 
 }  // namespace pavo::regalloc

@@ -60,8 +60,12 @@ std::string Backend::pass(std::string_view flag, std::string_view name) const {
 
 std::string Backend::run(const std::string& last_flag) const {
   if (!is_machine_ir_) return tools_.llc(input_->text, with_target({last_flag}));
-  return tools_.llc(input_->text,
-                    with_target({"-x=mir", pass("start-before", "greedy"), last_flag}));
+  try {
+    return tools_.llc(input_->text,
+                      with_target({"-x=mir", pass("start-before", "greedy"), last_flag}));
+  } catch (const runtime::ToolError& error) {
+    throw runtime::ToolError(error.finding().message, mir::how_to_make_it);
+  }
 }
 
 std::shared_ptr<const SourceFile> Backend::stopped(std::string_view flag,

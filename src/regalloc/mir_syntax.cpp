@@ -38,11 +38,14 @@ std::optional<Run> run_named(std::string_view name, std::string_view prefix, Ban
 
 /// Operands that can neither name nor clobber a register. A call's register mask is not one.
 bool is_inert(std::string_view operand) {
+  // A comma may be missing.
+  if (find_outside(operand.substr(1), "%") != none || find_outside(operand, "$") != none)
+    return false;
   return std::isdigit(static_cast<unsigned char>(operand[0])) != 0 ||
-         starts_with_any(
-             operand, {"-", "@", "&", "!", "<mcsymbol", "%stack.", "%fixed-stack.", "%const.",
-                       "target-flags(", "target-index(", "debug-location ", "debug-instr-number ",
-                       "dbg-instr-ref(", "pcsections ", "mmra "});
+         starts_with_any(operand,
+                         {"-", "@", "&", "!", "<mcsymbol", "%bb.", "%stack.", "%fixed-stack.",
+                          "%const.", "target-flags(", "target-index(", "debug-location ",
+                          "debug-instr-number ", "dbg-instr-ref(", "pcsections ", "mmra "});
 }
 
 class BodyParser {
@@ -128,7 +131,7 @@ class BodyParser {
     if (whole.empty()) refuse("an operand is missing");
     Operand operand{.text = whole, .name = whole};
     if (whole.starts_with("%bb.")) operand.kind = Operand::Kind::Block;
-    if (whole.starts_with("%bb.") || is_inert(whole)) return operand;
+    if (is_inert(whole)) return operand;
 
     const auto fail = [&] {
       document_.refuse(line_, text("cannot read the operand `{}`", whole),
@@ -233,11 +236,7 @@ int Document::block_named(std::string_view block, int line) const {
 }
 
 void Document::refuse(int line, std::string message, std::string hint) const {
-  if (hint.empty()) {
-    hint =
-        "give the LLVM IR or HIP source instead, or make the machine IR with "
-        "`llc-19 -O3 -mcpu=gfx942 -stop-before=greedy,1 KERNEL.ll`";
-  }
+  if (hint.empty()) hint = how_to_make_it;
   throw UserError(FindingKind::Syntax, line > 0 ? line_span(source, line) : Span(),
                   std::move(message), std::move(hint));
 }

@@ -8,6 +8,10 @@
 
 namespace pavo::regalloc::mir {
 
+inline constexpr const char* how_to_make_it =
+    "give the LLVM IR or HIP source instead, or make the machine IR with "
+    "`llc-19 -O3 -mcpu=gfx942 -stop-before=greedy,1 KERNEL.ll`";
+
 struct Operand {
   enum class Kind : uint8_t { Virtual, Physical, Block, Other };
   Kind kind = Kind::Other;

@@ -172,7 +172,10 @@ std::optional<Allocation> search(const Function& function, uint64_t seed) {
   const int everything = total_registers(machine.limits);
   int tried = 0;
   for (int waves = waves_for_registers(machine, graph.total_pressure); waves > 0; --waves) {
-    const int total = std::min(registers_for_waves(waves), everything);
+    const int step = std::min(registers_for_waves(waves), everything);
+    const int total =
+        step - static_cast<int>(std::ranges::count_if(
+                   machine.reserved, [&](Register place) { return place.number >= step; }));
     if (total == std::exchange(tried, total)) continue;
     for (const PerBank<int>& limits : splits_of(total, machine, graph)) {
       if (auto allocation = Packing(function, graph, limits, seed).run()) return allocation;

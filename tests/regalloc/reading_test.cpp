@@ -42,6 +42,7 @@ TEST(Reading, MachineIrThatIsNotUnderstoodIsRefused) {
       {"KILL $vgpr0_vgpr2", "not a run of 32-bit registers"},
       {"KILL sometimes $vgpr0", "cannot read the operand"},
       {"KILL $vgpr0 $vgpr1", "cannot read the operand"},
+      {"KILL 1 $vgpr1", "cannot read the operand"},
       {"KILL $vgpr0,", "an operand is missing"},
       {"KILL $vgpr0(tied-def 4)", "tied operands do not match"},
       {"%0:vgpr_32 = ", "no opcode"},

@@ -26,7 +26,14 @@ TEST(Search, FillsTheDeadHalvesOfTuplesToReachTheNextStep) {
   const Function function = mir_of(statements + reads).function;
   const Allocation allocation = search(function).value();
   EXPECT_TRUE(verify(function, allocation).empty());
-  EXPECT_EQ(registers_used(allocation)[Bank::Vector], 64);
+  EXPECT_EQ(registers_used(function.machine, allocation)[Bank::Vector], 64);
+}
+
+TEST(Search, CountsAReservedRegisterAtTheTopAsOne) {
+  const Function function = mir_of("$vgpr127 = IMPLICIT_DEF\n%0:vreg_64 = IMPLICIT_DEF",
+                                   "machineFunctionInfo:\n  wwmReservedRegs: [ '$vgpr127' ]\n")
+                                .function;
+  EXPECT_EQ(registers_used(function.machine, search(function).value())[Bank::Vector], 3);
 }
 
 TEST(Search, SaysWhyThereIsNone) {

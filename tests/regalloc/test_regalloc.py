@@ -187,6 +187,13 @@ def test_bad_input_says_what_to_do_and_loses_nothing(small, tmp_path):
     assert (tmp_path / "out").read_text() == "precious"
 
 
+@needs_llvm
+def test_what_only_llc_refuses_also_says_what_to_do(small):
+    small.write_text(SMALL.replace("DS_WRITE", "DS_WRONG"))
+    said = regalloc(small, status=2).stderr
+    assert "DS_WRONG" in said and "-stop-before=greedy,1" in said
+
+
 def test_without_clang_19_the_message_says_what_to_install(small, tmp_path):
     old = tmp_path / "clang"
     old.write_text("#!/bin/sh\necho 14.0.6\n")
