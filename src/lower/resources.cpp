@@ -10,6 +10,7 @@ namespace {
 
 constexpr int register_unit = 8;
 constexpr int fewest_registers = 24;
+constexpr const char* fnuz_hint = "it is AMD's encoding: use --target gfx942, or f8e4m3 or f8e5m2";
 
 [[noreturn]] void fail(const Span& span, std::string message, std::string hint) {
   throw UserError(FindingKind::Resource, span, std::move(message), std::move(hint));
@@ -27,13 +28,16 @@ void check_instructions(const tile::Kernel& kernel, const Target& target) {
     if (wgmma && !target.has_wgmma) {
       fail(op.span, text("{} has no wgmma", target.name), hint + ", or use `pv.mma`");
     }
+    const auto* mma = op.as<tile::Mma>();
+    if (mma != nullptr && is_fnuz(kernel.value(mma->left).dtype) && !target.has_fnuz)
+      fail(op.span, text("{} cannot multiply {}", target.name, name(kernel.value(mma->left).dtype)),
+           fnuz_hint);
     const auto* map = op.as<tile::Map>();
     if (map == nullptr || map->function == Function::Select) continue;
     for (const tile::ValueId value : {op.results[0], map->operands[0]}) {
       const DType dtype = kernel.value(value).dtype;
       if (is_fnuz(dtype) && !target.has_fnuz) {
-        fail(op.span, text("{} cannot convert {}", target.name, name(dtype)),
-             "it is AMD's encoding: compile for gfx942, or use f8e4m3 or f8e5m2");
+        fail(op.span, text("{} cannot convert {}", target.name, name(dtype)), fnuz_hint);
       }
       if (is_fp8(dtype) && !target.has_fp8)
         fail(op.span, text("{} cannot convert 8-bit floats", target.name), hint);
@@ -52,8 +56,8 @@ void check_waves(const tile::Kernel& kernel, const Target& target) {
     fail(op.span,
          text("on {}, products and roles need whole waves of {} threads", target.name,
               target.wave_size),
-         "use even numbers of warps: a kernel with `pv.thread_id` or `pv.with_layout` is not "
-         "padded");
+         "use even numbers of warps: a kernel with `pv.thread_id`, `pv.shuffle_xor` or "
+         "`pv.with_layout` is not padded");
   }
 }
 
@@ -100,11 +104,9 @@ void check_registers(const tile::Kernel& kernel, const Target& target) {
 int lanes_of(const tile::Kernel& kernel, const Target& target) {
   const int padded = tile::team_of(kernel, tile::absent, target.wave_size).threads;
   if (padded == kernel.warps * target.warp_size) return target.wave_size;
-  const bool names_threads =
-      std::ranges::any_of(kernel.ops,
-                          [](const tile::Op& op) { return op.as<tile::ThreadId>() != nullptr; }) ||
-      std::ranges::any_of(kernel.values,
-                          [](const tile::Value& value) { return !value.layout.axes.empty(); });
+  const bool names_threads = std::ranges::any_of(kernel.values, [](const tile::Value& value) {
+    return value.per_thread || !value.layout.axes.empty();
+  });
   return names_threads ? target.warp_size : target.wave_size;
 }
 
@@ -138,7 +140,9 @@ void check_resources(const tile::Kernel& kernel, const Target& target) {
     fail(kernel.span,
          text("`{}` has {} warps, and a block on {} has at most {}", kernel.name,
               threads / target.warp_size, target.name, target.max_threads / target.warp_size),
-         "use fewer warps");
+         threads == kernel.warps * target.warp_size
+             ? "use fewer warps"
+             : "use fewer warps, or even numbers: each role's copy is padded to whole waves");
   }
   const tile::Op& grid = kernel.op(kernel.grid);
   if (const int64_t blocks = tile::element_count(grid.as<tile::Grid>()->cluster);

@@ -1,6 +1,7 @@
 #include "lower/scratch.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "lower/barriers.h"
@@ -21,6 +22,7 @@ struct Staging {
   Expr base;
   std::vector<int64_t> strides;
   int64_t bytes = 0;
+  int slowest = 0;  ///< The axis with the largest stride.
 
   Staging(const Exchange& exchange, DType dtype, Expr base)
       : base(std::move(base)), strides(exchange.shape.size()) {
@@ -33,6 +35,7 @@ struct Staging {
     bytes = size_in_bytes(dtype);
     for (const int axis : order) {
       strides[axis] = bytes;
+      slowest = exchange.shape[axis] > 1 ? axis : slowest;
       bytes *= exchange.shape[axis];
       // An odd number of 16-byte chunks puts eight successive rows in different banks.
       if (axis == order[0] && order.size() > 1 && bytes % 32 == 0) bytes += 16;
@@ -74,6 +77,39 @@ Regs receive(Context& context, const Exchange& exchange, const Staging& staging,
   return regs;
 }
 
+/// For a tile that does not fit at once: `count` of its slices at a time.
+Regs exchange_in_rounds(Context& context, const Exchange& one, DType dtype, int64_t count) {
+  Crew& crew = context.crew;
+  Staging staging(one, dtype, crew.scratch);
+  const int axis = staging.slowest;
+  crew.scratch_bytes = std::max(crew.scratch_bytes, round_up(count * staging.strides[axis], 16));
+  Regs received;
+  for (int64_t first = 0; first < one.shape[axis]; first += count) {
+    staging.base = crew.scratch - first * staging.strides[axis];
+    const auto part = [&](const Points& points, const Expr& active) {
+      Transfer transfer = staging.transfer(one.shape, dtype, points, active);
+      for (size_t i = 0; i < points.size(); ++i)
+        transfer.masks[i] = transfer.masks[i] && between(first, points[i][axis], first + count);
+      return transfer;
+    };
+    const Layout& layout = one.tile.layout;
+    synchronise(context, true);
+    store(context, part(points_of(context, layout), layout.is_first_holder(crew.thread)),
+          one.tile.regs);
+    synchronise(context, true);
+    received = load(context, part(one.points, 1), received);
+  }
+  return received;
+}
+
+/// The most scratch that a copy should take. Only AMD is so short of it that rounds are worth their
+/// barriers.
+int64_t room_for_scratch(const Context& context) {
+  if (context.target.vendor != Vendor::Amd) return Interval::infinity;
+  const int64_t free = context.target.max_shared_bytes - round_up(context.memory.bytes(), 16);
+  return free / context.crew.team.copies / 16 * 16;
+}
+
 }  // namespace
 
 std::vector<Regs> run_exchanges(Context& context, const std::vector<Exchange>& exchanges) {
@@ -83,22 +119,36 @@ std::vector<Regs> run_exchanges(Context& context, const std::vector<Exchange>& e
     return context.builder.dtype(one.tile.regs[0]);
   };
 
-  synchronise(context, true);  // The last exchange has been read.
   std::vector<Staging> stagings;
   int64_t used = 0;
-  for (const Exchange& one : exchanges) {
-    const Staging& staging = stagings.emplace_back(one, dtype_of(one), crew.scratch + used);
-    used += staging.bytes;
+  for (const Exchange& one : exchanges)
+    used += stagings.emplace_back(one, dtype_of(one), crew.scratch + used).bytes;
+  std::vector<Regs> received;
+  if (const int64_t room = room_for_scratch(context); used > room) {
+    if (exchanges.size() > 1) {
+      for (const Exchange& one : exchanges) received.push_back(run_exchanges(context, {one})[0]);
+      return received;
+    }
+    const Staging& whole = stagings[0];
+    if (const int64_t slices = whole.strides.empty() ? 0 : room / whole.strides[whole.slowest];
+        slices > 0) {
+      return {exchange_in_rounds(context, exchanges[0], dtype_of(exchanges[0]),
+                                 std::bit_floor<uint64_t>(slices))};
+    }
+  }
+
+  synchronise(context, true);  // The last exchange has been read.
+  for (size_t i = 0; i < exchanges.size(); ++i) {
+    const Exchange& one = exchanges[i];
     const Layout& layout = one.tile.layout;
     store(context,
-          staging.transfer(one.shape, dtype_of(one), points_of(context, layout),
-                           layout.is_first_holder(crew.thread)),
+          stagings[i].transfer(one.shape, dtype_of(one), points_of(context, layout),
+                               layout.is_first_holder(crew.thread)),
           one.tile.regs);
   }
   crew.scratch_bytes = std::max(crew.scratch_bytes, used);
   synchronise(context, true);
 
-  std::vector<Regs> received;
   for (size_t i = 0; i < exchanges.size(); ++i) {
     received.push_back(receive(context, exchanges[i], stagings[i], dtype_of(exchanges[i])));
   }

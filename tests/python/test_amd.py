@@ -37,6 +37,7 @@ def assembly(path, *flags):
     need_clang()
     done = pavo("compile", path, "--target=gfx942", "--emit=asm", *flags)
     assert (done.returncode, done.stderr) == (0, "")
+    assert not re.search(r"\bv_\w+ m0", done.stdout), "only a scalar instruction may write m0"
     return done.stdout
 
 
@@ -66,6 +67,23 @@ def test_the_gemms_loop_leaves_two_stages_in_flight():
     assert re.findall(r"vmcnt\((\d+)\)", loop) == [str(2 * loop.count("offen lds"))]
     for instruction in ("16x16x32_fp8_fp8", "ds_read_b128", "s_setprio 1", "sched_group_barrier"):
         assert instruction in loop
+
+
+def test_a_direct_loads_target_may_come_from_data():
+    assert "offen lds" in assembly(WAVES, "--kernel=staged_by_data")
+
+
+def test_tiles_larger_than_lds_move_in_rounds(device):
+    x = device.random.integers(-9, 9, (128, 136)).astype(np.float32)
+    turned, sums = load(WAVES).large(x)
+    np.testing.assert_array_equal(turned, x.T)
+    np.testing.assert_array_equal(sums, x.cumsum(0))
+
+
+def test_threads_that_can_be_counted_are_not_padded(device):
+    y = np.zeros(2, np.int32)
+    load(WAVES).count_threads(y)
+    assert y.tolist() == [96, 96]
 
 
 def test_copies_under_a_condition_are_not_counted():
@@ -296,3 +314,4 @@ def test_what_the_chip_lacks_is_named(statement, message, tmp_path):
 def test_fnuz_is_refused_on_nvidia():
     flags = "--kernel=round_trip", "-DE=f8e4m3fnuz"
     assert "sm_90a cannot convert f8e4m3fnuz" in refusal("check", WAVES, *flags)
+    assert "use --target gfx942" in refusal("check", EXAMPLES / "gemm.py")

@@ -64,13 +64,15 @@ DEVICE void copy(char* to, const char* from, int bytes) {
 }
 
 // LLVM would make every read of shared memory wait for all direct loads, so they are hidden from it
-// in assembly. The s_nop covers the wait states after a write to m0 or to the descriptor.
+// in assembly. That sets m0 too: LLVM 19 may do so with a vector instruction, which the chip does
+// not allow. The s_nop covers the wait states after a write to m0 or to the descriptor.
+#pragma clang diagnostic ignored "-Winline-asm"
 DEVICE void load_direct(char* to, Buffer buffer, int offset) {
   const int start =
       __builtin_amdgcn_readfirstlane((long)(__attribute__((address_space(3))) char*)to);
-  asm volatile("s_nop 4\n\tbuffer_load_dword %0, %1, 0 offen lds" ::"v"(offset), "s"(buffer),
-               "{m0}"(start)
-               : "memory");
+  asm volatile("s_mov_b32 m0, %2\n\ts_nop 3\n\tbuffer_load_dword %0, %1, 0 offen lds" ::"v"(offset),
+               "s"(buffer), "s"(start)
+               : "memory", "m0");
 }
 template <int newer>
 DEVICE void wait_for_loads() {
@@ -92,7 +94,8 @@ DEVICE void sync_block() {
   __builtin_amdgcn_s_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
-// The fences are as wide as a block's, so that a later direct load cannot overtake an access to LDS.
+// The fences are as wide as a block's, so that a later direct load cannot overtake an access to
+// LDS.
 DEVICE void sync_wave() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
   __builtin_amdgcn_wave_barrier();

@@ -70,3 +70,35 @@ def relay(
             pv.store(turned[half], acc)
             pv.sync()
             pv.store(y[i, half], pv.load(turned[half].T))
+
+
+@pv.kernel(warps=8)
+def large(
+    x: pv.In[pv.f32, 128, 136], turned: pv.Out[pv.f32, 136, 128], sums: pv.Out[pv.f32, 128, 136]
+):
+    """The tile is larger than LDS."""
+    for _ in pv.grid(1):
+        tile = pv.load(x)
+        pv.store(turned, tile.T)
+        pv.store(sums, pv.cumsum(tile, axis=0))
+
+
+@pv.kernel(warps=3)
+def count_threads(y: pv.InOut[pv.i32, N]):
+    for i in pv.grid(N):
+        pv.atomic_add(y[i], pv.shuffle_xor(1, 1))
+
+
+@pv.kernel
+def staged_by_data(
+    x: pv.In[pv.f32, N, 4, 64], where: pv.In[pv.i32, N], y: pv.Out[pv.f32, N, 4, 64]
+):
+    """LLVM keeps the target's address in a vector register."""
+    buffer = pv.shared(pv.f32, (2, 4, 64))
+    for i in pv.grid(N):
+        stage = buffer[where[i] % 2]
+        pv.copy_async(stage, x[i])
+        pv.copy_commit()
+        pv.copy_wait()
+        pv.sync()
+        pv.store(y[i], pv.load(stage))
