@@ -87,6 +87,7 @@ void Interpreter::execute(const Statement& statement) {
       builder_.fail("`continue` can only be the whole body of an `if` directly in the grid loop",
                     "put the rest of the loop's body under an `if`", FindingKind::Syntax);
     case Statement::Kind::Pass: return;
+    default: throw InternalError("a kernel has a statement of host code");
   }
 }
 

@@ -257,4 +257,10 @@ File read_file(std::string path, std::string text) {
   return Reader(make_source(std::move(path), std::move(text))).run();
 }
 
+Module parse_module(std::string path, std::string text) {
+  const auto source = make_source(std::move(path), std::move(text));
+  const std::vector<Token> tokens = tokenize(source);
+  return {source, Parser(source, tokens, 0, Dialect::Host).module()};
+}
+
 }  // namespace pavo::syntax

@@ -13,4 +13,13 @@ namespace pavo::syntax {
 /// Throws a `syntax` UserError if the text is plainly not Python.
 File read_file(std::string path, std::string text);
 
+struct Module {
+  std::shared_ptr<const SourceFile> source;
+  Block body;
+};
+
+/// All of a file, in the whole grammar of Python 3.13. It takes some programs that Python refuses,
+/// such as one with a `break` outside a loop. Throws a `syntax` UserError.
+Module parse_module(std::string path, std::string text);
+
 }  // namespace pavo::syntax

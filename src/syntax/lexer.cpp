@@ -66,6 +66,21 @@ class Lexer {
     return std::move(tokens_);
   }
 
+  std::vector<Token> run_field(const Token& start) {
+    here_ = {static_cast<size_t>(start.text.data() - text_.data()), start.line, start.column};
+    while (!at_end()) {
+      if (!skip_blanks()) {
+        advance();
+      } else if (brackets_.empty() && ends_field()) {
+        break;
+      } else {
+        token();
+      }
+    }
+    add(Kind::End, here_);
+    return std::move(tokens_);
+  }
+
  private:
   struct Position {
     size_t offset = 0;
@@ -96,6 +111,9 @@ class Lexer {
         ++here_.column;
       }
     }
+  }
+  bool ends_field() const {
+    return peek() == '}' || peek() == ':' || ((peek() == '=' || peek() == '!') && peek(1) != '=');
   }
   void skip_comment() {
     while (!at_end() && peek() != '\n') advance();
@@ -343,6 +361,11 @@ std::shared_ptr<const SourceFile> make_source(std::string path, std::string text
 
 std::vector<Token> tokenize(const std::shared_ptr<const SourceFile>& file) {
   return Lexer(file).run();
+}
+
+std::vector<Token> tokenize_field(const std::shared_ptr<const SourceFile>& file,
+                                  const Token& start) {
+  return Lexer(file).run_field(start);
 }
 
 }  // namespace pavo::syntax

@@ -32,4 +32,9 @@ std::shared_ptr<const SourceFile> make_source(std::string path, std::string text
 /// Each logical line ends with Newline, and the list with End. Throws a `syntax` UserError.
 std::vector<Token> tokenize(const std::shared_ptr<const SourceFile>& file);
 
+/// The expression of an f-string's field, which starts where the empty token `start` is. The last
+/// token is an End, at the `=`, `!`, `:` or `}` that follows the expression.
+std::vector<Token> tokenize_field(const std::shared_ptr<const SourceFile>& file,
+                                  const Token& start);
+
 }  // namespace pavo::syntax

@@ -12,6 +12,7 @@ namespace {
 using Kind = Expression::Kind;
 
 constexpr int tallest_tree = 200;
+constexpr int tallest_host_tree = 1000;
 
 struct Spelling {
   std::string_view text;
@@ -88,7 +89,7 @@ Expression Parser::node_of(Kind kind, size_t start, std::vector<Expression> chil
   for (const Expression& child : result.children) {
     result.height = std::max(result.height, child.height + 1);
   }
-  if (result.height > tallest_tree) {
+  if (result.height > (is_host_ ? tallest_host_tree : tallest_tree)) {
     fail(tokens_[start], "this expression is nested too deeply",
          "split it into several statements");
   }
@@ -101,6 +102,7 @@ bool Parser::at_expression() const {
       token.kind == Token::Kind::String) {
     return true;
   }
+  if (is_host_ && token.is("await")) return true;
   constexpr std::array<std::string_view, 13> openers = {
       "(", "[", "{", "+", "-", "~", "*", "...", "not", "lambda", "None", "True", "False"};
   return std::any_of(openers.begin(), openers.end(),
@@ -123,11 +125,32 @@ Expression Parser::starred() {
   return accept("*") ? node(Kind::Starred, start, binary(1)) : expression();
 }
 
+Expression Parser::name() {
+  const std::string_view spelling = require_name().text;
+  return with_text(node(Kind::Name, position_ - 1), spelling);
+}
+
+Expression Parser::target() {
+  const size_t start = position_;
+  return accept_host("*") ? node(Kind::Starred, start, primary()) : primary();
+}
+
+Expression Parser::assigned_value() {
+  const size_t start = position_;
+  if (!accept_host("yield")) return comma_list(&Parser::starred);
+  if (accept("from")) return node(Kind::YieldFrom, start, expression());
+  return node(Kind::Yield, start,
+              at_expression() ? comma_list(&Parser::starred) : node(Kind::None, position_));
+}
+
 Expression Parser::expression() {
   const Descent descent(*this);
   if (peek().is("lambda")) return lambda();
   const size_t start = position_;
   Expression then = disjunction();
+  if (then.kind == Kind::Name && accept_host(":=")) {
+    return node(Kind::Named, start, std::move(then), expression());
+  }
   if (!accept("if")) return then;
   Expression condition = disjunction();
   require("else");
@@ -219,7 +242,7 @@ Expression Parser::unary() {
     next();
     return with_operator(node(Kind::Unary, start, unary()), sign->op);
   }
-  Expression base = primary();
+  Expression base = accept_host("await") ? node(Kind::Await, start, primary()) : primary();
   if (!accept("**")) return base;
   return with_operator(node(Kind::Binary, start, std::move(base), unary()), Operator::Power);
 }
@@ -250,7 +273,9 @@ Expression Parser::call(size_t start, Expression callee) {
     const Token& first = peek();
     const bool follows_keyword = children.back().kind == Kind::Keyword;
     children.push_back(argument());
-    if (follows_keyword && children.back().kind != Kind::Keyword) {
+    const Kind kind = children.back().kind;
+    const bool unpacks = is_host_ && (kind == Kind::Starred || kind == Kind::DoubleStarred);
+    if (follows_keyword && kind != Kind::Keyword && !unpacks) {
       fail(first, "an argument without a name follows a named one", "name it, or move it earlier");
     }
     if (!accept(",")) break;
@@ -265,14 +290,16 @@ Expression Parser::argument() {
     position_ += 2;
     return with_text(node(Kind::Keyword, start, expression()), tokens_[start].text);
   }
+  if (accept_host("**")) return node(Kind::DoubleStarred, start, expression());
+  if (accept_host("*")) return node(Kind::Starred, start, expression());
   Expression value = starred();
-  if (peek().is("for")) return comprehension(start, std::move(value));
-  return value;
+  return at_clause() ? comprehension(Kind::Generator, start, std::move(value)) : value;
 }
 
 Expression Parser::index() {
   const size_t start = position_;
   const auto part = [&] { return at_expression() ? expression() : node(Kind::None, position_); };
+  if (accept_host("*")) return node(Kind::Starred, start, expression());
   Expression first = peek().is(":") ? part() : starred();
   if (!accept(":")) return first;
   Expression stop = part();
@@ -283,11 +310,8 @@ Expression Parser::index() {
 Expression Parser::atom() {
   const size_t start = position_;
   if (peek().kind == Token::Kind::Number) return number();
-  if (peek().kind == Token::Kind::String) return string();
-  if (peek().kind == Token::Kind::Name) {
-    const std::string_view name = next().text;
-    return with_text(node(Kind::Name, start), name);
-  }
+  if (peek().kind == Token::Kind::String) return is_host_ ? host_string() : string();
+  if (peek().kind == Token::Kind::Name) return name();
   if (accept("True") || accept("False")) {
     Expression result = node(Kind::Bool, start);
     result.integer = tokens_[start].is("True") ? 1 : 0;
@@ -297,6 +321,7 @@ Expression Parser::atom() {
   if (accept("...")) return node(Kind::Ellipsis, start);
   if (peek().is("(")) return bracketed(")");
   if (peek().is("[")) return bracketed("]");
+  if (is_host_ && peek().is("{")) return braced();
   fail_expected("an expression");
 }
 
@@ -304,9 +329,12 @@ Expression Parser::bracketed(std::string_view closer) {
   const size_t start = position_++;
   std::vector<Expression> items;
   while (!peek().is(closer)) {
-    items.push_back(starred());
-    const bool comprehends = items.size() == 1 && peek().is("for");
-    if (comprehends) items[0] = comprehension(start + 1, std::move(items[0]));
+    items.push_back(peek().is("yield") ? assigned_value() : starred());
+    const bool comprehends = items.size() == 1 && at_clause();
+    if (comprehends) {
+      items[0] = comprehension(closer == ")" ? Kind::Generator : Kind::Comprehension, start + 1,
+                               std::move(items[0]));
+    }
     if (comprehends || (items.size() == 1 && closer == ")" && !peek().is(","))) {
       require(closer);
       return std::move(items[0]);
@@ -314,24 +342,53 @@ Expression Parser::bracketed(std::string_view closer) {
     if (!accept(",")) break;
   }
   require(closer);
-  return node_of(Kind::Tuple, start, std::move(items));
+  return node_of(is_host_ && closer == "]" ? Kind::List : Kind::Tuple, start, std::move(items));
 }
 
-Expression Parser::comprehension(size_t start, Expression element) {
+Expression Parser::braced() {
+  const size_t start = position_++;
+  std::vector<Expression> items;
+  bool is_set = false;
+  while (!peek().is("}")) {
+    const size_t first = position_;
+    Expression item = accept("**") ? node(Kind::DoubleStarred, first, binary(1)) : starred();
+    if (items.empty()) is_set = item.kind != Kind::DoubleStarred && !peek().is(":");
+    if (!is_set && item.kind != Kind::DoubleStarred) {
+      require(":");
+      item = node(Kind::Entry, first, std::move(item), expression());
+    }
+    if (items.empty() && at_clause()) {
+      item = comprehension(is_set ? Kind::SetComprehension : Kind::DictionaryComprehension, first,
+                           std::move(item));
+      require("}");
+      return item;
+    }
+    items.push_back(std::move(item));
+    if (!accept(",")) break;
+  }
+  require("}");
+  return node_of(is_set ? Kind::Set : Kind::Dictionary, start, std::move(items));
+}
+
+bool Parser::at_clause() const { return peek().is("for") || (is_host_ && peek().is("async")); }
+
+Expression Parser::comprehension(Kind kind, size_t start, Expression element) {
   std::vector<Expression> children;
   children.push_back(std::move(element));
-  while (peek().is("for") || peek().is("if")) {
+  while (at_clause() || peek().is("if")) {
     const size_t clause = position_;
-    if (next().is("if")) {
+    if (accept("if")) {
       children.push_back(node(Kind::IfClause, clause, disjunction()));
       continue;
     }
-    Expression target = comma_list(&Parser::primary);
-    check_target(target);
+    const Kind loop = accept("async") ? Kind::AsyncForClause : Kind::ForClause;
+    require("for");
+    Expression variables = comma_list(&Parser::target);
+    check_target(variables);
     require("in");
-    children.push_back(node(Kind::ForClause, clause, std::move(target), disjunction()));
+    children.push_back(node(loop, clause, std::move(variables), disjunction()));
   }
-  return node_of(Kind::Comprehension, start, std::move(children));
+  return node_of(is_host_ ? kind : Kind::Comprehension, start, std::move(children));
 }
 
 Expression Parser::number() {
@@ -351,6 +408,10 @@ Expression Parser::number() {
   const char* end = digits.data() + digits.size();
   const auto [stop, error] = is_real ? std::from_chars(digits.data(), end, result.real)
                                      : std::from_chars(digits.data(), end, result.integer, base);
+  const bool is_imaginary = digits.ends_with('j') || digits.ends_with('J');
+  if (is_host_ && (is_imaginary || error == std::errc::result_out_of_range)) {
+    return node(Kind::Numeral, position_ - 1);
+  }
   if (error == std::errc::result_out_of_range) {
     fail(token, "this number does not fit in 64 bits",
          is_real ? "write pv.inf or 0.0" : "write a smaller integer, or a float");

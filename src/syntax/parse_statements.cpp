@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/text.h"
 #include "syntax/parser.h"
@@ -8,6 +9,7 @@ namespace pavo::syntax {
 namespace {
 
 constexpr int deepest_descent = 150;
+constexpr int deepest_host_descent = 500;
 
 struct Unsupported {
   std::string_view word;
@@ -37,7 +39,7 @@ constexpr std::array<Unsupported, 16> unsupported = {{
 }  // namespace
 
 Parser::Descent::Descent(Parser& parser) : parser_(parser) {
-  if (parser.depth_ >= deepest_descent) {
+  if (parser.depth_ >= (parser.is_host_ ? deepest_host_descent : deepest_descent)) {
     parser.fail(parser.peek(), "this code is nested too deeply",
                 "split it into several statements");
   }
@@ -85,7 +87,7 @@ void Parser::fail(const Token& at, std::string message, std::string hint) const 
 void Parser::fail_expected(std::string_view what) const {
   const Token& found = peek();
   for (const Unsupported& entry : unsupported) {
-    if (!found.is(entry.word)) continue;
+    if (is_host_ || !found.is(entry.word)) continue;
     fail(found, text("`{}` is not part of the kernel language", entry.word),
          std::string(entry.hint));
   }
@@ -96,8 +98,17 @@ void Parser::fail_expected(std::string_view what) const {
        text("write {} here, or look for a missing comma or operator before it", what));
 }
 
+Block Parser::module() {
+  Block block;
+  while (peek().kind != Token::Kind::End) statement(block);
+  return block;
+}
+
 void Parser::statement(Block& block) {
   const Descent descent(*this);
+  if (auto compound = is_host_ ? host_compound() : std::nullopt) {
+    return block.push_back(std::move(*compound));
+  }
   if (peek().is("@")) {
     fail(peek(), "a function inside a kernel takes no decorator",
          "delete it: it is inlined anyway");
@@ -106,7 +117,7 @@ void Parser::statement(Block& block) {
   if (peek().is("for")) return block.push_back(for_statement());
   if (peek().is("with")) return block.push_back(with_statement());
   if (peek().is("def")) return block.push_back(function());
-  if (peek().text == "match" && (peek(1).kind == Token::Kind::Name)) {
+  if (!is_host_ && peek().text == "match" && (peek(1).kind == Token::Kind::Name)) {
     fail(peek(), "`match` is not part of the kernel language", "use `if` and `elif`");
   }
   statement_line(block);
@@ -135,7 +146,9 @@ Block Parser::suite() {
 Statement Parser::simple_statement() {
   const size_t start = position_;
   Statement result;
-  if (accept("return")) {
+  if (auto simple = is_host_ ? host_simple() : std::nullopt) {
+    result = std::move(*simple);
+  } else if (accept("return")) {
     result.kind = Statement::Kind::Return;
     result.value =
         at_expression() ? comma_list(&Parser::starred) : node(Expression::Kind::None, start);
@@ -145,6 +158,7 @@ Statement Parser::simple_statement() {
     if (accept(",")) {
       const Expression message = expression();
       if (message.kind == Expression::Kind::String) result.message = message.text;
+      if (is_host_) result.detail = message;
     }
   } else if (accept("continue")) {
     result.kind = Statement::Kind::Continue;
@@ -158,16 +172,26 @@ Statement Parser::simple_statement() {
 
 Statement Parser::assignment() {
   Statement result{Statement::Kind::Evaluate};
-  result.value = comma_list(&Parser::starred);
+  result.value = assigned_value();
   const auto shift_to_target = [&](Statement::Kind kind) {
     check_target(result.value);
     result.kind = kind;
     result.targets.push_back(std::move(result.value));
-    result.value = comma_list(&Parser::starred);
+    result.value = assigned_value();
   };
   if (const std::optional<Operator> op = augmented_operator()) {
     result.op = *op;
     shift_to_target(Statement::Kind::Augment);
+    return result;
+  }
+  if (accept_host(":")) {
+    result.detail = expression();
+    if (accept("=")) {
+      shift_to_target(Statement::Kind::Annotate);
+    } else {
+      result.kind = Statement::Kind::Declare;
+      result.targets.push_back(std::exchange(result.value, {}));
+    }
     return result;
   }
   if (accept(":")) {
@@ -181,7 +205,9 @@ Statement Parser::assignment() {
 void Parser::check_target(const Expression& target) const {
   using Kind = Expression::Kind;
   if (target.kind == Kind::Name || target.kind == Kind::Subscript) return;
-  if (target.kind != Kind::Tuple) {
+  if (is_host_ && target.kind == Kind::Attribute) return;
+  const bool unpacks = is_host_ && (target.kind == Kind::List || target.kind == Kind::Starred);
+  if (target.kind != Kind::Tuple && !unpacks) {
     throw UserError(FindingKind::Syntax, target.span, "this cannot be assigned to",
                     "assign to a name, to several names, or to elements such as `t[i, j]`");
   }
@@ -206,13 +232,15 @@ Statement Parser::if_statement() {
 Statement Parser::for_statement() {
   const size_t start = position_++;
   Statement result{Statement::Kind::For};
-  result.targets.push_back(comma_list(&Parser::primary));
+  result.targets.push_back(comma_list(&Parser::target));
   check_target(result.targets[0]);
   require("in");
   result.value = comma_list(&Parser::starred);
   result.span = span_since(start);
   result.body = suite();
-  if (peek().is("else")) {
+  if (accept_host("else")) {
+    result.otherwise = suite();
+  } else if (peek().is("else")) {
     fail(peek(), "a loop in a kernel has no `else`", "put that code after the loop");
   }
   return result;
@@ -220,6 +248,7 @@ Statement Parser::for_statement() {
 
 Statement Parser::with_statement() {
   const size_t start = position_++;
+  if (is_host_) return with_items(start);
   Statement result{Statement::Kind::With};
   result.value = expression();
   if (accept("as")) {
@@ -240,13 +269,14 @@ Expression Parser::decorator() {
 
 Statement Parser::function() {
   require("def");
-  if (peek().kind != Token::Kind::Name) fail_expected("a name");
   Statement result{Statement::Kind::Define};
-  result.targets.push_back(atom());
+  result.targets.push_back(name());
   result.span = result.targets[0].span;
+  if (accept_host("[")) result.type_parameters = parameters("]");
   require("(");
   result.parameters = parameters(")");
-  if (accept("->")) expression();
+  if (accept("->")) result.detail = expression();
+  if (!is_host_) result.detail.reset();
   result.body = suite();
   return result;
 }
@@ -262,7 +292,7 @@ std::vector<Parameter> Parser::parameters(std::string_view closer) {
       if (earlier.name != result.name) continue;
       fail(name, text("there are two parameters named `{}`", name.text), "rename one of them");
     }
-    if (closer != ":" && accept(":")) result.annotation = expression();
+    if (closer != ":" && accept(":")) result.annotation = is_host_ ? starred() : expression();
     if (accept("=")) result.default_value = expression();
     if (!result.default_value && !keyword_only && !variadic && !list.empty() &&
         list.back().default_value) {
@@ -275,7 +305,13 @@ std::vector<Parameter> Parser::parameters(std::string_view closer) {
     if (accept("*")) {
       if (peek().kind == Token::Kind::Name) parameter(true);
       keyword_only = true;
-    } else if (!accept("/")) {
+    } else if (accept_host("**")) {
+      keyword_only = true;
+      parameter(false);
+      list.back().takes_keywords = true;
+    } else if (accept("/")) {
+      for (Parameter& earlier : list) earlier.positional_only = is_host_;
+    } else {
       parameter(false);
     }
     if (!accept(",")) break;

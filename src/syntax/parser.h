@@ -1,5 +1,5 @@
-// Tokens to the statements and expressions of the kernel language. Python that is outside the
-// language is a `syntax` UserError here; `read_file` decides whether that matters.
+// Tokens to statements and expressions. In the kernel dialect, Python that is outside the language
+// is a `syntax` UserError here; `read_file` decides whether that matters.
 #pragma once
 
 #include <optional>
@@ -11,12 +11,20 @@
 
 namespace pavo::syntax {
 
+enum class Dialect : uint8_t { Kernel, Host };
+
 class Parser {
  public:
   /// Starts at `tokens[position]`.
-  Parser(std::shared_ptr<const SourceFile> file, const std::vector<Token>& tokens, size_t position)
-      : file_(std::move(file)), tokens_(tokens), position_(position) {}
+  Parser(std::shared_ptr<const SourceFile> file, const std::vector<Token>& tokens, size_t position,
+         Dialect dialect = Dialect::Kernel)
+      : file_(std::move(file)),
+        tokens_(tokens),
+        position_(position),
+        is_host_(dialect == Dialect::Host) {}
 
+  /// Every statement up to the end of the file.
+  Block module();
   /// One statement without a block, up to its `;` or the end of its line.
   Statement simple_statement();
   /// From its `@` to the end of its line.
@@ -28,6 +36,8 @@ class Parser {
   const Token& peek(size_t ahead = 0) const;
   const Token& next();
   bool accept(std::string_view spelling);
+  /// Of a word that only host code may use.
+  bool accept_host(std::string_view spelling) { return is_host_ && accept(spelling); }
   void require(std::string_view spelling);
   const Token& require_name();
   Span span_since(size_t start) const;
@@ -44,6 +54,24 @@ class Parser {
   std::vector<Parameter> parameters(std::string_view closer);
   void check_target(const Expression& target) const;
 
+  // Statements of host code. The first two are empty if the next one is in the kernel language too.
+  std::optional<Statement> host_compound();
+  std::optional<Statement> host_simple();
+  bool at_match() const;
+  Statement decorated();
+  Statement class_statement();
+  Statement while_statement();
+  Statement try_statement();
+  Statement with_items(size_t start);
+  Statement with_item(size_t start, bool is_bracketed);
+  Statement match_statement();
+  Statement import_statement();
+  Expression dotted_name();
+  Expression renamed(size_t start, Expression original);
+  Expression pattern();
+  Expression closed_pattern();
+  Expression pattern_item();
+
   /// A node over the tokens from `start` to here.
   template <typename... Children>
   Expression node(Expression::Kind kind, size_t start, Children&&... children) const {
@@ -58,6 +86,10 @@ class Parser {
   /// One item, or a tuple if there is a comma.
   Expression comma_list(Rule item);
   Expression starred();
+  Expression name();
+  Expression target();
+  /// What stands on the right of `=`.
+  Expression assigned_value();
   Expression expression();
   Expression lambda();
   Expression disjunction();
@@ -74,9 +106,13 @@ class Parser {
   Expression index();
   Expression atom();
   Expression bracketed(std::string_view closer);
-  Expression comprehension(size_t start, Expression element);
+  Expression braced();
+  bool at_clause() const;
+  Expression comprehension(Expression::Kind kind, size_t start, Expression element);
   Expression number();
   Expression string();
+  Expression host_string();
+  class StringReader;
 
   /// Bounds the parser's recursion while it lives.
   class Descent {
@@ -92,6 +128,7 @@ class Parser {
   std::shared_ptr<const SourceFile> file_;
   const std::vector<Token>& tokens_;
   size_t position_;
+  bool is_host_;
   int depth_ = 0;
 };
 

@@ -215,6 +215,7 @@ std::string header(const Statement& statement) {
                   statement.message.empty() ? "" : ", " + quoted(statement.message, false));
     case Continue: return "continue";
     case Pass: break;
+    default: throw InternalError("host code cannot be printed");
   }
   return "pass";
 }
@@ -285,6 +286,7 @@ std::string print(const Expression& expression) {
     case Kind::ForClause:
       return text("for {} in {}", target(children[0]), operand(children[1], Or));
     case Kind::IfClause: break;
+    default: throw InternalError("host code cannot be printed");
   }
   return "if " + operand(children[0], Or);
 }

@@ -1,4 +1,4 @@
-// A syntax tree as Python text, laid out much as ruff would.
+// A kernel's syntax tree as Python text, laid out much as ruff would.
 //
 // The text holds only what the tree does, so what the parser skips, such as a return annotation, is
 // gone from it.

@@ -1,4 +1,5 @@
-// The syntax tree of the part of Python that kernels are written in.
+// The syntax tree of Python. Kernels are written in a part of it: what is marked as host code comes
+// only from `parse_module`, so the compiler never meets it.
 #pragma once
 
 #include <cstdint>
@@ -54,7 +55,7 @@ struct Expression {
     String,
     None,
     Ellipsis,
-    Tuple,          ///< The items. A list is read as a tuple.
+    Tuple,          ///< The items. In a kernel, a list is read as a tuple.
     Starred,        ///< The operand of `*`, in a tuple or a call.
     Attribute,      ///< The object. `text` is the attribute.
     Subscript,      ///< The object, the index.
@@ -71,6 +72,26 @@ struct Expression {
     Comprehension,  ///< The element, then ForClauses and IfClauses.
     ForClause,      ///< Target, iterable.
     IfClause,       ///< The condition.
+
+    // Host code.
+    Numeral,  ///< An imaginary number, or one that does not fit in 64 bits.
+    Bytes,
+    Formatted,      ///< An f-string's Strings and Fields.
+    Field,          ///< The value, then any format. `text` is the conversion, such as "r".
+    List,           ///< The items.
+    Set,            ///< The items.
+    Dictionary,     ///< Entries and DoubleStarreds.
+    Entry,          ///< Key, value.
+    DoubleStarred,  ///< The operand of `**`.
+    Generator,      ///< As a Comprehension, which in host code makes a list.
+    SetComprehension,
+    DictionaryComprehension,
+    AsyncForClause,
+    Named,      ///< `name := value`.
+    Await,      ///< The operand.
+    Yield,      ///< The operand, None if left out.
+    YieldFrom,  ///< The operand.
+    As,         ///< A pattern or an imported name, and the Name that it gets.
   };
 
   Kind kind = Kind::None;
@@ -92,6 +113,9 @@ struct Parameter {
   std::optional<Expression> default_value;
   bool keyword_only = false;
   bool variadic = false;  ///< `*name`.
+  // Host code.
+  bool positional_only = false;
+  bool takes_keywords = false;  ///< `**name`.
 };
 
 struct Statement;
@@ -110,6 +134,26 @@ struct Statement {
     Assert,    ///< `assert value, message`.
     Continue,
     Pass,
+
+    // Host code. A `with` of several items is read as one inside another.
+    Annotate,  ///< `targets[0]: detail = value`.
+    Declare,   ///< `targets[0]: detail`.
+    While,     ///< `while value: body else: otherwise`.
+    Break,
+    Delete,       ///< `del targets`.
+    Raise,        ///< `raise value from detail`.
+    Try,          ///< `try: body`, the `clauses`, and `else: otherwise`.
+    Except,       ///< `except value as targets[0]: body`.
+    ExceptGroup,  ///< The same with `except*`.
+    Finally,      ///< `finally: body`.
+    Class,        ///< `class value: body`, where `value` is a Call of its name on its bases.
+    Import,       ///< `import targets`, each a dotted Name or an As.
+    ImportFrom,   ///< `from value import targets`.
+    Global,       ///< `global targets`.
+    Nonlocal,     ///< `nonlocal targets`.
+    Match,        ///< `match value: clauses`.
+    Case,         ///< `case value if detail: body`. A pattern is the expression that it looks like.
+    TypeAlias,    ///< `type targets[0] = value`.
   };
 
   Kind kind = Kind::Pass;
@@ -127,6 +171,12 @@ struct Statement {
   bool after_blank_line = false;
   std::vector<std::string> comments;  ///< On the lines above, each with its `#`.
   std::string trailing_comment;
+
+  // Host code.
+  std::optional<Expression> detail;  ///< Also a function's return type, and an `assert`'s message.
+  Block clauses;
+  std::vector<Parameter> type_parameters;
+  bool is_async = false;
 };
 
 /// One way in which a name at the top of a file gets a value.
