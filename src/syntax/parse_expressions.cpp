@@ -258,6 +258,8 @@ Expression Parser::primary() {
       result = call(start, std::move(result));
     } else if (accept("[")) {
       Expression indices = comma_list(&Parser::index);
+      if (is_host_ && indices.kind == Kind::Starred)
+        indices = node(Kind::Tuple, start, std::move(indices));
       require("]");
       result = node(Kind::Subscript, start, std::move(result), std::move(indices));
     } else {

@@ -76,7 +76,16 @@ class Parser::StringReader {
       rest_.column = 1;
     }
   }
-  void skip_blanks() { skip(rest_.text.find_first_not_of(" \t\r\n\f")); }
+  /// Returns them, less any comments.
+  std::string skip_blanks() {
+    std::string blanks;
+    while (!rest_.text.empty() &&
+           std::string_view(" \t\r\n\f#").find(peek()) != std::string_view::npos) {
+      if (peek() != '#') blanks += peek();
+      skip(peek() == '#' ? rest_.text.find('\n') : 1);
+    }
+    return blanks;
+  }
 
   void escape(std::string& text) {
     constexpr std::string_view written = "abfnrtv\\'\"";
@@ -127,8 +136,8 @@ class Parser::StringReader {
     skip(tokens.back().text.data() - start);
     if (peek() == '=') {
       skip(1);
-      skip_blanks();
-      append_text(parts, {start, rest_.text.data()}, result.span);
+      const std::string written(start, rest_.text.data());
+      append_text(parts, written + skip_blanks(), result.span);
       if (peek() == '}') result.text = "r";
     }
     if (peek() == '!') {

@@ -1,0 +1,54 @@
+// Where untrusted data comes from, and the paths that it takes.
+//
+// Origins form trees. `request["user"]` is a child of `request`, and is the same origin wherever it
+// is written. So a check of one expression clears the next one like it, and all of its parts, but
+// not its siblings.
+#pragma once
+
+#include <map>
+
+#include "training/reward/taint/taint.h"
+#include "training/reward/taint/value.h"
+
+namespace pavo::reward {
+
+class Origins {
+ public:
+  struct Origin {
+    int parent = -1;
+    int root = 0;
+    int depth = 0;
+    std::string key;
+    Marks marks = 0;
+    Dangers cleared = 0;
+    Dangers vouches = 0;      ///< What is cleared for its parent when it is for this.
+    bool is_decoded = false;  ///< Checks of its ancestors say nothing about it.
+  };
+
+  const Origin& operator[](int origin) const { return origins_[origin]; }
+
+  /// `place` tells apart sources with the same name.
+  Taint source(const std::string& name, const std::string& place, int line,
+               std::string description);
+  Taint part(Taint whole, const std::string& key, bool is_decoded = false);
+  void apply(const Facts& facts, Value& value) const;
+  /// Adds to `facts` that the value's origins have passed a check.
+  void learn(Facts& facts, const Value& value, Dangers cleared,
+             const Alphabet& alphabet = ~Alphabet()) const;
+  void learn(Facts& facts, Facts::Fact fact) const;
+  /// Replaces parts by their wholes where both are present, and many parts of one source by one
+  /// that no check can clear. So loops and recursion make few origins.
+  void collapse(Value& value);
+
+  void record_step(Value& value, int line, const std::string& description);
+  std::vector<Step> path(const Taint& taint) const;
+
+ private:
+  int intern(Origin origin, const std::string& identity, Marks inherited);
+
+  std::vector<Origin> origins_;
+  std::map<std::pair<int, std::string>, int> numbers_;
+  std::vector<std::pair<Step, int>> steps_;  ///< Each with the one before it.
+};
+
+}  // namespace pavo::reward
