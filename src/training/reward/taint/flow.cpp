@@ -11,7 +11,7 @@ namespace {
 using ssa::Op;
 using Type = Object::Type;
 
-constexpr size_t most_work = 3'000'000;
+constexpr size_t most_work = 6'000'000;
 constexpr int most_passes = 50;
 constexpr size_t texts_of_a_loop = 4;
 

@@ -12,7 +12,7 @@ using Type = Object::Type;
 
 constexpr int most_dots = 6;
 constexpr size_t most_names = 6;
-constexpr size_t most_taints = 24;
+constexpr size_t most_taints = 16;
 constexpr int deepest_inheritance = 20;
 
 }  // namespace
@@ -43,7 +43,7 @@ bool Analysis::widen(Value& cell, const Value& value) {
   cell.join(value.stored());
   origins_.collapse(cell);
   spend(cell);
-  if (cell.names.size() > most_names) {
+  if (cell.names.size() > most_names || std::ranges::binary_search(cell.names, "?")) {
     cell.is_unknown = true;
     std::erase_if(cell.names, [&](const std::string& name) {
       return name.ends_with(')') ? !rules_.is_followed(name)

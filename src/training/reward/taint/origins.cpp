@@ -7,7 +7,7 @@ namespace pavo::reward {
 namespace {
 
 constexpr int deepest_part = 8;
-constexpr int most_parts = 6;
+constexpr size_t most_origins = 6;
 constexpr const char* several = "<several>";
 
 }  // namespace
@@ -71,21 +71,20 @@ void Origins::learn(Facts& facts, Facts::Fact fact) const {
 void Origins::collapse(Value& value) {
   if (value.taints.size() < 2) return;
   const std::vector<Taint> all = std::exchange(value.taints, {});
-  std::map<int, int> parts;
-  for (const Taint& taint : all) {
-    const Origin& origin = origins_[taint.origin];
-    parts[origin.root] += origin.key == several ? most_parts : 1;
-  }
-  for (Taint taint : all) {
-    const int root = origins_[taint.origin].root;
-    if (parts[root] > most_parts) {
-      taint.origin = intern({root, root, 1, several, 0, 0, 0, true}, several, 0);
-    } else {
+  const auto is_several = [&](const Taint& each) { return origins_[each.origin].key == several; };
+  if (std::ranges::none_of(all, is_several)) {
+    for (Taint taint : all) {
       for (int at = taint.origin; at >= 0;
            at = origins_[at].is_decoded ? -1 : origins_[at].parent) {
         if (std::ranges::binary_search(all, at, {}, &Taint::origin)) taint.origin = at;
       }
+      value.add(taint);
     }
+    if (value.taints.size() <= most_origins) return;
+  }
+  value.taints.clear();
+  for (Taint taint : all) {
+    taint.origin = intern({.key = several}, several, 0);
     value.add(taint);
   }
 }

@@ -36,8 +36,8 @@ class Origins {
   void learn(Facts& facts, const Value& value, Dangers cleared,
              const Alphabet& alphabet = ~Alphabet()) const;
   void learn(Facts& facts, Facts::Fact fact) const;
-  /// Replaces parts by their wholes where both are present, and many parts of one source by one
-  /// that no check can clear. So loops and recursion make few origins.
+  /// Replaces parts by their wholes where both are present, and many origins by one that no check
+  /// can clear. So loops and recursion make few of them.
   void collapse(Value& value);
 
   void record_step(Value& value, int line, const std::string& description);
