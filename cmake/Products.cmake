@@ -36,7 +36,7 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
-target_link_libraries(_native PRIVATE search graph)
+target_link_libraries(_native PRIVATE optimizer graph)
 # PyTorch loads other copies of fmt into the same process.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 

@@ -42,8 +42,11 @@ class Launch:
     output: int
     shape: _Ints
     has_promise: bool
+    is_product: bool
 
 helpers: dict[str, str]
+
+def optimize_by_estimate(source: str, kernel: str, /) -> tuple[str, str]: ...
 
 class Graph:
     def shape(self, x: int, /) -> _Ints: ...

@@ -1,12 +1,17 @@
 #include "bindings/graph.h"
 
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "graph/convolutions.h"
 #include "graph/kernels.h"
+#include "graph/products.h"
 #include "graph/reductions.h"
 #include "graph/views.h"
+#include "optimizer/estimated.h"
+#include "pipeline/kernel.h"
 
 namespace pavo::bindings {
 
@@ -14,6 +19,7 @@ namespace nb = nanobind;
 
 void bind_graph(nb::module_& module) {
   using namespace graph;
+  using graph::Launch;
   nb::enum_<DType>(module, "DType")
       .value("bool", DType::Bool)
       .value("uint8", DType::U8)
@@ -33,8 +39,16 @@ void bind_graph(nb::module_& module) {
       .def_ro("inputs", &Launch::inputs)
       .def_ro("output", &Launch::output)
       .def_ro("shape", &Launch::shape)
-      .def_ro("has_promise", &Launch::has_promise);
+      .def_ro("has_promise", &Launch::has_promise)
+      .def_ro("is_product", &Launch::is_product);
   module.attr("helpers") = helpers();
+  module.def("optimize_by_estimate", [](const std::string& source, const std::string& kernel) {
+    const Target* chosen = pipeline::target_from_environment();
+    const nb::gil_scoped_release released;
+    auto [result, plan] = optimizer::optimize_by_estimate(
+        source, kernel, chosen != nullptr ? *chosen : default_target());
+    return std::pair(std::move(result), std::move(plan));
+  });
 
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<>())

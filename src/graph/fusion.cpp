@@ -58,6 +58,8 @@ class Fuser {
     const Node& node = graph_[id];
     if (node.kind == Kind::Reindex && node.operands.size() == 2) store(node.operands[1]);
     if (node.kind == Kind::Input || is_reduction(id)) stored_[id] = true;
+    if (node.kind == Kind::Copy || merges_stored_axes(id)) store(id);
+    if (crops_reduction(id)) store_before_sharing(id);
     if (node.kind == Kind::Reduce) store_factors(node.operands[0]);
     if (is_reduction(id) && !can_list_terms(graph_, inline_group(graph_, stored_, id, id)))
       make_terms_plain(id);
@@ -66,6 +68,43 @@ class Fuser {
       if (!stored_[operand]) parts.insert(inlined_[operand].begin(), inlined_[operand].end());
     }
     if (node.kind == Kind::Map && parts.size() > most_inlined_nodes) store(id);
+  }
+
+  /// Such a view costs nothing as a tensor of its own, and inlined it costs divisions.
+  bool merges_stored_axes(Id id) const {
+    const auto divides = [](const Expr& each) { return !collect(each, Expr::Kind::Div).empty(); };
+    if (graph_[id].kind != Kind::Reindex || std::ranges::none_of(graph_[id].index, divides))
+      return false;
+    const Group group = inline_group(graph_, stored_, id, {});
+    if (!is_reshape(graph_, group)) return false;
+    const Id tensor = group.accesses[0].tensor;
+    return wanted_[tensor] || graph_[tensor].kind == Kind::Input;
+  }
+
+  /// As a packed convolution's result is. Its elements are then awkward to reach.
+  bool crops_reduction(Id id) const {
+    const Node& node = graph_[id];
+    return node.kind == Kind::Reindex && graph_[node.operands[0]].kind == Kind::Reduce &&
+           count(node.shape) < count(graph_.shape(node.operands[0]));
+  }
+
+  /// If several reductions or outputs need a view, stores the last map that all of them go through.
+  void store_before_sharing(Id view) {
+    Id last = view;
+    int ends = 0;
+    std::set<Id> waiting = {view};
+    while (!waiting.empty() && ends < 2) {
+      const Id id = waiting.extract(waiting.begin()).value();
+      const bool is_alike =
+          graph_.shape(id) == graph_.shape(view) && graph_[id].dtype == graph_[view].dtype;
+      if (waiting.empty() && ends == 0 && is_alike && !is_reduction(id)) last = id;
+      if (is_reduction(id) || stored_[id] || graph_[id].kind == Kind::Copy) {
+        ++ends;
+      } else {
+        waiting.insert(users_[id].begin(), users_[id].end());
+      }
+    }
+    if (ends > 1) store(last);
   }
 
   /// The first node under these views that is not one, or is stored.

@@ -166,6 +166,10 @@ Id Graph::reduce(Combine combine, Id x, int axes, DType dtype) {
               .combine = combine});
 }
 
+Id Graph::copy(Id x, Extents shape) {
+  return add({Node::Kind::Copy, std::move(shape), (*this)[x].dtype, {x}});
+}
+
 Id Graph::scan(Id x, int axis, DType dtype) {
   if (shape(x).at(axis) == 1) return map(function_named("same"), {x}, dtype);
   return add(

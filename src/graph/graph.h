@@ -17,6 +17,12 @@ using Extents = std::vector<int64_t>;
 /// A node's position in its graph. Operands come before their users.
 using Id = int;
 
+template <typename Item>
+std::vector<Item> joined(std::vector<Item> first, const std::vector<Item>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 int64_t count(const Extents& shape);
 /// The variables that stand for an element of a tensor. An axis of extent 1 has the constant 0.
 Exprs coordinates(const Extents& shape);
@@ -48,6 +54,7 @@ struct Node {
     Choice,   ///< The first operand where `index[0]` holds, and elsewhere the second.
     Reduce,   ///< Over the operand's trailing axes, which this node lacks.
     Scan,     ///< The running sum along `axis`.
+    Copy,     ///< The operand's elements in their order, which are always in memory.
   };
 
   Kind kind = Kind::Input;
@@ -74,6 +81,8 @@ class Graph {
   /// Over the last `axes` axes.
   Id reduce(Combine combine, Id x, int axes, DType dtype);
   Id scan(Id x, int axis, DType dtype);
+  /// `shape` has as many elements as `x`.
+  Id copy(Id x, Extents shape);
 
   const Node& operator[](Id id) const { return nodes_.at(id); }
   /// A copy, since adding a node moves the others.

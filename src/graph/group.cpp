@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <stdexcept>
 
 #include "base/text.h"
 
@@ -58,6 +59,7 @@ class Inliner {
         if (node.function->name == "same") return step.operands.front();
         break;
       case Node::Kind::Reindex: return element(node.operands[0], at(node, index, guard), guard);
+      case Node::Kind::Copy: throw std::logic_error("a copy is never inlined");
       case Node::Kind::Choice:
         step.kind = Step::Kind::Choice;
         step.expr = at(node, index, guard).front();
@@ -142,7 +144,9 @@ class Inliner {
 
 Group inline_group(const Graph& graph, const std::vector<bool>& stored, Id root,
                    std::optional<Id> reduction) {
-  const Extents shape = graph.shape(reduction.value_or(root));
+  // A copy's kernel has the axes of what it copies.
+  const Id computed = graph[root].kind == Node::Kind::Copy ? graph[root].operands[0] : root;
+  const Extents shape = graph.shape(reduction.value_or(computed));
   Group group{root, reduction, axes_of(shape, "i")};
   const Exprs own = variables_of(group.axes);
   const Expr always = Expr::truth(true);
@@ -160,10 +164,21 @@ Group inline_group(const Graph& graph, const std::vector<bool>& stored, Id root,
     }
     group.term = inliner.element(node.operands[0], index, always);
   }
-  group.result = inliner.compute(root, reshaped_index(own, shape, graph.shape(root)), always);
+  const Exprs element = reshaped_index(own, shape, graph.shape(computed));
+  group.result = computed == root ? inliner.compute(root, element, always)
+                                  : inliner.element(computed, element, always);
   // A kernel's tensors have at least one axis.
   if (group.axes.empty()) group.axes.emplace_back();
   return group;
+}
+
+bool is_reshape(const Graph& graph, const Group& group) {
+  if (group.steps.size() != 1 || group.accesses.size() != 1) return false;
+  const Node& tensor = graph[group.accesses[0].tensor];
+  Extents shape;
+  for (const Axis& axis : group.axes) shape.push_back(axis.extent);
+  return tensor.dtype == graph[group.root].dtype && count(tensor.shape) == count(shape) &&
+         group.accesses[0].index == reshaped_index(variables_of(group.axes), shape, tensor.shape);
 }
 
 bool uses(const Group& group, int step, const Expr& variable) {

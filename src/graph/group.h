@@ -60,6 +60,9 @@ struct Group {
 Group inline_group(const Graph& graph, const std::vector<bool>& stored, Id root,
                    std::optional<Id> reduction);
 
+/// Whether the group only gives a tensor another shape.
+bool is_reshape(const Graph& graph, const Group& group);
+
 /// Whether a step's value depends on a variable.
 bool uses(const Group& group, int step, const Expr& variable);
 

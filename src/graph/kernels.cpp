@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "graph/box_product.h"
 #include "graph/fusion.h"
 #include "graph/promises.h"
 #include "graph/scope.h"
@@ -34,7 +35,7 @@ class BodyWriter {
   /// Returns a word for what it wrote.
   std::string_view write() {
     if (const auto tiling = tile_product(graph_, group_)) {
-      product(*tiling);
+      if (!write_box_product(graph_, group_, *tiling, lines_)) product(*tiling);
       return "product";
     }
     const Frame frame = tile_elementwise(graph_, group_);
@@ -103,7 +104,8 @@ class BodyWriter {
   void finish(const Frame& frame, const std::string& reduced) {
     if (!reduced.empty() && group_.steps[group_.result].kind != Step::Kind::Reduced)
       lines_.add("acc = one_term(acc)");
-    Scope scope(group_, frame, lines_, true, reduced);
+    const bool computes = std::ranges::count(group_.steps, Step::Kind::Map, &Step::kind) > 0;
+    Scope scope(group_, frame, lines_, computes || group_.accesses.size() > 1, reduced);
     scope.store(scope.value(group_.result));
   }
 
@@ -201,6 +203,10 @@ std::vector<Launch> write_kernels(const Graph& graph, const std::vector<Id>& out
   std::map<std::string, std::string> names;
   for (const Group& group : fuse(graph, outputs)) {
     Launch& launch = launches.emplace_back(Launch{.output = group.root, .shape = shape_of(group)});
+    if (is_reshape(graph, group) && std::ranges::count(outputs, group.root) == 0) {
+      launch.inputs = {group.accesses[0].tensor};
+      continue;
+    }
     Lines lines;
     lines.open("(");
     for (const Access& access : group.accesses) {
@@ -219,6 +225,7 @@ std::vector<Launch> write_kernels(const Graph& graph, const std::vector<Id>& out
     const auto [known, is_new] =
         names.emplace(lines.text(), text("{}_{}", word, first_number + std::ssize(names)));
     launch.kernel = known->second;
+    launch.is_product = word == "product";
     if (is_new) launch.source = text("@pv.kernel\ndef {}{}", launch.kernel, lines.text());
   }
   return launches;

@@ -8,6 +8,7 @@
 namespace pavo::graph {
 
 struct Launch {
+  /// Empty if the output is a view of the one input.
   std::string kernel;
   /// The definition. It is empty if an earlier launch has the same kernel.
   std::string source;
@@ -18,6 +19,7 @@ struct Launch {
   Extents shape;
   /// If not, its proof says only that it is safe, and writes every element once.
   bool has_promise = false;
+  bool is_product = false;  ///< On the tensor cores.
 };
 
 /// The definitions of the helpers that kernels may call, by name.

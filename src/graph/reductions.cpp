@@ -2,25 +2,14 @@
 
 #include <algorithm>
 
+#include "graph/tiling.h"
 #include "graph/views.h"
 
 namespace pavo::graph {
 namespace {
 
-constexpr int64_t enough_results = 1024;
+constexpr int64_t enough_blocks = 1024;
 constexpr int64_t least_terms_of_a_part = 8192;
-
-template <typename Item>
-std::vector<Item> joined(std::vector<Item> first, const std::vector<Item>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-Id sum_of_products(Graph& graph, Id a, Id b, int axes) {
-  const DType dtype = graph[a].dtype;
-  return graph.reduce(Combine::Sum, graph.map(function_named("mul"), {a, b}, DType::F32), axes,
-                      dtype);
-}
 
 Id combine_windows(Graph& graph, Combine combine, Id windows, int axes) {
   return graph.reduce(combine, windows, axes,
@@ -62,89 +51,14 @@ Id reduce_axes(Graph& graph, Combine combine, Id x, const std::vector<int>& axes
   x = permute(graph, x, order);
   int64_t terms = 1;
   for (const int axis : axes) terms *= shape.at(axis);
+  // A block takes several results if their rows are short.
+  const bool sums_rows = !shape.empty() && std::ranges::count(axes, std::ssize(shape) - 1) > 0;
+  const int64_t together = sums_rows ? std::max<int64_t>(1, elements_of_a_tile / shape.back()) : 1;
   const int64_t parts =
-      std::min(enough_results / (count(shape) / terms), terms / least_terms_of_a_part);
+      std::min(enough_blocks * together / (count(shape) / terms), terms / least_terms_of_a_part);
   if (parts < 4 || !is_float(dtype)) return graph.reduce(combine, x, std::ssize(axes), dtype);
   const Id results = reduce_parts(graph, combine, x, std::ssize(shape) - std::ssize(axes), parts);
   return graph.reduce(combine, results, 1, dtype);
-}
-
-Id matrix_product(Graph& graph, Id a, Id b) {
-  Extents shape = graph.shape(a);
-  shape.insert(shape.end() - 1, graph.shape(b).back());
-  const Exprs all = coordinates(shape);
-  const Exprs batch(all.begin(), all.end() - 3);
-  const Expr& m = all.end()[-3];
-  const Expr& n = all.end()[-2];
-  const Expr& k = all.back();
-  const Id left = graph.reindex(a, shape, joined(batch, {m, k}));
-  return sum_of_products(graph, left, graph.reindex(b, shape, joined(batch, {k, n})), 1);
-}
-
-Id convolution(Graph& graph, Id x, Id weight, const Extents& shape, const Window& window,
-               int64_t groups) {
-  const int rank = std::ssize(window.size);
-  const int64_t inputs = graph.shape(x)[1] / groups;
-  const int64_t outputs = shape[1] / groups;
-  // [image, group, output channel, positions..., taps..., input channel]
-  Extents space = joined({shape[0], groups, outputs}, Extents(shape.begin() + 2, shape.end()));
-  space = joined(joined(space, window.size), {inputs});
-  const Exprs all = coordinates(space);
-  Exprs of_x = {all[0], all[1] * inputs + all.back()};
-  Exprs of_weight = {all[1] * outputs + all[2], all.back()};
-  for (int axis = 0; axis < rank; ++axis) {
-    const Expr& tap = all[3 + rank + axis];
-    of_x.push_back(all[3 + axis] * window.stride[axis] + tap * window.dilation[axis] -
-                   window.padding[axis]);
-    of_weight.push_back(tap);
-  }
-  const Id patches = reindex_or_fill(graph, x, space, of_x, 0);
-  const Id sums =
-      sum_of_products(graph, graph.reindex(weight, space, of_weight), patches, rank + 1);
-  return reshape(graph, sums, shape);
-}
-
-Id transposed_convolution(Graph& graph, Id x, Id weight, const Extents& shape, const Window& window,
-                          int64_t groups) {
-  const int rank = std::ssize(window.size);
-  const int64_t inputs = graph.shape(x)[1] / groups;
-  const int64_t outputs = shape[1] / groups;
-  // Without dilation, the positions of one phase of the stride use only every stride-th tap.
-  // [image, group, output channel, (position, phase)..., taps..., input channel]
-  Extents space = {shape[0], groups, outputs};
-  Extents padded = {shape[0], shape[1]};
-  Extents taps;
-  for (int axis = 0; axis < rank; ++axis) {
-    const int64_t phases = window.dilation[axis] == 1 ? window.stride[axis] : 1;
-    const int64_t positions = ceil_div(shape[2 + axis], phases);
-    space = joined(space, {positions, phases});
-    padded.push_back(positions * phases);
-    taps.push_back(ceil_div(window.size[axis], phases));
-  }
-  space = joined(joined(space, taps), {inputs});
-  const Exprs all = coordinates(space);
-  Exprs of_x = {all[0], all[1] * inputs + all.back()};
-  Exprs of_weight = {of_x[1], all[2]};
-  Expr meets = Expr::truth(true);
-  for (int axis = 0; axis < rank; ++axis) {
-    const Expr& position = all[3 + 2 * axis];
-    const Expr& tap = all[3 + 2 * rank + axis];
-    const int64_t stride = window.stride[axis];
-    if (window.dilation[axis] == 1) {
-      const Expr shifted = all[4 + 2 * axis] + window.padding[axis];
-      of_x.push_back(position + shifted / stride - tap);
-      of_weight.push_back(shifted % stride + tap * stride);
-    } else {
-      const Expr reach = position + window.padding[axis] - tap * window.dilation[axis];
-      of_x.push_back(reach / stride);
-      of_weight.push_back(tap);
-      meets = meets && equal(reach % stride, 0);
-    }
-  }
-  const Id patches = reindex_or_fill(graph, x, space, of_x, 0, meets);
-  const Id weights = reindex_or_fill(graph, weight, space, of_weight, 0);
-  const Id sums = reshape(graph, sum_of_products(graph, weights, patches, rank + 1), padded);
-  return graph.reindex(sums, shape, coordinates(shape));
 }
 
 Id pool(Graph& graph, Combine combine, Id x, const Extents& shape, const Window& window) {

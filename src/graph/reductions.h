@@ -1,4 +1,4 @@
-// Reductions, products, convolutions and pooling, each as a `Reduce` of views.
+// Reductions and pooling, each as a `Reduce` of views.
 #pragma once
 
 #include "graph/graph.h"
@@ -7,8 +7,6 @@ namespace pavo::graph {
 
 /// Over any axes, which the result lacks. One with too few results to fill a GPU has two stages.
 Id reduce_axes(Graph& graph, Combine combine, Id x, const std::vector<int>& axes, DType dtype);
-/// Of [..., m, k] and [..., k, n].
-Id matrix_product(Graph& graph, Id a, Id b);
 
 /// One entry for each of a tensor's trailing axes, along which the window slides.
 struct Window {
@@ -18,11 +16,6 @@ struct Window {
   Extents dilation;
 };
 
-/// With PyTorch's layouts. `shape` is the result's.
-Id convolution(Graph& graph, Id x, Id weight, const Extents& shape, const Window& window,
-               int64_t groups);
-Id transposed_convolution(Graph& graph, Id x, Id weight, const Extents& shape, const Window& window,
-                          int64_t groups);
 /// Combines what each window has of `x`. A sum is f32.
 Id pool(Graph& graph, Combine combine, Id x, const Extents& shape, const Window& window);
 /// The same for the windows of adaptive pooling, along the last `axes` axes.

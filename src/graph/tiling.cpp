@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <bit>
 
+#include "graph/boxes.h"
+
 namespace pavo::graph {
 namespace {
 
-constexpr int64_t elements_of_a_tile = 2048;
 constexpr size_t most_axes = 3;
 /// A shorter reduced axis is a loop, so that no thread needs another's terms.
 constexpr int64_t least_tiled_reduction = 16;
+/// Along an axis of this stride no two lanes share a sector, so a window's own axis serves better.
+constexpr int64_t least_leap = 8;
 /// For the innermost axis, when a second one also has to be long.
 constexpr int64_t shared_width = 64;
 /// With fewer rows or columns than this, most of a product's tile would be padding.
@@ -17,6 +20,18 @@ constexpr int64_t least_product_side = 4;
 constexpr int64_t long_product_side = 16;
 
 int64_t covering(int64_t extent) { return std::bit_ceil(static_cast<uint64_t>(extent)); }
+
+/// Whether the index moves far, on average, at each of the first steps along the axis.
+bool leaps(const Expr& index, const Axis& axis) {
+  const int64_t steps = std::min(axis.extent - 1, least_leap);
+  const auto at = [&](int64_t step) {
+    return rewrite(index, [&](const Expr& each) {
+      return each.kind() != Expr::Kind::Variable ? each : Expr(each == axis.variable ? step : 0);
+    });
+  };
+  const Expr distance = at(steps) - at(0);
+  return distance.is_constant() && std::abs(distance.value()) >= least_leap * steps;
+}
 
 /// The longest axis along which the largest input is contiguous.
 std::optional<Axis> contiguous_axis(const Graph& graph, const Group& group) {
@@ -27,7 +42,9 @@ std::optional<Axis> contiguous_axis(const Graph& graph, const Group& group) {
     std::optional<Axis> best;
     for (const auto* axes : {&group.axes, &group.reduced_axes}) {
       for (const Axis& axis : *axes) {
-        if (axis.extent > (best ? best->extent : 1) && contains(*index, axis.variable)) best = axis;
+        if (axis.extent > (best ? best->extent : 1) && contains(*index, axis.variable) &&
+            !leaps(*index, axis))
+          best = axis;
       }
     }
     if (best) return best;
@@ -67,7 +84,7 @@ Frame tile_elementwise(const Graph& graph, const Group& group) {
   std::vector<Axis> wanted;
   const std::optional<Axis> contiguous = contiguous_axis(graph, group);
   const bool is_scan = group.reduction && graph[*group.reduction].kind == Node::Kind::Scan;
-  if (contiguous && (!is_reduced(*contiguous) || contiguous->extent >= least_tiled_reduction))
+  if (contiguous && (!is_reduced(*contiguous) || contiguous->extent >= least_leap))
     wanted.push_back(*contiguous);
   bool shares = false;
   if (group.reduction && (wanted.empty() || !is_reduced(wanted[0]))) {
@@ -80,7 +97,8 @@ Frame tile_elementwise(const Graph& graph, const Group& group) {
   wanted.insert(wanted.end(), group.axes.rbegin(), group.axes.rend());
 
   Frame frame;
-  int64_t room = elements_of_a_tile;
+  // A transposition needs whole cache lines on both of its sides.
+  int64_t room = shares && !group.reduction ? shared_width * shared_width : elements_of_a_tile;
   for (const Axis& axis : wanted) {
     const auto is_same = [&](const TiledAxis& each) { return each.axis.variable == axis.variable; };
     const int64_t most = frame.empty() && shares ? shared_width : room;
@@ -102,8 +120,7 @@ std::optional<ProductTiling> tile_product(const Graph& graph, const Group& group
   const int left = term.operands[0];
   const int right = term.operands[1];
   const std::optional<DType> dtype = loaded_dtype(group, left);
-  if ((dtype != DType::BF16 && dtype != DType::F16) || dtype != loaded_dtype(group, right))
-    return {};
+  if (!dtype || !suits_tensor_cores(*dtype) || dtype != loaded_dtype(group, right)) return {};
 
   const Axis rows = own_axis(group, left, right);
   const Axis columns = own_axis(group, right, left);

@@ -5,11 +5,14 @@
 
 namespace pavo::graph {
 
+constexpr int64_t elements_of_a_tile = 2048;
+
 struct TiledAxis {
   Axis axis;
   int64_t tile = 1;
+  bool may_change = false;  ///< The optimiser may choose another size.
 
-  bool is_ragged() const { return axis.extent % tile != 0; }
+  bool is_ragged() const { return may_change || axis.extent % tile != 0; }
 };
 /// The axes of a tile, outermost first. Along any other axis it has one element.
 using Frame = std::vector<TiledAxis>;

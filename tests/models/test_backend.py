@@ -30,14 +30,17 @@ def test_each_shape_has_its_kernels(loaded, caplog):
     assert "stays in PyTorch" not in caplog.text
 
 
-@pytest.mark.parametrize(
-    ("function", "needs_gradient", "reason"),
-    [(lambda x: x.sort().values + 1, False, "aten.sort"), (lambda x: x.exp(), True, "gradients")],
-)
-def test_falls_back_and_says_so(loaded, caplog, function, needs_gradient, reason):
-    x = torch.randn(6, requires_grad=needs_gradient)
-    y = torch.compile(function, backend="pavo")(x)
-    torch.testing.assert_close(y, function(x))
-    assert y.requires_grad == needs_gradient
-    assert not loaded
-    assert reason in caplog.text
+def test_an_unsupported_operator_alone_stays_in_pytorch(loaded, caplog):
+    x = torch.randn(6)
+    y = torch.compile(lambda x: x.sort().values + 1, backend="pavo")(x)
+    torch.testing.assert_close(y, x.sort().values + 1)
+    assert len(loaded[0].launches) == 1
+    assert "aten.sort" in caplog.text
+
+
+def test_a_graph_with_gradients_stays_in_pytorch(loaded, caplog):
+    x = torch.randn(6, requires_grad=True)
+    y = torch.compile(lambda x: x.exp(), backend="pavo")(x)
+    torch.testing.assert_close(y, x.exp())
+    assert y.requires_grad and not loaded
+    assert "gradients" in caplog.text

@@ -1,6 +1,7 @@
 """`pavo optimize` of a model's file, and the file that it writes."""
 
 import inspect
+import json
 import re
 import runpy
 import shutil
@@ -32,18 +33,18 @@ def model_file(folder, expression, shape=(3, 40)):
     return path
 
 
-def new_model(path):
+def new_model(path, allows_fallback=False):
     output = path.with_name("fast.py")
-    output.write_text(with_new_model(path).source)
+    output.write_text(with_new_model(path, None, allows_fallback).source)
     return runpy.run_path(str(output))["ModelNew"]()
 
 
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     output = tmp_path_factory.mktemp("models") / "fast.py"
-    result = pavo("optimize", "-o", output, EXAMPLE, "--dtype", "bf16")
+    result = pavo("optimize", "-o", output, EXAMPLE, "--dtype", "bf16", "--device", "cpu")
     assert result.returncode == 0, result.stderr
-    assert "proved" in result.stdout
+    assert "proved, and matches PyTorch on cpu" in result.stdout
     assert list(output.parent.iterdir()) == [output]
     return output
 
@@ -76,12 +77,12 @@ def test_refuses_what_it_was_not_made_for(written):
 @pytest.mark.parametrize(
     ("right", "wrong"),
     [
-        (r"for k0 in range\(3\):", "for k0 in range(2):"),
-        (r"(pv\.load\(a\[.*)k0, k1\]", r"\1k1, k0]"),
-        (r"(pv\.load\(c\[)i1\[:, None\]", r"\g<1>0 * i1[:, None]"),
+        (r"for k0 in range\(6\):", "for k0 in range(5):"),
+        (r"(b\[0\]\.tile\(\()k0 % 3", r"\g<1>2 - k0 % 3"),
+        (r"(pv\.load\(b\[)i1\[:, None, None\]", r"\g<1>0 * i1[:, None, None]"),
         (r"acc = pv\.maximum\(acc, ", "acc = pv.minimum(acc, "),
     ],
-    ids=["a tap left out", "taps transposed", "one channel's bias", "a minimum"],
+    ids=["a tap left out", "taps reversed", "one channel's bias", "a minimum"],
 )
 def test_contracts_refute_wrong_kernels(written, tmp_path, right, wrong):
     source, edits = re.subn(right, wrong, written.read_text(), count=1)
@@ -98,6 +99,45 @@ def test_names_an_unsupported_operator(tmp_path):
     assert result.returncode == 2
     assert re.search(r"aten\.sort.*\n.*model\.py:4\n.*x\.sort", result.stderr)
     assert output.read_text() == "kept"
+
+
+def test_reports_what_stays_in_pytorch(tmp_path):
+    path, output = model_file(tmp_path, "(2 * x).sort().values.exp()"), tmp_path / "fast.py"
+    result = pavo("optimize", path, "-o", output, "--allow-fallback", "--json", "--device=cpu")
+    report = json.loads(result.stdout)
+    assert (report["version"], report["launches"], report["compared_on"]) == (1, 2, "cpu")
+    assert re.search(r"aten\.sort.*\n.*model\.py:4", *report["fallbacks"])
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "(x.double().exp() + 1).float() * x",
+        "(x + 1)[x[:, 0].argsort()].softmax(1)",
+        "torch.nn.functional.max_pool1d(x.tanh(), 2, return_indices=True)",
+        "((x * 9).long().sum(1) + 1, x.topk(3).values - x[:, :3])",
+        "(x - 0.5).masked_fill(x > 0.9, -float('inf')).nan_to_num(neginf=-3.0).median(1).values + 1",
+    ],
+)
+def test_fallbacks_compute_the_same(tmp_path, expression):
+    path, x = model_file(tmp_path, expression), torch.rand(3, 40)
+    torch.testing.assert_close(new_model(path, True)(x), runpy.run_path(str(path))["Model"]()(x))
+
+
+def test_a_wrong_result_is_not_written(tmp_path):
+    path = model_file(tmp_path, "x.abs() if torch.compiler.is_exporting() else x + 0")
+    result = pavo("optimize", path, "-o", tmp_path / "fast.py", "--device=cpu")
+    assert result.returncode == 1 and "on signed inputs" in result.stderr
+    assert not (tmp_path / "fast.py").exists()
+
+
+def test_each_kernel_can_be_searched(tmp_path):
+    path, output = model_file(tmp_path, "(x @ x.T).softmax(1)", (128, 256)), tmp_path / "fast.py"
+    flags = "--dtype=bf16", "--device=cpu", "--budget=90", f"--archive={tmp_path}/runs.db", "--json"
+    report = json.loads(pavo("optimize", path, "-o", output, *flags).stdout)
+    assert "tensor_cores" in report["kernels"][0]["plan"] and report["compared_on"] == "cpu"
+    runs = pavo("report", "--list", f"--archive={tmp_path}/runs.db").stdout
+    assert all(kernel["name"] in runs for kernel in report["kernels"])
 
 
 def test_keeps_the_models_file(tmp_path):

@@ -9,9 +9,11 @@ import torch
 from pavo._models.backend import load
 from pavo._models.model_file import cast
 from pavo._models.translate import translate
+from pavo._models.tuning import tune_by_estimate
 from zoo import CASES
 
 SEED = int(os.environ.get("PAVO_TEST_SEED", 0))
+TUNED = "wide_Conv", "ConvTranspose2d", "linear_on_boxes"
 DEVICES = [
     "cpu",
     pytest.param(
@@ -40,7 +42,11 @@ def test_matches_pytorch(name, dtype, device):
     model, inputs = model.to(dtype), cast(inputs, dtype)
     reference = copy.deepcopy(model).double()
     arguments = dict(zip("xy", inputs, strict=False))
-    forward = load(translate(model, arguments, 0), list(arguments))
+    translation = translate(model, arguments, 0)
+    if dtype == torch.bfloat16 and (name in TUNED or device == "cuda"):
+        tune_by_estimate(translation)
+        assert name not in TUNED or "tma_roles" in "".join(translation.plans.values())
+    forward = load(translation, list(arguments))
 
     ours = forward(model.to(device), *(x.to(device) for x in inputs))
     with torch.no_grad():

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 import torch
-from pavo._bench.kernelbench.compare import difference
+from pavo._models.compare import difference
 
 TASK = """import time, torch
 class Model(torch.nn.Module):
@@ -22,6 +22,8 @@ TASKS = {
     # Its capture differs from what it computes, but only for negative inputs.
     "level2/1_two_faced": "x.abs() if torch.compiler.is_exporting() else x + 0",
     "level2/2_dropout": "torch.nn.functional.dropout(x)",
+    "level2/3_two_rates": "torch.dropout(x, 0.2 if torch.compiler.is_exporting() else 0.6, True)",
+    "level2/4_in_place": "x.mul_(2) + 1",
     "level3/1_endless": "time.sleep(600)",
 }
 
@@ -50,13 +52,14 @@ def test_shards_resume_and_report(bench, tmp_path):
     assert {line.partition(":")[0] for line in progress.splitlines()} == {
         "level1/2_sort",
         "level2/1_two_faced",
+        "level2/3_two_rates",
     }
     for part in (
         "level1: 3 tasks, 2 proved, 2 valid",
-        "level2: 2 tasks, 2 proved, 0 valid",
+        "level2: 4 tasks, 4 proved, 2 valid",
         "2_sort: unsupported: `aten.sort",
         "1_two_faced: wrong: on signed inputs",
-        "2_dropout: random",
+        "3_two_rates: wrong: with dropout, its",
         "with a constant output:\n  level1/10_constant",
     ):
         assert part in summary

@@ -218,6 +218,38 @@ for _kind in ("Conv", "ConvTranspose"):
             kind, rank, size, groups=size(1, 2), channels=(4, 6)
         )
     CASES[f"depthwise_{_kind}"] = lambda size, kind=_kind: _convolution(kind, 2, size, 3, (1, 1))
+    CASES[f"wide_{_kind}"] = lambda size, kind=_kind: _convolution(kind, 1, size, 1, (60, 140))
+
+
+@case
+def pointwise_convolution(size):
+    channels = 8 * size(1, 5)
+    return layers((2, channels, size(3, 9), size(4, 12)), nn.Conv2d(channels, size(32, 70), 1))
+
+
+@case
+def linear_on_boxes(size):
+    depth = size(9, 150)
+    return layers((size(2, 3), size(20, 70), depth), nn.Linear(depth, 8 * size(4, 20)), nn.GELU())
+
+
+@case
+def long_product(size):
+    depth = size(2100, 3300)
+    return formula(lambda x, y: x.T @ y, (depth, 8 * size(1, 3)), (depth, size(4, 40)))
+
+
+@case
+def wide_windows(size):
+    side = size(8, 11)
+    return formula(
+        lambda x: (F.avg_pool2d(x, side), F.max_pool2d(x, side)), (2, 2, 23, size(40, 90))
+    )
+
+
+@case
+def shared_convolution(size):
+    return layers((2, 4, size(5, 9), size(5, 9)), nn.Conv2d(4, 8, 3), nn.SiLU(), nn.GroupNorm(2, 8))
 
 
 @case

@@ -1,37 +1,37 @@
 """`pavo optimize` of a model. The `pavo` command passes its own path, and then its arguments."""
 
 import argparse
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from pavo._models import DTYPE_NAMES, refusal, run_command
 
+# The optimiser's own flags, which are passed on for each kernel.
+_PASSED_ON = (
+    *("model", "model-url", "model-option", "tokens", "reply-tokens", "repairs"),
+    *("attempts", "timeout", "workers", "recipes", "archive", "seed"),
+)
+
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        "pavo optimize", description="Write a PyTorch model as proved kernels."
+        "pavo optimize", description="Write a PyTorch model as proved kernels.", allow_abbrev=False
     )
     add = parser.add_argument
     add("file", type=Path, help="it defines Model, get_inputs and get_init_inputs")
     add("-o", "--output", type=Path, required=True, metavar="FILE")
     add("--dtype", choices=DTYPE_NAMES, help="for the model and its inputs, as by `.to(dtype)`")
-    return parser.parse_args(arguments)
-
-
-def _write_if_proved(command: str, source: str, output: Path) -> int:
-    """Returns the exit status of `pavo check`."""
-    with tempfile.TemporaryDirectory(dir=output.parent, prefix=".pavo-") as folder:
-        draft = Path(folder, output.name)
-        draft.write_text(source, encoding="utf-8")
-        checked = subprocess.run([command, "check", draft], capture_output=True, text=True)
-        if checked.returncode == 0:
-            draft.replace(output)
-        else:
-            print(checked.stdout + checked.stderr, file=sys.stderr)
-            print(f"error: a kernel is not proved, so `{output}` is not written", file=sys.stderr)
-        return checked.returncode
+    add("--allow-fallback", action="store_true", help="leave unsupported operators in PyTorch")
+    add("--device", help="where to compare the result with PyTorch: cpu, cuda:N or none")
+    add("--budget", type=float, metavar="SECONDS", help="search for so long, timing each candidate")
+    add("--json", action="store_true", help="print the result as JSON")
+    for flag in _PASSED_ON:
+        add(f"--{flag}", dest=flag, action="append", default=[], help="as for a kernel")
+    options = parser.parse_args(arguments)
+    options.flags = [f"--{flag}={x}" for flag in _PASSED_ON for x in getattr(options, flag)]
+    if options.budget is not None and not options.budget >= 0:
+        parser.error("--budget must not be negative")
+    return options
 
 
 def _optimize(options: argparse.Namespace, command: str) -> int:
@@ -41,21 +41,9 @@ def _optimize(options: argparse.Namespace, command: str) -> int:
     if not output.parent.is_dir():
         raise refusal(f"there is no folder `{output.parent}`")
 
-    import torch
-    from pavo._models.model_file import with_new_model
+    from pavo._models.command import optimize
 
-    dtype = options.dtype and getattr(torch, DTYPE_NAMES[options.dtype])
-    source, translation = with_new_model(options.file, dtype)
-    kernels = [launch for launch in translation.launches if launch.source]
-    if not kernels:
-        raise refusal("the model computes nothing, so it has no kernel")
-    status = _write_if_proved(command, source, output.resolve())
-    if status == 0:
-        print(f"{output}: proved, and neither tuned nor run")
-        print(f"  kernels: {len(kernels)}, launches: {len(translation.launches)}")
-        if bare := [kernel.kernel for kernel in kernels if not kernel.has_promise]:
-            print(f"  proved only safe, since no promise describes them: {', '.join(bare)}")
-    return status
+    return optimize(options, command)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from pavo._models.translate import Translation, translate
+from pavo._models.tuning import tune_by_estimate
 from pavo.errors import ArgumentError
 
 _log = logging.getLogger("pavo")
@@ -43,9 +44,14 @@ def _compiled(model: torch.fx.GraphModule, inputs: Sequence[Any]) -> Callable[..
         reason = "its tensors are on several devices"
     else:
         try:
-            return load(translate(model, arguments, 0), list(arguments))
+            translation = translate(model, arguments, 0, allows_fallback=True)
         except ArgumentError as error:
             reason = str(error).removeprefix("error[usage]: ")
+        else:
+            for complaint in translation.fallbacks:
+                _log.warning("an operator stays in PyTorch: %s", complaint)
+            tune_by_estimate(translation)
+            return load(translation, list(arguments))
     _log.warning("a graph stays in PyTorch: %s", reason)
     return type(model).__call__
 

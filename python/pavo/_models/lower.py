@@ -2,20 +2,28 @@
 
 import operator
 import re
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import torch
-from pavo._models import maps, products, reductions, refusal, views  # noqa: F401  They fill in `RULES`.
+from pavo._models import maps, products, reductions, views  # noqa: F401  They fill in `RULES`.
 from pavo._models.table import RULES, Result
-from pavo._models.values import Unsupported, Value, dtype_of
+from pavo._models.values import Foreign, Unsupported, Value, dtype_of
 from pavo._native import Graph
-from pavo.errors import ArgumentError
 from torch import fx
+from torch.utils._pytree import tree_leaves
 
 # Their rules are better than PyTorch's decompositions of them.
 _KEPT_WHOLE = "triu", "tril", "logsumexp", "xlogy.Tensor", "scaled_dot_product_attention"
 _ONLY_CHECKS = "_assert_tensor_metadata"
+
+
+class Host(Protocol):
+    """The Python code around the kernels."""
+
+    def draw_seed(self) -> Value: ...
+
+    def leave_in_pytorch(self, node: fx.Node, values: dict[fx.Node, Any], complaint: str) -> Any:
+        """Returns the operator's results, or raises an error with the complaint."""
 
 
 def decompositions() -> Any:
@@ -33,9 +41,9 @@ def _line_of(node: fx.Node) -> str:
     return "\n  --> {}:{}\n   | {}".format(*own[-1]) if own else ""
 
 
-def _refusal_of(node: fx.Node, reason: str) -> ArgumentError:
+def _complaint(node: fx.Node, reason: str) -> str:
     original = node.meta.get("original_aten", node.target)
-    return refusal(f"`{original}` is not supported: {reason}{_line_of(node)}")
+    return f"`{original}` is not supported: {reason}{_line_of(node)}"
 
 
 def _all_arguments(node: fx.Node) -> tuple[list[Any], dict[str, Any]]:
@@ -54,14 +62,9 @@ def _as_declared(value: Value | None, declared: torch.Tensor) -> Value | None:
     return value and value.reshape(declared.shape).to(dtype_of(declared.dtype))
 
 
-def _apply(
-    graph: Graph, node: fx.Node, values: dict[fx.Node, Any], draw_seed: Callable[[], Value]
-) -> Any:
+def _apply(graph: Graph, node: fx.Node, values: dict[fx.Node, Any], host: Host) -> Any:
     if node.target is operator.getitem:
-        value = values[node.args[0]][node.args[1]]
-        if value is None:
-            raise Unsupported(f"result {node.args[1]} of `{node.args[0].target}` is used")
-        return value
+        return values[node.args[0]][node.args[1]]
     name = str(node.target).removeprefix("aten.")
     if name.startswith(_ONLY_CHECKS):
         return None
@@ -71,23 +74,27 @@ def _apply(
     declared = node.meta["val"]
     is_single = isinstance(declared, torch.Tensor)
     first = declared if is_single else declared[0]
-    result = Result(graph, list(first.shape), dtype_of(first.dtype), draw_seed)
     positional, keywords = fx.node.map_arg(_all_arguments(node), values.__getitem__)
+    for each in tree_leaves([positional, keywords]):
+        if isinstance(each, Foreign):
+            raise Unsupported(each.reason)
+    result = Result(graph, list(first.shape), dtype_of(first.dtype), host.draw_seed)
     found = rule(result, *positional, **keywords)
     if is_single:
         return _as_declared(found, declared)
+    for user in node.users:
+        if found[user.args[1]] is None:
+            raise Unsupported(f"result {user.args[1]} of `{node.target}` is used")
     return [_as_declared(*pair) for pair in zip(found, declared, strict=True)]
 
 
-def lower(
-    graph: Graph, model: fx.Graph, values: dict[fx.Node, Any], draw_seed: Callable[[], Value]
-) -> list[Any]:
+def lower(graph: Graph, model: fx.Graph, values: dict[fx.Node, Any], host: Host) -> list[Any]:
     """Returns the outputs. `values` has the placeholders; the others are added to it."""
     for node in model.nodes:
         if node.op != "call_function":
             continue
         try:
-            values[node] = _apply(graph, node, values, draw_seed)
+            values[node] = _apply(graph, node, values, host)
         except (Unsupported, ValueError) as error:
-            raise _refusal_of(node, str(error)) from None
+            values[node] = host.leave_in_pytorch(node, values, _complaint(node, str(error)))
     return list(fx.node.map_arg(model.output_node().args[0], values.__getitem__))

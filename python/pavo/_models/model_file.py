@@ -7,13 +7,15 @@ import runpy
 import sys
 import textwrap
 import tokenize
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from pavo._models import refusal
-from pavo._models.translate import Translation, depends_on_mode, translate
+from pavo._models.capture import depends_on_mode
+from pavo._models.translate import Translation, translate
+from pavo._models.tuning import tune_by_estimate
 from pavo._native import helpers
 from pavo.errors import Error
 from torch._subclasses.fake_tensor import FakeTensorMode
@@ -44,7 +46,7 @@ class Written(NamedTuple):
 
 
 @contextlib.contextmanager
-def _running(path: Path) -> Iterator[None]:
+def running(path: Path) -> Iterator[None]:
     """The user's code, which may import the files beside it."""
     sys.path.insert(0, str(path.parent))
     try:
@@ -121,9 +123,14 @@ def _shapes_only(names: dict[str, Any], dtype: torch.dtype | None) -> tuple[Any,
     return model, inputs, _constructor_arguments(names["Model"], arguments)
 
 
-def with_new_model(path: Path, dtype: torch.dtype | None = None) -> Written:
+def with_new_model(
+    path: Path,
+    dtype: torch.dtype | None = None,
+    allows_fallback: bool = False,
+    tune: Callable[[Translation], None] = tune_by_estimate,
+) -> Written:
     """`dtype` is given to the model and its inputs as by `.to(dtype)`."""
-    with _running(path):
+    with running(path):
         with tokenize.open(path) as file:
             original = file.read()
         names = runpy.run_path(str(path))
@@ -140,7 +147,8 @@ def with_new_model(path: Path, dtype: torch.dtype | None = None) -> Written:
     arguments = dict(list(given.arguments.items())[1:])
     guards = _guards(model, arguments)
     numbers = [int(found[1]) for name in names if (found := re.search(r"_(\d+)$", name))]
-    translation = translate(model, arguments, max(numbers, default=-1) + 1)
+    translation = translate(model, arguments, max(numbers, default=-1) + 1, allows_fallback)
+    tune(translation)
     body = textwrap.indent("\n".join(guards + translation.statements), " " * 8)
     parts = [
         original.rstrip() + "\n",

@@ -26,6 +26,14 @@ def dtype_of(dtype: torch.dtype) -> DType:
         raise Unsupported(f"kernels have no {dtype}") from None
 
 
+@dataclass(frozen=True)
+class Foreign:
+    """What no kernel can take, and so only PyTorch can use."""
+
+    spelling: str
+    reason: str
+
+
 @dataclass(frozen=True, eq=False)
 class Value:
     graph: Graph

@@ -27,9 +27,10 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     add("--results", type=Path, default=Path("kernelbench.jsonl"), metavar="FILE")
     add("--workers", type=int, default=4, metavar="N", help="tasks checked at once; 4 by default")
     add("--timeout", type=float, default=120, metavar="SECONDS", help="for a task; 120 by default")
+    add("--compiled", type=int, default=40, metavar="N", help="tasks also timed in torch.compile")
     options = parser.parse_args(arguments)
-    if options.workers < 1 or not options.timeout > 0:
-        parser.error("--workers and --timeout must be positive")
+    if options.workers < 1 or not options.timeout > 0 or options.compiled < 0:
+        parser.error("--workers and --timeout must be positive, and --compiled at least 0")
     return options
 
 

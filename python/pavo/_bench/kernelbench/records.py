@@ -16,13 +16,14 @@ class Record:
     dtype: str
     card: str
     outcome: str = "valid"
-    """Or "unsupported", "unproved", "wrong", "random", "failed" or "timed-out"."""
+    """Or "unsupported", "unproved", "wrong", "failed" or "timed-out"."""
     message: str = ""
     proved: bool = False
     is_constant: bool = False
     seconds_to_answer: float | None = None
     microseconds: float | None = None
     eager_microseconds: float | None = None
+    compiled_microseconds: float | None = None
     version: int = VERSION
 
     @property

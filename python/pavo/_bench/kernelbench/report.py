@@ -26,6 +26,13 @@ def _level(name: str, records: Sequence[Record]) -> Iterator[str]:
         yield "  " + ", ".join(
             f"fast_{p} {x:.2f}" for p, x in zip(_THRESHOLDS, shares, strict=True)
         )
+    if ratios := [
+        each.compiled_microseconds / each.microseconds
+        for each in valid
+        if each.compiled_microseconds and each.microseconds
+    ]:
+        mean = statistics.geometric_mean(ratios)
+        yield f"  {mean:.2f}x torch.compile, as the geometric mean of a sample of {len(ratios)}"
     if seconds := [each.seconds_to_answer for each in records if each.seconds_to_answer]:
         yield f"  {statistics.median(seconds):.1f} s from file to proved answer, as the median"
 

@@ -29,6 +29,13 @@ def _find(options: argparse.Namespace) -> dict[str, Path]:
     return {name: found[name] for name in names[number - 1 :: shards]}
 
 
+def _sample(folder: Path, count: int) -> set[str]:
+    """From levels 1 and 2, and the same for every shard and choice of tasks."""
+    paths = sorted(folder.glob("KernelBench/level[12]/*.py"))
+    random.Random(0).shuffle(paths)
+    return {f"{path.parent.name}/{path.stem}" for path in paths[:count]}
+
+
 def _commit(folder: Path) -> str:
     if (folder / ".git").exists():
         found = subprocess.run(["git", "-C", folder, "rev-parse", "HEAD"], capture_output=True)
@@ -47,8 +54,11 @@ class _Run:
             getattr(torch, DTYPE_NAMES[options.dtype]),
             "cuda" if self._has_gpu else "cpu",
         )
+        sample = _sample(options.folder, options.compiled if self._has_gpu else 0)
         self._tasks = {
-            name: Task(path, answers / f"answer_{number}.py", dtype, device, command)
+            name: Task(
+                path, answers / f"answer_{number}.py", dtype, device, command, name in sample
+            )
             for number, (name, path) in enumerate(_find(options).items())
         }
         self._known = {

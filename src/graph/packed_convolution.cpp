@@ -1,0 +1,211 @@
+#include "graph/packed_convolution.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "graph/boxes.h"
+#include "graph/products.h"
+#include "graph/views.h"
+
+namespace pavo::graph {
+namespace {
+
+constexpr int64_t least_channel_pairs = 16;
+constexpr int64_t most_widening = 8;
+constexpr int64_t panel = 64;  ///< The elements of a box's row, and the rows of a warpgroup.
+
+// A rough H100, in a microsecond.
+constexpr double flops_rate = 600e6;
+constexpr double cache_rate = 5e6;
+constexpr double memory_rate = 3e6;
+constexpr double columns_of_a_tile = 256;
+
+int64_t rounded_up(int64_t value, int64_t unit) { return ceil_div(value, unit) * unit; }
+
+/// The digits of `value`, most significant first. The first is not reduced.
+Exprs digits_of(Expr value, const Extents& radices) {
+  Exprs digits(radices.size());
+  for (size_t i = radices.size(); i-- > 0; value = value / radices[i])
+    digits[i] = i == 0 ? value : value % radices[i];
+  return digits;
+}
+
+/// One axis of the window. Position p has the inputs from `p * in_stride + origin` on.
+struct Packing {
+  int64_t in_stride = 1;
+  int64_t in_phases = 1;  ///< Fewer than the stride, if the window skips the others.
+  int64_t out_phases = 1;
+  int64_t origin = 0;
+  int64_t taps = 1;
+  int64_t tap_distance = 1;
+  int64_t positions = 1;  ///< With the padding.
+};
+
+class Packer {
+ public:
+  Packer(const Graph& graph, const Convolution& convolution, const Extents& widening)
+      : convolution_(convolution),
+        window_(convolution.window),
+        inputs_(graph.shape(convolution.x)[1] / convolution.groups),
+        outputs_(convolution.shape[1] / convolution.groups) {
+    for (size_t axis = 0; axis < widening.size(); ++axis)
+      axes_.push_back(pack(axis, widening[axis]));
+    // The results' rows must be whole vectors.
+    axes_.back().positions = rounded_up(axes_.back().positions, box_alignment);
+  }
+
+  double microseconds() const {
+    const auto columns = static_cast<double>(convolution_.groups * positions());
+    const auto depth = static_cast<double>(count(each(&Packing::taps)) * padded_channels());
+    const auto rows = static_cast<double>(padded_rows());
+    const double tile_rows = std::min(rows, 2.0 * panel);
+    const double products = 2 * columns * depth * rows / flops_rate;
+    // TMA takes about as long over a short row as over a whole one.
+    const double row_bytes =
+        2.0 * static_cast<double>(count(each(&Packing::taps)) * std::max(padded_channels(), panel));
+    const double boxes =
+        columns * row_bytes * rows * (1 / tile_rows + 1 / columns_of_a_tile) / cache_rate;
+    const double copied = columns * static_cast<double>(padded_channels() + this->rows()) +
+                          static_cast<double>(convolution_.groups) * depth * rows;
+    return std::max(products, boxes) + 4 * copied / memory_rate;
+  }
+
+  Id build(Graph& graph) const {
+    const Id x = packed_input(graph);
+    const Id weight = packed_weight(graph);
+    const Extents space = {convolution_.groups, rows(), positions(), count(each(&Packing::taps)),
+                           padded_channels()};
+    const Exprs all = coordinates(space);
+    const Exprs taps = digits_of(all[3], each(&Packing::taps));
+    Expr distance = 0;
+    for (size_t axis = 0; axis < axes_.size(); ++axis)
+      distance = distance * axes_[axis].positions + taps[axis] * axes_[axis].tap_distance;
+    const Id left = graph.reindex(weight, space, {all[0], all[3], all[1], all[4]});
+    const Id right = reindex_or_fill(graph, x, space, {all[0], all[2] + distance, all[4]}, 0);
+    return unpacked(graph, sum_of_products(graph, left, right, 2));
+  }
+
+ private:
+  Packing pack(size_t axis, int64_t widening) const {
+    const int64_t stride = window_.stride[axis];
+    const int64_t padding = window_.padding[axis];
+    const int64_t reach = (window_.size[axis] - 1) * window_.dilation[axis];
+    Packing packing{.in_stride = widening * stride, .out_phases = widening, .origin = -padding};
+    int64_t span = (widening - 1) * stride + reach + 1;
+    if (convolution_.is_transposed) {
+      std::swap(packing.in_stride, packing.out_phases);
+      packing.origin = ceil_div(padding - reach, stride);
+      span = floor_div(packing.out_phases - 1 + padding, stride) - packing.origin + 1;
+    }
+    packing.in_phases = std::min(packing.in_stride, span);
+    packing.tap_distance = widening * stride == 1 ? window_.dilation[axis] : 1;
+    packing.taps = ceil_div(span, packing.in_stride * packing.tap_distance);
+    packing.positions = ceil_div(convolution_.shape[2 + axis], packing.out_phases) +
+                        (packing.taps - 1) * packing.tap_distance;
+    return packing;
+  }
+
+  Extents each(int64_t Packing::* field) const {
+    Extents values;
+    for (const Packing& axis : axes_) values.push_back(axis.*field);
+    return values;
+  }
+
+  int64_t positions() const { return convolution_.shape[0] * count(each(&Packing::positions)); }
+  int64_t channels() const { return count(each(&Packing::in_phases)) * inputs_; }
+  int64_t rows() const { return count(each(&Packing::out_phases)) * outputs_; }
+  // TMA is slow to fill a box with zeros, so they are written out.
+  int64_t padded_rows() const { return rounded_up(rows(), rows() > panel ? 2 * panel : panel); }
+  int64_t padded_channels() const {
+    return channels() > panel ? rounded_up(channels(), panel)
+                              : std::max<int64_t>(16, std::bit_ceil<uint64_t>(channels()));
+  }
+
+  /// [group, position, (phases, channel)]
+  Id packed_input(Graph& graph) const {
+    Extents shape = {convolution_.groups, convolution_.shape[0]};
+    for (const Packing& axis : axes_) shape.push_back(axis.positions);
+    shape.push_back(padded_channels());
+    const Exprs all = coordinates(shape);
+    const Exprs phases = digits_of(all.back() / inputs_, each(&Packing::in_phases));
+    Exprs index = {all[1], all[0] * inputs_ + all.back() % inputs_};
+    for (size_t axis = 0; axis < axes_.size(); ++axis)
+      index.push_back(all[2 + axis] * axes_[axis].in_stride + phases[axis] + axes_[axis].origin);
+    const Id packed =
+        reindex_or_fill(graph, convolution_.x, shape, index, 0, all.back() < channels());
+    return graph.copy(packed, {convolution_.groups, positions(), padded_channels()});
+  }
+
+  /// [group, tap, (phases, output channel), (phases, input channel)]
+  Id packed_weight(Graph& graph) const {
+    const Extents shape = {convolution_.groups, count(each(&Packing::taps)), padded_rows(),
+                           padded_channels()};
+    const Exprs all = coordinates(shape);
+    const Exprs taps = digits_of(all[1], each(&Packing::taps));
+    const Exprs out_phases = digits_of(all[2] / outputs_, each(&Packing::out_phases));
+    const Exprs in_phases = digits_of(all[3] / inputs_, each(&Packing::in_phases));
+    const Expr output = all[2] % outputs_;
+    const Expr input = all[3] % inputs_;
+    Exprs index = convolution_.is_transposed ? Exprs{all[0] * inputs_ + input, output}
+                                             : Exprs{all[0] * outputs_ + output, input};
+    Expr meets = all[2] < rows() && all[3] < channels();
+    for (size_t axis = 0; axis < axes_.size(); ++axis) {
+      const Packing& packing = axes_[axis];
+      const Expr from =
+          taps[axis] * packing.tap_distance * packing.in_stride + in_phases[axis] + packing.origin;
+      const Expr reach =
+          window_.padding[axis] + (convolution_.is_transposed
+                                       ? out_phases[axis] - from * window_.stride[axis]
+                                       : from - out_phases[axis] * window_.stride[axis]);
+      index.push_back(reach / window_.dilation[axis]);
+      meets = meets && equal(reach % window_.dilation[axis], 0);
+    }
+    return graph.copy(reindex_or_fill(graph, convolution_.weight, shape, index, 0, meets), shape);
+  }
+
+  Id unpacked(Graph& graph, Id sums) const {
+    const Exprs all = coordinates(convolution_.shape);
+    Expr phase = 0;
+    Expr position = all[0];
+    for (size_t axis = 0; axis < axes_.size(); ++axis) {
+      const Packing& packing = axes_[axis];
+      phase = phase * packing.out_phases + all[2 + axis] % packing.out_phases;
+      position = position * packing.positions + all[2 + axis] / packing.out_phases;
+    }
+    return graph.reindex(sums, convolution_.shape,
+                         {all[1] / outputs_, phase * outputs_ + all[1] % outputs_, position});
+  }
+
+  const Convolution& convolution_;
+  const Window& window_;
+  int64_t inputs_;  ///< Channels of one group.
+  int64_t outputs_;
+  std::vector<Packing> axes_;
+};
+
+/// Counts through the powers of two. The last axis stays as it is, so that rows are read in order.
+bool advance(Extents& widening) {
+  for (auto at = widening.begin(); at + 1 != widening.end(); ++at) {
+    if ((*at *= 2) <= most_widening) return true;
+    *at = 1;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::optional<Id> packed_convolution(Graph& graph, const Convolution& convolution) {
+  const int64_t pairs = graph.shape(convolution.x)[1] / convolution.groups * convolution.shape[1] /
+                        convolution.groups;
+  if (!suits_tensor_cores(graph[convolution.x].dtype) || pairs < least_channel_pairs) return {};
+  const auto time_of = [&](const Extents& widening) {
+    return Packer(graph, convolution, widening).microseconds();
+  };
+  Extents best(convolution.window.size.size(), 1);
+  for (Extents widening = best; advance(widening);) {
+    if (time_of(widening) < time_of(best)) best = widening;
+  }
+  return Packer(graph, convolution, best).build(graph);
+}
+
+}  // namespace pavo::graph
