@@ -116,7 +116,7 @@ def test_reports_what_stays_in_pytorch(tmp_path):
         "(x + 1)[x[:, 0].argsort()].softmax(1)",
         "torch.nn.functional.max_pool1d(x.tanh(), 2, return_indices=True)",
         "((x * 9).long().sum(1) + 1, x.topk(3).values - x[:, :3])",
-        "(x - 0.5).masked_fill(x > 0.9, -float('inf')).nan_to_num(neginf=-3.0).median(1).values + 1",
+        "(x - 0.5).masked_fill(x > 0.9, -float('inf')).nan_to_num(neginf=-3.0).median(1)[0] + 1",
     ],
 )
 def test_fallbacks_compute_the_same(tmp_path, expression):

@@ -45,7 +45,15 @@ def search(translation: Translation, command: str, seconds: float, flags: Sequen
         above = _above("".join(translation.kernels.values()))
         for name, plain in translation.kernels.items():
             path.write_text(above + plain, encoding="utf-8")
-            arguments = [path, "-o", path, "--kernel", name, "--budget", str(share), "--json"]
+            arguments = [
+                str(path),
+                f"--output={path}",
+                "--kernel",
+                name,
+                "--budget",
+                str(share),
+                "--json",
+            ]
             done = subprocess.run([command, "optimize", *arguments, *flags], stdout=subprocess.PIPE)
             if done.returncode != 0:
                 raise refusal(f"the optimiser could not finish `{name}`, for the reason above")
