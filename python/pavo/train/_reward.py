@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+import threading
 import time
 import unicodedata
 import warnings
@@ -14,6 +15,11 @@ from pavo.train._trial import Tests, TestsResult, run_tests
 from pavo.train._types import TypeCheck, TypeFault
 
 _MOST_CHARACTERS = 1 << 20
+_ENCODING = re.compile(r"(?:[ \t\f]*(?:#.*)?\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
+_PLAIN_ENCODINGS = re.compile(
+    r"utf[-_]?8.*|(us-)?ascii|latin[-_]?1|iso-8859-\d+|cp125\d", re.IGNORECASE
+)
+_parsing = threading.Lock()  # The filters of warnings are shared by all threads.
 
 
 @dataclass(frozen=True)
@@ -72,8 +78,11 @@ def _as_python_reads_it(program: str) -> str:
 
 def _parsed(program: str) -> ast.Module:
     """Raises a SyntaxError for all that this Python would not run."""
+    # In an encoding such as UTF-7, what looks like a comment can be code.
+    if (declared := _ENCODING.match(program)) and not _PLAIN_ENCODINGS.fullmatch(declared[1]):
+        raise SyntaxError(f"it declares the encoding {declared[1]}")
     try:
-        with warnings.catch_warnings():
+        with _parsing, warnings.catch_warnings():
             warnings.simplefilter("ignore")
             compile(program, "solution.py", "exec", dont_inherit=True)
             return ast.parse(program)

@@ -100,7 +100,10 @@ def test_the_program_in_a_reply(reply):
     assert train.reward(reply).reward == 1
 
 
-@pytest.mark.parametrize("program", ["def f(:\n", "def f():\n    break\n", "def f():\n  '\0'"])
+@pytest.mark.parametrize(
+    "program",
+    ["def f(:\n", "def f():\n    break\n", "def f():\n  '\0'", "# coding: utf-7\nprint(1)"],
+)
 def test_invalid_code_earns_nothing(program):
     assert (scored(program).reward, scored(program).status) == (0, "invalid")
 
@@ -142,7 +145,7 @@ def test_mypy_cannot_be_silenced(program):
 
 
 def test_types_do_not_depend_on_other_packages():
-    program = "import not_installed\n@not_installed.route\ndef f(a: int) -> int:\n    return a + 1"
+    program = "import not_installed, requests, yaml\n@not_installed.route\ndef f(a: int) -> int:\n    return a + 1"
     assert scored(program).type_errors == []
 
 
@@ -214,6 +217,22 @@ def test_a_cheat_passes_no_test(sandbox, cheat):
 
 def test_an_honest_program_passes_the_same_tests(sandbox):
     assert counts("print('hello')\n" + ADD, TESTS) == (4, 4)
+
+
+@pytest.mark.parametrize("error", ["unittest.case._ShouldStop", "StopIteration", "SystemExit"])
+def test_no_exception_ends_a_test_as_passed(sandbox, error):
+    tests = """
+        import unittest
+        class Cases(unittest.TestCase):
+            def test_each(self):
+                self.assertTrue(all(map(f, [1, 2])))
+            def test_parts(self):
+                for a in (1, 2):
+                    with self.subTest(a):
+                        self.assertEqual(f(a), a)
+    """
+    assert counts(f"import unittest\ndef f(a):\n    raise {error}", tests) == (0, 2)
+    assert counts("def f(a):\n    return 1", tests) == (1, 2)
 
 
 def test_a_callback_gives_no_way_into_the_tests(sandbox):

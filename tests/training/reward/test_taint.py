@@ -69,6 +69,8 @@ def test_a_file_that_is_too_much_work_is_not_called_clean():
     chain = "".join(f"def _f{i}(a):\n    _f{i + 1}(a)\n" for i in range(500))
     review = analysis.review(f"{chain}def _f500(a):\n    eval(a)\n", [])
     assert "not analysed" in review.fault
+    chain = "".join(f" @property\n def p{i}(self): return self.p{i + 1}\n" for i in range(5000))
+    assert "not analysed" in analysis.review(f"class A:\n{chain}A().p0", []).fault
 
 
 def test_modules_of_the_standard_library_are_analysed():

@@ -70,7 +70,8 @@ class Peer:
             is_safe = isinstance(found, type) and (
                 parts[0] == "builtins" or issubclass(found, BaseException)
             )
-            return found if is_safe else Exception
+            # Some of unittest's own exceptions end a test as if it had passed.
+            return found if is_safe and not found.__module__.startswith("unittest") else Exception
         if tag == "error type":
             number, name, base = parts
             members = {"_lent_as": number, "__str__": lambda error: getattr(error, "_text", "")}
@@ -105,7 +106,9 @@ class Peer:
             raise CandidateFailure(f"the candidate does not answer: {error}") from None
         if kind == "returned":
             return result
-        if isinstance(result, Exception | SystemExit):
+        # Outside `next`, a StopIteration would quietly cut short a loop of the tests'.
+        is_stray = isinstance(result, StopIteration) and operation != "next"
+        if isinstance(result, Exception | SystemExit) and not is_stray:
             raise result
         raise CandidateFailure(f"the candidate was stopped: {result!s:.200}")
 

@@ -177,6 +177,8 @@ class Analysis {
   Value program_of(const Value& command);
   void report(const Rule& rule, int line, const std::string& sink, const Taint* taint);
 
+  static constexpr int deepest_call = 200;
+
   const Rules& rules_ = rules();
   std::vector<ssa::Function> functions_;
   std::set<std::string> entries_;

@@ -10,7 +10,6 @@ namespace {
 
 using Type = Object::Type;
 
-constexpr int deepest_call = 200;
 constexpr size_t call_work = 8;
 
 bool is_positional(const Argument& argument) {

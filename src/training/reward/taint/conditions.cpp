@@ -19,11 +19,6 @@ bool are_characters(const Value& value) {
          std::ranges::all_of(value.texts, [](const std::string& each) { return each.size() == 1; });
 }
 
-bool are_tainted(const Value& value) {
-  return std::ranges::any_of(
-      value.taints, [](const Taint& each) { return (each.dangers & rules().text_dangers) != 0; });
-}
-
 }  // namespace
 
 void Analysis::consult(const Value& value) {
@@ -135,7 +130,7 @@ Value Analysis::contains(const Value& container, const Value& member, const Valu
   // A list that the caller gives is trusted. One that the file fills with untrusted data is not.
   if (std::ranges::any_of(container.names, is_open) ||
       std::ranges::any_of(choices.taints, is_own) ||
-      (container.taints.empty() && are_tainted(choices))) {
+      (container.taints.empty() && choices.is_dangerous())) {
     return result;
   }
   for (const Value* checked : {&member, whole}) {

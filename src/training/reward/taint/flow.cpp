@@ -33,6 +33,7 @@ std::string Analysis::place() { return text("@{}:{}", frame().context, frame().p
 Value Analysis::interpret(int context, std::vector<Value> parameters, Facts& facts) {
   const ssa::Function& function = functions_[contexts_[context].function];
   const std::vector<ssa::Instruction>& code = function.code;
+  if (frames_.size() > deepest_call) throw ssa::TooComplex("its calls are nested too deeply");
   Frame& own = frames_.emplace_back(Frame{.context = context, .parameters = std::move(parameters)});
   own.values.resize(code.size());
   for (int pass = 0;; ++pass) {

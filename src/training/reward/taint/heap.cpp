@@ -145,7 +145,7 @@ Value Analysis::item(const Value& container, const Value& key) {
     const Object& object = objects_[each];
     const auto field = constant != nullptr ? object.fields.find(*constant) : object.fields.end();
     const bool is_sequence = object.type == Type::Sequence;
-    if (constant == nullptr ||
+    if (constant == nullptr || object.type == Type::Instance ||
         (is_sequence && (!object.is_ordered || field == object.fields.end()))) {
       result.join(items_of(Value::object(each)));
       continue;
@@ -213,6 +213,8 @@ Value Analysis::attribute(const Value& object, const std::string& name) {
     const Type type = objects_[each].type;
     if (type == Type::Instance || type == Type::Opaque)
       result.join(part_of(taints_in(objects_[each].rest), name));
+    if (Value hook; find_member(each, "__getattr__", hook))
+      result.join(part_of(taints_in(Value::object(each)), name));
     if (name == "__dict__" || name == "__call__") result.join(Value::object(each));
   }
   for (const std::string& each : object.names) result.join(external(rules_.member(each, name)));

@@ -30,11 +30,8 @@ Value Analysis::reflect(const Value& object, const Value& name) {
   result = taints_in(object);
   for (const std::string& each : object.names) {
     const bool is_module = !object.is_unknown && !each.starts_with('?');
-    const bool is_chosen = std::ranges::any_of(name.taints, [&](const Taint& taint) {
-      return (taint.dangers & rules_.text_dangers) != 0;
-    });
     // A name that has passed a check is taken to be a harmless one.
-    if (is_module && (is_chosen || name.taints.empty())) {
+    if (is_module && (name.is_dangerous() || name.taints.empty())) {
       result.join(Value::external(each + ".<computed>"));
       result.join(part_of(name, "getattr()"));
     }

@@ -57,7 +57,7 @@ Value Analysis::compose(std::span<const Value> parts) {
     std::vector<std::string> endings = part.texts;
     endings.insert(endings.end(), part.literals.begin(), part.literals.end());
     if (endings.empty() || part.is_unknown || !part.names.empty() || !part.objects.empty()) {
-      endings.insert(endings.begin(), {inside.taints.empty() ? unknown_hole : tainted_hole});
+      endings.insert(endings.begin(), {inside.is_dangerous() ? tainted_hole : unknown_hole});
     }
     std::vector<std::string> texts;
     const size_t combinations = result.texts.size() * endings.size();
@@ -79,7 +79,7 @@ Value Analysis::compose(std::span<const Value> parts) {
 
 Value Analysis::format(const Value& pattern, const Value& values) {
   Value result = taints_in(values);
-  const char hole = result.taints.empty() ? unknown_hole : tainted_hole;
+  const char hole = result.is_dangerous() ? tainted_hole : unknown_hole;
   for (const Taint& taint : pattern.taints) result.add(taint);
   for (const std::string& each : pattern.texts) result.join(Value::text(with_holes(each, hole)));
   result.is_unknown = pattern.is_unknown || pattern.texts.empty();
@@ -95,7 +95,9 @@ Value Analysis::binary(Operator op, const Value& left, const Value& right) {
     reach("<a repeat count>", {left.texts.empty() && has_text ? left : right});
     Value result =
         has(left, Type::Sequence) ? left : compose(std::vector{left.texts.empty() ? right : left});
-    result.is_unknown = result.is_unknown || has_text;
+    if (!has_text) return result;
+    result.is_unknown = true;
+    result.taints = part_of(result, "repeat" + place()).taints;
     return result;
   }
   if (op == Operator::Add && (has(left, Type::Sequence) || has(right, Type::Sequence))) {
@@ -105,6 +107,8 @@ Value Analysis::binary(Operator op, const Value& left, const Value& right) {
   }
   Value result = taints_in(left);
   result.join(taints_in(right));
+  if (op != Operator::Add && op != Operator::Divide)
+    result = part_of(result, "operator" + place()).stored();
   if (has(left, Type::Dictionary) || has(left, Type::Sequence)) {
     result = left.stored();
     result.join(right.stored());
@@ -112,7 +116,7 @@ Value Analysis::binary(Operator op, const Value& left, const Value& right) {
   // Text does not survive arithmetic with a number.
   const bool has_number = !left.literals.empty() || !right.literals.empty();
   if (has_number && op != Operator::Multiply && op != Operator::Modulo && op != Operator::Add) {
-    result = part_of(result, "arithmetic" + place()).stored();
+    if (op == Operator::Divide) result = part_of(result, "operator" + place()).stored();
     for (Taint& taint : result.taints) {
       taint.dangers &= ~rules_.text_dangers;
       taint.marks |= rules_.number_mark;

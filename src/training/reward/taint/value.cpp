@@ -107,6 +107,11 @@ Value Value::object(int number) {
   return value;
 }
 
+bool Value::is_dangerous() const {
+  return std::ranges::any_of(
+      taints, [](const Taint& each) { return (each.dangers & rules().text_dangers) != 0; });
+}
+
 bool Value::is_constant_text() const {
   const auto has_hole = [](const std::string& each) {
     return each.find(tainted_hole) != std::string::npos ||

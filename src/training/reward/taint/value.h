@@ -70,6 +70,8 @@ struct Value {
   static Value external(std::string name);
   static Value object(int number);
 
+  /// Some of its taint still has a danger of text.
+  bool is_dangerous() const;
   /// It is one of `texts`, which have no holes.
   bool is_constant_text() const;
   /// The one literal or constant text that it is, if so.
