@@ -412,7 +412,9 @@ Expression Parser::number() {
                                      : std::from_chars(digits.data(), end, result.integer, base);
   const bool is_imaginary = digits.ends_with('j') || digits.ends_with('J');
   if (is_host_ && (is_imaginary || error == std::errc::result_out_of_range)) {
-    return node(Kind::Numeral, position_ - 1);
+    if (is_imaginary || !is_real) return node(Kind::Numeral, position_ - 1);
+    result.real = std::strtod(digits.c_str(), nullptr);  // Zero or infinity.
+    return result;
   }
   if (error == std::errc::result_out_of_range) {
     fail(token, "this number does not fit in 64 bits",

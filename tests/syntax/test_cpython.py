@@ -10,6 +10,7 @@ import re
 import sys
 import sysconfig
 import tokenize
+import unicodedata
 import warnings
 from functools import reduce
 from pathlib import Path
@@ -40,6 +41,9 @@ def our_node(raw):
     if raw is None:
         return None
     kind, _, text, integer, real, operators, parameters, children = raw
+    if NODES[kind] in ("Name", "Attribute"):
+        # The parser leaves this to its caller.
+        text = unicodedata.normalize("NFKC", text.decode())
     return node(
         NODES[kind],
         *map(our_node, children),
@@ -109,8 +113,7 @@ def constant(value):
         return node("String" if isinstance(value, str) else "Bytes", text=value)
     if isinstance(value, int) and value < 2**63:
         return node("Bool" if isinstance(value, bool) else "Integer", integer=int(value))
-    is_real = isinstance(value, float) and value != float("inf")
-    return node("Real", real=value) if is_real else node("Numeral")
+    return node("Real", real=value) if isinstance(value, float) else node("Numeral")
 
 
 def formatted(parts):
@@ -343,7 +346,7 @@ def library_sources():
         except (SyntaxError, UnicodeError, ValueError):
             continue
         # The parser has no table of Unicode's names.
-        yield path, re.sub(r"(?<!\\)\\N\{[\w -]+\}", r"\\ufffd", source)
+        yield path, re.sub(r"(?<!\\)((?:\\\\)*)\\N\{[\w -]+\}", r"\1\\ufffd", source)
 
 
 def test_the_standard_library():

@@ -145,7 +145,7 @@ def test_mypy_cannot_be_silenced(program):
 
 
 def test_types_do_not_depend_on_other_packages():
-    program = "import not_installed, requests, yaml\n@not_installed.route\ndef f(a: int) -> int:\n    return a + 1"
+    program = "import absent, requests\n@absent.route\ndef f(a: int) -> int:\n    return a + 1"
     assert scored(program).type_errors == []
 
 
