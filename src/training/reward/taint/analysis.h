@@ -110,6 +110,10 @@ class Analysis {
   /// Adds to a value that may feed itself. Returns whether it grew.
   bool widen(Value& cell, const Value& value);
   void grow(Value& cell, const Value& value);
+  /// What the field was last given, if that is known. Otherwise `any`, which is all that it may be.
+  Value latest(const Value& container, const std::string& field, Value any);
+  /// Of a write to this field, or with none to any.
+  void forget(const Value& container, const std::string* field);
   void disorder(const Value& container);
   Value external(const std::string& written);
   Value loaded(Value value, const Value& container);
@@ -189,6 +193,8 @@ class Analysis {
   std::map<std::string, int> context_numbers_;
   std::map<std::pair<int, std::string>, Value> variables_;
   std::map<std::string, Value> patched_;  ///< What the file assigns to attributes of its imports.
+  /// The fields that have been set since the last branch or call, with their objects.
+  std::map<std::pair<std::vector<int>, std::string>, Value> recent_;
   std::deque<Frame> frames_;
   Root root_;
   std::vector<int> closures_;

@@ -239,8 +239,10 @@ Value Analysis::call_function(int closure, const std::vector<Argument>& argument
     for (size_t i = 0; i < parameters.size(); ++i) {
       running->has_grown |= widen(running->parameters[i], parameters[i]);
     }
+    recent_.clear();
     return running->returned;
   }
+  recent_.clear();
   Facts& facts = frame().facts;
   for (const Summary& summary : root_.summaries[context]) {
     if (summary.version != version_ || summary.before != facts ||
@@ -252,6 +254,7 @@ Value Analysis::call_function(int closure, const std::vector<Argument>& argument
   Summary summary{version_, parameters, facts};
   summary.result = interpret(context, std::move(parameters), facts);
   summary.after = facts;
+  recent_.clear();
   std::vector<Summary>& known = root_.summaries[context];
   std::erase_if(known, [&](const Summary& each) { return each.version != version_; });
   return known.emplace_back(std::move(summary)).result;

@@ -41,6 +41,7 @@ Value Analysis::interpret(int context, std::vector<Value> parameters, Facts& fac
     const size_t growth = growth_;
     own.has_grown = false;
     own.facts = facts;
+    recent_.clear();
     int block = 0;
     for (own.position = 1; own.position < std::ssize(code); ++own.position) {
       const ssa::Instruction& instruction = code[own.position];
@@ -48,6 +49,7 @@ Value Analysis::interpret(int context, std::vector<Value> parameters, Facts& fac
       spend(1 + own.facts.facts.size() / 4);
       if (instruction.op == Op::Block) {
         root_.guards |= own.facts.guards;
+        if (instruction.operands != std::vector{block}) recent_.clear();
         own.block_ends[std::exchange(block, own.position)] = std::move(own.facts);
         own.facts = own.block_ends[instruction.operands[0]];
         // A path round a loop only adds to what held before it.
@@ -90,6 +92,8 @@ Value Analysis::phi(const ssa::Instruction& instruction, const ssa::Instruction&
   Frame& own = frame();
 
   Value result;
+  std::map<int, int> paths_with;
+  int paths = 0;
   for (size_t i = 0; i < block.operands.size(); ++i) {
     const Facts& path = own.block_ends[block.operands[i]];
     if (path.is_unreachable && !own.facts.is_unreachable) continue;
@@ -99,8 +103,17 @@ Value Analysis::phi(const ssa::Instruction& instruction, const ssa::Instruction&
     value.when_true.add(path);
     value.when_false.add(path);
     result.join(value);
+    for (const Taint& taint : value.taints) ++paths_with[taint.origin];
+    paths += value.constant() != nullptr && *value.constant() == "None" ? 0 : 1;
   }
-  if (block.operands.back() < own.position) return result;
+  if (block.operands.back() < own.position) {
+    // A check of `a if c else b` is not one of `a`.
+    for (const Taint& taint : std::exchange(result.taints, {})) {
+      result.add(paths_with[taint.origin] < paths ? origins_.part(taint, "either" + place())
+                                                  : taint);
+    }
+    return result;
+  }
   // It heads a loop, in which a text may grow for ever.
   Value widened = own.values[own.position];
   const size_t texts = widened.texts.size();
@@ -124,8 +137,10 @@ void Analysis::finish_loop(const ssa::Instruction& instruction) {
     const Facts::Fact* fact = round.about(taint.origin);
     if (fact == nullptr) continue;
     const Origins::Origin& origin = origins_[taint.origin];
-    const int whole = origin.key.starts_with("each@") ? origin.parent : taint.origin;
-    origins_.learn(own.facts, {whole, fact->cleared, fact->alphabet});
+    const bool is_element = origin.key.starts_with("each@");
+    origins_.learn(own.facts,
+                   {is_element ? origin.parent : taint.origin, fact->cleared, fact->alphabet},
+                   is_element);
   }
 }
 
@@ -165,8 +180,15 @@ Value Analysis::execute(const ssa::Instruction& instruction, std::vector<Value> 
       consult(operands[0]);
       grow(variable(instruction), operands[0]);
       break;
-    case Op::Attribute: return attribute(operands[0], word);
-    case Op::Item: return item(operands[0], operands[1]);
+    case Op::Attribute: {
+      const Value value = attribute(operands[0], word);
+      return latest(operands[0], "." + word, value);
+    }
+    case Op::Item: {
+      const Value value = item(operands[0], operands[1]);
+      const std::string* key = operands[1].constant();
+      return key != nullptr ? latest(operands[0], *key, value) : value;
+    }
     case Op::Slice: {
       Value result = part_of(operands[0], "slice" + place());
       if (!has(operands[0], Type::Sequence)) return result;
@@ -175,11 +197,18 @@ Value Analysis::execute(const ssa::Instruction& instruction, std::vector<Value> 
       return result;
     }
     case Op::Element: return element(operands[0]);
-    case Op::SetAttribute: set_attribute(operands[0], word, operands[1]); break;
+    case Op::SetAttribute:
+      set_attribute(operands[0], word, operands[1]);
+      recent_[{operands[0].objects, "." + word}] = operands[1].stored();
+      break;
     case Op::SetItem:
       changes(operands[0], operands[1], operands[1]);
       assigns(operands[0], operands[1], operands[2]);
       set_item(operands[0], operands[1], operands[2]);
+      if (const std::string* key = operands[1].constant();
+          key != nullptr && !has(operands[0], Type::Sequence)) {
+        recent_[{operands[0].objects, *key}] = operands[2].stored();
+      }
       break;
     case Op::Delete:
       changes(operands[0], operands[1], {});

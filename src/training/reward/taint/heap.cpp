@@ -60,6 +60,24 @@ void Analysis::grow(Value& cell, const Value& value) {
   ++version_;
 }
 
+Value Analysis::latest(const Value& container, const std::string& field, Value any) {
+  const auto found = recent_.find({container.objects, field});
+  if (container.objects.empty() || found == recent_.end()) return any;
+  // Objects and names come from `any`, which also knows of methods and properties.
+  any.taints = found->second.taints;
+  origins_.apply(frame().facts, any);
+  return any.stored();
+}
+
+void Analysis::forget(const Value& container, const std::string* field) {
+  spend(recent_.size() / 8);
+  std::erase_if(recent_, [&](const auto& entry) {
+    const auto& [objects, own] = entry.first;
+    return (field == nullptr || own.ends_with(*field)) &&
+           std::ranges::find_first_of(objects, container.objects) != objects.end();
+  });
+}
+
 void Analysis::disorder(const Value& container) {
   for (const int each : container.objects) {
     if (objects_[each].type != Type::Sequence || !std::exchange(objects_[each].is_ordered, false))
@@ -243,6 +261,7 @@ Value Analysis::attribute(const Value& object, const std::string& name) {
 void Analysis::set_item(const Value& container, const Value& key, const Value& value) {
   consult(value);
   const std::string* constant = key.constant();
+  forget(container, constant);
   for (const int each : container.objects) {
     Object& object = objects_[each];
     const bool is_sequence = object.type == Type::Sequence;
@@ -256,6 +275,7 @@ void Analysis::set_item(const Value& container, const Value& key, const Value& v
 
 void Analysis::set_attribute(const Value& object, const std::string& name, const Value& value) {
   consult(value);
+  forget(object, &name);
   changes(object, {}, {});
   reach("<a setting>", {Value::text(name), value});
   for (const int each : object.objects) {
@@ -273,6 +293,7 @@ void Analysis::set_attribute(const Value& object, const std::string& name, const
 }
 
 void Analysis::append(const Value& container, const Value& value) {
+  forget(container, nullptr);
   for (const int each : container.objects) grow(objects_[each].rest, value);
 }
 

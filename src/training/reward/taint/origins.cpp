@@ -10,6 +10,10 @@ constexpr int deepest_part = 8;
 constexpr size_t most_origins = 6;
 constexpr const char* several = "<several>";
 
+Taint unchecked(const Taint& taint) {
+  return {.origin = taint.origin, .marks = taint.marks, .step = taint.step};
+}
+
 }  // namespace
 
 int Origins::intern(Origin origin, const std::string& identity, Marks inherited) {
@@ -20,6 +24,7 @@ int Origins::intern(Origin origin, const std::string& identity, Marks inherited)
     origin.marks |= rule.marks;
     origin.cleared |= rule.clears;
     origin.vouches |= rule.vouches;
+    origin.is_keyed |= rule.is_keyed;
   }
   origin.root = origin.parent < 0 ? entry->second : origins_[origin.parent].root;
   origins_.push_back(std::move(origin));
@@ -36,11 +41,12 @@ Taint Origins::source(const std::string& name, const std::string& place, int lin
 
 Taint Origins::part(Taint whole, const std::string& key, bool is_decoded) {
   const int depth = origins_[whole.origin].depth;
-  if (is_decoded) whole = {whole.origin, ~Dangers{0}, whole.marks, ~Alphabet(), whole.step};
+  if (is_decoded) whole = unchecked(whole);
   if (depth >= deepest_part && (!is_decoded || origins_[whole.origin].is_decoded)) return whole;
   whole.origin =
       intern({.parent = whole.origin, .depth = depth + 1, .key = key, .is_decoded = is_decoded},
              key + std::to_string(whole.marks), whole.marks);
+  if (whole.is_checked_by_elements && origins_[whole.origin].is_keyed) whole = unchecked(whole);
   whole.marks |= origins_[whole.origin].marks;
   whole.dangers &= ~origins_[whole.origin].cleared;
   return whole;
@@ -49,8 +55,13 @@ Taint Origins::part(Taint whole, const std::string& key, bool is_decoded) {
 void Origins::apply(const Facts& facts, Value& value) const {
   if (facts.facts.empty()) return;
   for (Taint& taint : value.taints) {
+    bool is_keyed = false;
     for (int at = taint.origin; at >= 0; at = origins_[at].is_decoded ? -1 : origins_[at].parent) {
-      if (const Facts::Fact* fact = facts.about(at)) taint.restrict(fact->cleared, fact->alphabet);
+      for (const Facts::Fact* fact : {facts.about(at), is_keyed ? nullptr : facts.about(~at)}) {
+        if (fact != nullptr) taint.restrict(fact->cleared, fact->alphabet);
+      }
+      taint.is_checked_by_elements |= !is_keyed && facts.about(~at) != nullptr;
+      is_keyed = is_keyed || origins_[at].is_keyed;
     }
   }
 }
@@ -60,10 +71,10 @@ void Origins::learn(Facts& facts, const Value& value, Dangers cleared,
   for (const Taint& taint : value.taints) learn(facts, {taint.origin, cleared, alphabet});
 }
 
-void Origins::learn(Facts& facts, Facts::Fact fact) const {
+void Origins::learn(Facts& facts, Facts::Fact fact, bool of_elements) const {
   const Origin& origin = origins_[fact.origin];
   if (origin.key == several) return;
-  facts.add(fact);
+  facts.add({of_elements ? ~fact.origin : fact.origin, fact.cleared, fact.alphabet});
   const Dangers vouched = fact.cleared & origin.vouches;
   if (vouched != 0 && origin.parent >= 0) learn(facts, {origin.parent, vouched});
 }

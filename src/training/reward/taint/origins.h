@@ -22,6 +22,7 @@ class Origins {
     Marks marks = 0;
     Dangers cleared = 0;
     Dangers vouches = 0;      ///< What is cleared for its parent when it is for this.
+    bool is_keyed = false;    ///< It may be a value in a mapping.
     bool is_decoded = false;  ///< Checks of its ancestors say nothing about it.
   };
 
@@ -35,7 +36,7 @@ class Origins {
   /// Adds to `facts` that the value's origins have passed a check.
   void learn(Facts& facts, const Value& value, Dangers cleared,
              const Alphabet& alphabet = ~Alphabet()) const;
-  void learn(Facts& facts, Facts::Fact fact) const;
+  void learn(Facts& facts, Facts::Fact fact, bool of_elements = false) const;
   /// Replaces parts by their wholes where both are present, and many origins by one that no check
   /// can clear. So loops and recursion make few of them.
   void collapse(Value& value);

@@ -89,6 +89,7 @@ struct Rule {
   Moment moment = Moment::True;
   Model model = Model::None;
   bool is_faithful = false;
+  bool is_keyed = false;
   bool restores = false;
   bool needs_state = false;
   int cwe = 0;

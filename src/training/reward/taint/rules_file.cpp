@@ -157,6 +157,7 @@ class Reader {
     rule.moment = static_cast<Rule::Moment>(
         position({"true", "false", "returns"}, word(row["when"], "true")));
     rule.is_faithful = row["faithful"].value_or(false);
+    rule.is_keyed = row["keyed"].value_or(false);
     rule.restores = row["restores"].value_or(false);
     rule.needs_state = row["state"].value_or(false);
     rule.cwe = row["cwe"].value_or(0);

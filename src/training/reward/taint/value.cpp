@@ -137,6 +137,7 @@ bool Value::add(const Taint& taint) {
   if ((taint.dangers & ~before.dangers) != 0) place->step = taint.step;
   place->dangers |= taint.dangers;
   place->marks |= taint.marks;
+  place->is_checked_by_elements |= taint.is_checked_by_elements;
   place->alphabet |= taint.alphabet;
   return !same_taint(before, *place);
 }

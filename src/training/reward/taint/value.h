@@ -16,13 +16,16 @@ struct Taint {
   Marks marks = 0;
   Alphabet alphabet = ~Alphabet();
   int step = 0;  ///< The end of one path that it took.
+  /// It lost dangers by a check of its elements, which for a mapping are only the keys.
+  bool is_checked_by_elements = false;
 
   void restrict(Dangers cleared, const Alphabet& allowed);
 };
 
 /// What the checks on a path have established.
 struct Facts {
-  /// It holds for the origin's parts too.
+  /// It holds for the origin's parts too. One about `~origin` is of the origin's elements, and so
+  /// leaves out what a mapping holds under them.
   struct Fact {
     int origin = 0;
     Dangers cleared = 0;
