@@ -50,6 +50,8 @@ def main(path: str, tests_path: str, alpha: str, seconds: str, isolated: str, as
         message = str(error).replace("require_isolation=False", "--no-isolation")
         print(f"error[{error.kind}]: {message}", file=sys.stderr)
         return 2
+    if "@pv.kernel" in reply:
+        print("warning: this was scored as Python; a kernel needs --contract", file=sys.stderr)
     report = json.dumps({"version": 1, **asdict(result)}, indent=2) if as_json else _report(result)
     sys.stdout.buffer.write(report.encode(errors="replace") + b"\n")
     return 0

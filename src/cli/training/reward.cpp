@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <random>
@@ -143,6 +144,7 @@ Runner declare_reward(CLI::App& command) {
     option->needs(contract);
   }
   return [request] {
+    if (std::isnan(request->alpha)) runtime::refuse("--alpha must be a number from 0 to 1");
     if (request->contract.empty()) score_program(*request);
     return score_kernel(*request);
   };
