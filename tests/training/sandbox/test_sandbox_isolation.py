@@ -62,6 +62,8 @@ def test_nothing_outside_is_reached(tmp_path, without):
             f"socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'x', '{tmp_path}/datagrams')",
             f"os.kill({bystander.pid}, 0)",
             f"open('/proc/{bystander.pid}/environ').read()",
+            f"os.setpriority(os.PRIO_PROCESS, {bystander.pid}, 19)",
+            "os.listdir('..')",
             "os.environ['PAVO_TEST_SECRET']",
         ]
         codes = forbidden + ALLOWED

@@ -96,6 +96,7 @@ def test_an_endless_loop_times_out_and_keeps_what_it_printed(box):
 def test_files_count_as_memory(box):
     code = "for name in 'abc': open(name, 'wb').write(b'x' * (30 << 20))"
     assert box.run(code).status == "memory"
+    assert box.run("pass").status == "ok"
 
 
 def test_forks_are_not_charged_twice_for_what_they_share(box):

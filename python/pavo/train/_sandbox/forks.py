@@ -97,9 +97,10 @@ def _become_sandbox(request: Request, descriptors: list[int]) -> None:
         guest = Guest(request.paged)
         _leave_the_world(request)
         _linux.adopt_orphans()
+        os.chdir(request.folder)
         if child := os.fork():
             os.set_inheritable(keeper_end, True)
-            charge = (keeper_end, child, request.memory, messages.MOST_TASKS, request.folder)
+            charge = (keeper_end, child, request.memory, messages.MOST_TASKS)
             os.execv(PROGRAM, [PROGRAM, "keep", *map(str, charge)])
         # Not a session of its own, which the scheduler would favour over the pager that serves it.
         os.setpgid(0, 0)

@@ -37,6 +37,8 @@ class Template:
     def __init__(self, preload: tuple[str, ...]) -> None:
         self.root = os.path.realpath(tempfile.mkdtemp(prefix="pavo-sandboxes-"))
         """Holds the folders. The template removes it when this process ends, however it does."""
+        # No sandbox can list it, and so none can find a sibling's folder.
+        os.chmod(self.root, 0o300)
         self.preload = preload
         self._lock = threading.Lock()
         self._pager: socket.socket | None = None

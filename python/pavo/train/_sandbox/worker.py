@@ -16,7 +16,6 @@ from pavo.train._sandbox import messages
 
 
 def move_in(folder: str) -> None:
-    os.chdir(folder)
     os.environ.update(HOME=folder, TMPDIR=folder)
     tempfile.tempdir = None
     sys.path.insert(0, folder)

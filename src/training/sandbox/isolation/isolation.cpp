@@ -133,6 +133,15 @@ void forbid_metadata(Filter& filter) {
 #endif
 }
 
+void forbid_scheduling_others(Filter& filter) {
+  for (const int call :
+       {SYS_sched_setaffinity, SYS_sched_setscheduler, SYS_sched_setparam, SYS_sched_setattr}) {
+    filter.add(call, {.argument = 0, .value = 0}, SECCOMP_RET_ALLOW);
+    filter.add({call}, fail_with(EPERM));
+  }
+  filter.add({SYS_setpriority, SYS_ioprio_set}, fail_with(EPERM));
+}
+
 void forbid_signals_to_others(Filter& filter) {
   for (const int call : {SYS_kill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo}) {
     filter.add(call, {.argument = 0, .value = static_cast<uint32_t>(getpid())}, SECCOMP_RET_ALLOW);
@@ -183,6 +192,7 @@ void confine(const std::string& folder, bool in_namespaces) {
       throw std::runtime_error("Landlock is off, or older than Linux 6.2");
     apply_landlock(version, {folder});
     forbid_metadata(filter);
+    forbid_scheduling_others(filter);
     if (version < with_scopes) forbid_signals_to_others(filter);
   }
   forbid_network(filter);

@@ -113,7 +113,7 @@ class Keeper {
 
   /// Called before any candidate runs: what exists now is not the candidate's.
   void note_start() {
-    inherited_bytes_ = resident_bytes(charge_.worker);
+    inherited_bytes_ = resident_bytes(charge_.worker) + folder_bytes(AT_FDCWD, ".");
     Family helpers;
     add_descendants(charge_.worker, helpers);
     helpers_ = helpers.processes;
@@ -123,7 +123,7 @@ class Keeper {
   const char* broken_limit() {
     const Family family = descendants();
     if (family.tasks > charge_.tasks) return "tasks";
-    const int64_t room = charge_.memory + inherited_bytes_ - folder_bytes(AT_FDCWD, charge_.folder);
+    const int64_t room = charge_.memory + inherited_bytes_ - folder_bytes(AT_FDCWD, ".");
     const auto exceeds = [&](int64_t (*bytes)(int)) {
       int64_t total = 0;
       for (const int process : family.processes)

@@ -7,7 +7,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 namespace pavo::sandbox {
 
@@ -16,9 +15,9 @@ struct Charge {
   int worker;
   int64_t memory;
   int64_t tasks;  ///< The most processes and threads.
-  std::string folder;
 };
 
+/// The working directory is the sandbox's folder, whose files count as memory.
 void keep(const Charge& charge);
 
 }  // namespace pavo::sandbox

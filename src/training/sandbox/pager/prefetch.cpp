@@ -50,7 +50,7 @@ std::vector<Address> SiblingSteps::likely(size_t step) {
   return pages;
 }
 
-void Prefetcher::begin_step() {
+Guesses Prefetcher::begin_step() {
   ++step_;
   recorded_ = false;
   last_fault_ = 0;
@@ -62,9 +62,10 @@ void Prefetcher::begin_step() {
     if (const int place = rank(entry, std::ranges::binary_search(popular, entry.address)))
       ranked[place].push_back(entry.address);
   }
-  guesses_.clear();
+  Guesses guesses;
   for (const std::vector<Address>& pages : ranked)
-    guesses_.insert(guesses_.end(), pages.rbegin(), pages.rend());
+    guesses.insert(guesses.end(), pages.rbegin(), pages.rend());
+  return guesses;
 }
 
 void Prefetcher::end_step() {
@@ -75,19 +76,20 @@ void Prefetcher::end_step() {
   siblings_.record(step_, used);
 }
 
-void Prefetcher::note_fault(Entry& entry) {
+void Prefetcher::note_fault(Entry& entry, Guesses& guesses) {
   entry.history |= 1;
-  follow_successors(entry);
+  follow_successors(entry, guesses);
   const auto distance = static_cast<int64_t>(entry.address - last_fault_);
-  if (!follow_stride(entry.address, page_size, 1) && distance != 0 &&
+  if (!follow_stride(entry.address, page_size, 1, guesses) && distance != 0 &&
       std::abs(distance) <= longest_stride)
-    follow_stride(entry.address, distance, 2);
+    follow_stride(entry.address, distance, 2, guesses);
   if (Entry* last = table_.find(last_fault_)) last->successor = entry.address;
   last_fault_ = entry.address;
 }
 
 /// Walks are interleaved, so one is recognised by its trail: the pages behind it that are back.
-bool Prefetcher::follow_stride(Address address, int64_t stride, int shortest_trail) {
+bool Prefetcher::follow_stride(Address address, int64_t stride, int shortest_trail,
+                               Guesses& guesses) {
   int trail = 0;
   while (2 * trail < widest_window) {
     const Entry* behind = table_.find(address - (trail + 1) * stride);
@@ -97,16 +99,16 @@ bool Prefetcher::follow_stride(Address address, int64_t stride, int shortest_tra
   if (trail < shortest_trail) return false;
   for (int ahead = 2 * trail; ahead > 0; --ahead)
     if (const Entry* next = table_.find(address + ahead * stride); next && next->absent)
-      guesses_.push_back(next->address);
+      guesses.push_back(next->address);
   return true;
 }
 
-void Prefetcher::follow_successors(const Entry& entry) {
-  const size_t before = guesses_.size();
+void Prefetcher::follow_successors(const Entry& entry, Guesses& guesses) {
+  const size_t before = guesses.size();
   const Entry* next = &entry;
   for (int count = 0; count < successors && (next = table_.find(next->successor)); ++count)
-    if (next->absent) guesses_.push_back(next->address);
-  std::reverse(guesses_.begin() + before, guesses_.end());
+    if (next->absent) guesses.push_back(next->address);
+  std::reverse(guesses.begin() + before, guesses.end());
 }
 
 }  // namespace pavo::sandbox

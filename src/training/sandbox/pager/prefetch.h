@@ -32,34 +32,30 @@ class SiblingSteps {
   std::array<std::vector<Score>, 16> steps_;
 };
 
+/// Pages to restore. The most urgent is last.
+using Guesses = std::vector<Address>;
+
 class Prefetcher {
  public:
   Prefetcher(PageTable& table, SiblingSteps& siblings) : table_(table), siblings_(siblings) {}
 
-  /// Queues what this sandbox used lately, and what its siblings used at this step.
-  void begin_step();
+  /// What this sandbox used lately, and what its siblings used at this step.
+  Guesses begin_step();
 
   /// Tells the siblings what was used, once that is known.
   void end_step();
 
-  /// Queues the page's successors, and more along the stride if there is one.
-  void note_fault(Entry& entry);
-
-  bool has_guesses() const { return !guesses_.empty(); }
-  Address next_guess() const { return guesses_.back(); }
-  void pop_guess() { guesses_.pop_back(); }
-  void forget_guesses() { guesses_ = std::vector<Address>(); }
+  /// Adds the page's successors, and more along the stride if there is one.
+  void note_fault(Entry& entry, Guesses& guesses);
 
  private:
-  bool follow_stride(Address address, int64_t stride, int shortest_trail);
-  void follow_successors(const Entry& entry);
+  bool follow_stride(Address address, int64_t stride, int shortest_trail, Guesses& guesses);
+  void follow_successors(const Entry& entry, Guesses& guesses);
 
   PageTable& table_;
   SiblingSteps& siblings_;
   size_t step_ = 0;
   bool recorded_ = true;
-  /// The most urgent is last.
-  std::vector<Address> guesses_;
   Address last_fault_ = 0;
 };
 

@@ -4,9 +4,8 @@
 #include <malloc.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
-
-#include <future>
 
 #include "training/sandbox/pager/tenant.h"
 
@@ -24,10 +23,12 @@ constexpr int dropper_milliseconds = 60'000;
 
 void Tenant::shrink() {
   next_pass_.reset();
+  stop_reading_ahead();
   if (!stoppable_) return;
   // Running sandboxes come first. A thread cannot take back its priority, so this is a new one.
   std::async(std::launch::async, [this] {
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + niceness);
+    prctl(PR_SET_NAME, "pavo-shrink");
     make_pass();
     counts_.shrinking_nanoseconds += nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
   }).get();
@@ -47,7 +48,7 @@ void Tenant::make_pass() {
   }
   next_pass_.reset();
   ++counts_.whole_passes;
-  prefetcher_.forget_guesses();
+  after_faults_ = Guesses();
   prefetcher_.end_step();
   workspace_.reset();
   commons_.pool.sweep();
@@ -138,6 +139,7 @@ void Tenant::drop(std::span<const Range> ranges) {
       throw std::runtime_error("the process that drops pages does not answer");
     if (events[1].revents) break;
     // The discards are the dropper's own, but it may need a page that it has just dropped.
+    const std::lock_guard lock(mutex_);
     const auto event = userfault_.next();
     if (event && event->kind == Userfault::Event::fault) handle(*event);
   }

@@ -15,9 +15,9 @@ using namespace std::chrono_literals;
 
 /// Calls that follow each other at once are not worth a pass between them.
 constexpr auto delay_after_run = 30ms;
-/// For pages that a thread in the background brought back.
+/// For the work of threads in the background.
 constexpr auto delay_after_fault = 1s;
-constexpr size_t longest_prefetch = 4;
+constexpr Address longest_prefetch = 4 * page_size;
 constexpr Address zeros_ahead = 256 * page_size;
 
 /// The first few entries, as far as they are absent and adjacent.
@@ -51,8 +51,10 @@ void Tenant::serve() {
   pthread_getcpuclockid(pthread_self(), &serving_clock_);
   try {
     while (connected_) {
-      if (prefetcher_.has_guesses()) {
-        prefetch();
+      if (std::exchange(step_is_new_, false)) {
+        begin_step();
+      } else if (!after_faults_.empty()) {
+        prefetch(after_faults_, workspace());
         attend(0);
       } else if (!next_pass_) {
         attend(-1);
@@ -65,6 +67,7 @@ void Tenant::serve() {
   } catch (const std::exception& error) {
     send(owner_.get(), error.what(), std::strlen(error.what()), MSG_NOSIGNAL);
   }
+  reading_ahead_ = false;
   worker_.kill_and_wait();
   // To hang up first would tell the owner that the whole pager had died.
   for (char order; read(owner_.get(), &order, 1) == 1;) continue;
@@ -74,7 +77,10 @@ void Tenant::attend(int milliseconds) {
   pollfd events[] = {
       {userfault_.descriptor(), POLLIN}, {gate_.descriptor(), POLLIN}, {owner_.get(), POLLIN}};
   if (poll(events, std::size(events), milliseconds) <= 0) return;
+  const std::lock_guard lock(mutex_);
   if (events[2].revents) obey();
+  if (!running_ && !next_pass_ && (events[0].revents || events[1].revents))
+    next_pass_ = Clock::now() + delay_after_fault;
   if (events[0].revents & POLLIN) {
     if (const auto event = userfault_.next()) handle(*event);
   }
@@ -92,16 +98,18 @@ void Tenant::obey() {
   } else if (order == 'r') {
     running_ = true;
     next_pass_.reset();
-    if (policy_ != Policy::no_prefetch) prefetcher_.begin_step();
+    step_is_new_ = policy_ != Policy::no_prefetch;
   } else if (order == 'i') {
     running_ = false;
     next_pass_ = Clock::now() + delay_after_run;
-    prefetcher_.forget_guesses();
+    reading_ahead_ = false;
+    after_faults_.clear();
   } else if (order == 's') {
     counts_.absent_pages =
         std::ranges::count_if(table_.all(), [](const Entry& entry) { return entry.absent; });
-    counts_.serving_nanoseconds = nanoseconds_on(serving_clock_);
-    send(owner_.get(), &counts_, sizeof counts_, MSG_NOSIGNAL);
+    Counts counts = counts_;
+    counts.serving_nanoseconds += nanoseconds_on(serving_clock_);
+    send(owner_.get(), &counts, sizeof counts, MSG_NOSIGNAL);
   }
 }
 
@@ -113,9 +121,9 @@ void Tenant::handle(const Userfault::Event& event) {
   const Address page = event.range.start;
   Entry* entry = table_.find(page);
   if (entry && entry->absent) {
-    if (restore({entry, 1}) == 0) return userfault_.wake(page);
+    if (restore({entry, 1}, workspace()) == 0) return userfault_.wake(page);
     ++counts_.faults;
-    if (policy_ != Policy::no_prefetch) prefetcher_.note_fault(*entry);
+    if (policy_ != Policy::no_prefetch) prefetcher_.note_fault(*entry, after_faults_);
     return;
   }
   // Memory that was never touched, or was discarded. More of it is probably about to be.
@@ -133,7 +141,7 @@ void Tenant::admit(const Gate::Call& call) {
   if (worker_.has_thread(call.thread)) {
     if (call.shares_memory) stoppable_ = false;
     for (std::span<Entry> rest = table_.within(call.needs); !rest.empty();) {
-      const size_t done = rest[0].absent ? restore(absent_run(rest, longest_run)) : 1;
+      const size_t done = rest[0].absent ? restore(absent_run(rest, longest_run), workspace()) : 1;
       rest = rest.subspan(done);
       if (done > 0) continue;
       if (const auto event = userfault_.next()) handle(*event);
@@ -143,32 +151,51 @@ void Tenant::admit(const Gate::Call& call) {
   gate_.admit(call);
 }
 
-void Tenant::prefetch() {
-  // Only a little at a time, since a fault may be waiting.
-  for (size_t room = longest_prefetch; room > 0 && prefetcher_.has_guesses();) {
-    const Address first = prefetcher_.next_guess();
-    Address end = first;
-    while (end < first + room * page_size && prefetcher_.has_guesses() &&
-           prefetcher_.next_guess() == end) {
-      prefetcher_.pop_guess();
-      end += page_size;
-    }
-    for (std::span<Entry> rest = table_.within({first, end}); !rest.empty();) {
-      const size_t done = rest[0].absent ? restore(absent_run(rest, room)) : 0;
-      counts_.prefetched_pages += done;
-      room -= done;
-      rest = rest.subspan(std::max<size_t>(done, 1));
-    }
+void Tenant::begin_step() {
+  stop_reading_ahead();
+  reading_ahead_ = true;
+  reader_ = std::async(std::launch::async, [this, guesses = prefetcher_.begin_step()]() mutable {
+    const auto space = std::make_unique<Workspace>(commons_);
+    while (reading_ahead_ && !guesses.empty()) prefetch(guesses, *space);
+    const std::lock_guard lock(mutex_);
+    counts_.serving_nanoseconds += nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
+  });
+}
+
+void Tenant::stop_reading_ahead() {
+  reading_ahead_ = false;
+  if (reader_.valid()) reader_.get();
+}
+
+/// Restores only a few pages, since a fault may be waiting.
+void Tenant::prefetch(Guesses& guesses, Workspace& space) {
+  const Address first = guesses.back();
+  Address end = first;
+  for (; !guesses.empty() && guesses.back() == end && end < first + longest_prefetch;
+       end += page_size)
+    guesses.pop_back();
+  const std::lock_guard lock(mutex_);
+  for (std::span<Entry> rest = table_.within({first, end}); !rest.empty();) {
+    const size_t done = rest[0].absent ? restore(absent_run(rest, longest_run), space) : 0;
+    counts_.prefetched_pages += done;
+    rest = rest.subspan(std::max<size_t>(done, 1));
   }
 }
 
-size_t Tenant::restore(std::span<Entry> run) {
-  auto& [coder, pages] = workspace();
-  for (size_t index = 0; index < run.size(); ++index)
-    coder.decode(run[index].address, run[index].packed, pages[index]);
-  const size_t filled = userfault_.fill(run[0].address, std::span(pages).first(run.size()));
+/// With the mutex held. Returns how many of the pages this call brought back.
+size_t Tenant::restore(std::span<Entry> run, Workspace& space) {
+  const Address start = run[0].address;
+  std::array<Packed, longest_run> packed;
+  std::ranges::transform(run, packed.begin(), &Entry::packed);
+  {
+    const Unlocked meanwhile(mutex_);
+    for (size_t index = 0; index < run.size(); ++index)
+      space.coder.decode(start + index * page_size, packed[index], space.pages[index]);
+  }
+  run = absent_run(run, run.size());
+  if (run.empty()) return 0;
+  const size_t filled = userfault_.fill(start, std::span(space.pages).first(run.size()));
   for (Entry& entry : run.first(filled)) entry.absent = false;
-  if (!running_ && !next_pass_) next_pass_ = Clock::now() + delay_after_fault;
   return filled;
 }
 

@@ -1,4 +1,5 @@
-// Pages one sandbox. One thread at a time does all of it, so that no fill can overtake an munmap.
+// Pages one sandbox. Its thread serves faults. A second one restores, as a step begins, the pages
+// that the step will probably use, and a third makes the passes while the first waits.
 //
 // The sandbox's owner sends single bytes: 'r' when a run starts, 'i' when it ends, and 's' to be
 // sent `Counts`. If paging fails, the owner is sent the reason and the worker is killed.
@@ -8,8 +9,10 @@
 #pragma once
 
 #include <chrono>
+#include <future>
 #include <memory>
 
+#include "training/sandbox/pager/brief_mutex.h"
 #include "training/sandbox/pager/coder.h"
 #include "training/sandbox/pager/guest.h"
 #include "training/sandbox/pager/prefetch.h"
@@ -60,8 +63,10 @@ class Tenant {
   void obey();
   void handle(const Userfault::Event& event);
   void admit(const Gate::Call& call);
-  void prefetch();
-  size_t restore(std::span<Entry> run);
+  void begin_step();
+  void stop_reading_ahead();
+  void prefetch(Guesses& guesses, Workspace& space);
+  size_t restore(std::span<Entry> run, Workspace& space);
   Workspace& workspace();
 
   // shrink.cpp: taking pages away.
@@ -82,13 +87,20 @@ class Tenant {
   Commons& commons_;
   PageTable table_;
   Prefetcher prefetcher_;
+  Guesses after_faults_;
   std::unique_ptr<Workspace> workspace_;
   Counts counts_{};
   clockid_t serving_clock_;
   bool connected_ = true;
   bool running_ = false;
+  bool step_is_new_ = false;
   bool stoppable_ = true;
   std::optional<Clock::time_point> next_pass_;
+  /// Guards the entries and the counts. It is held from reading an event to acting on it, and over
+  /// each fill, so that no fill can bring back a page that was discarded.
+  BriefMutex mutex_;
+  std::atomic<bool> reading_ahead_ = false;
+  std::future<void> reader_;
 };
 
 int64_t nanoseconds_on(clockid_t clock);

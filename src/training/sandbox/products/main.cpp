@@ -10,12 +10,11 @@
 int main(int count, char** values) try {
   using namespace pavo::sandbox;
   const std::vector<std::string> words(values + 1, values + count);
-  if (words.size() == 6 && words[0] == "keep") {
+  if (words.size() == 5 && words[0] == "keep") {
     keep({.owner = std::stoi(words[1]),
           .worker = std::stoi(words[2]),
           .memory = std::stoll(words[3]),
-          .tasks = std::stoll(words[4]),
-          .folder = words[5]});
+          .tasks = std::stoll(words[4])});
     return 0;
   }
   if (words.size() == 4 && words[0] == "page")
