@@ -19,7 +19,16 @@ from pavo.train._sandbox.paging import Policy
 _VARIANTS = {"pager": Policy.FULL, "zstd": Policy.PLAIN_ZSTD, "no-prefetch": Policy.NO_PREFETCH}
 _COLUMNS = (
     *("paging", "private MiB", "pager MiB", "saving", "page tables MiB"),
-    *("active s", "slowdown", "median step", "CPU slowdown", "shrinking s", "faults", "prefetched"),
+    *(
+        "active s",
+        "slowdown",
+        "median step",
+        "CPU slowdown",
+        "shrinking s",
+        "faults",
+        "prefetched",
+        "other load",
+    ),
 )
 
 
@@ -53,6 +62,7 @@ def _row(name: str, trial: Trial, plain: Trial) -> tuple[str, ...]:
         f"{trial.shrinking_cpu_seconds:.1f}",
         str(trial.faults),
         str(trial.prefetched_pages),
+        f"{trial.other_cores:.2f}",
     )
 
 
@@ -67,10 +77,11 @@ def _warm_up() -> None:
         script = Path(folder, "warm_up.py")
         script.write_text(warm_up())
         environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
-        subprocess.run([sys.executable, script], env=environment, capture_output=True)
+        subprocess.run([sys.executable, script], cwd=folder, env=environment, capture_output=True)
 
 
-def _bench(options: argparse.Namespace, _command: str) -> int:
+def _bench(options: argparse.Namespace, command: str) -> int:
+    os.environ["PATH"] = os.pathsep.join((str(Path(command).parent), *os.get_exec_path()))
     first = options.seed * options.sandboxes
     episodes = [episode(first + number, options.steps) for number in range(options.sandboxes)]
     cores = len(os.sched_getaffinity(0))

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,6 +33,12 @@ def roles(template: int) -> Iterator[tuple[str, int]]:
             yield "image" if is_pager else "worker", grandchild
 
 
+def _seconds_elsewhere() -> float:
+    """The CPU time of the whole machine, but for this process."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK") - time.process_time()
+
+
 class Accounts:
     """Private memory is what sandboxes add to the template as it was before the first of them.
 
@@ -41,6 +48,7 @@ class Accounts:
     def __init__(self, template: int) -> None:
         self._template = template
         self._alone = self._memory(template)
+        self._elsewhere = _seconds_elsewhere()
         self._samples = 0
         self._totals: Counter[str] = Counter()
         self._ticks: dict[int, int] = {}
@@ -60,11 +68,15 @@ class Accounts:
             if process != self._template:
                 self._totals["page tables"] += _bytes(process, "status", "VmPTE")
             if role == "worker" and (facts := _read(process, "stat").rpartition(")")[2].split()):
-                self._ticks[process] = int(facts[11]) + int(facts[12])
+                self._ticks[process] = sum(map(int, facts[11:15]))
 
     def mean(self, account: str) -> float:
         """In bytes, of "private", of "pager", which is part of it, or of "page tables"."""
         return self._totals[account] / self._samples
 
+    def seconds_elsewhere(self) -> float:
+        return _seconds_elsewhere() - self._elsewhere
+
     def worker_seconds(self) -> float:
+        """CPU time, with that of the commands that they ran."""
         return sum(self._ticks.values()) / os.sysconf("SC_CLK_TCK")

@@ -27,6 +27,8 @@ class Trial:
     shrinking_cpu_seconds: float
     faults: int
     prefetched_pages: int
+    other_cores: float
+    """How many cores the rest of the machine kept busy. Wall times mean little unless it is low."""
 
 
 def _timed(box: Sandbox, code: str) -> float:
@@ -63,13 +65,17 @@ def run_trial(episodes: list[list[Step]], policy: Policy | None) -> Trial:
             accounts.sample()
     results = [done.result() for done in plays]
     counts = Counts(*map(sum, zip(*(counts for _, counts in results), strict=True)))
+    active = accounts.worker_seconds() + counts.serving_nanoseconds / 1e9
+    shrinking = counts.shrinking_nanoseconds / 1e9
+    others = accounts.seconds_elsewhere() - active - shrinking
     return Trial(
         private=accounts.mean("private"),
         pager=accounts.mean("pager"),
         page_tables=accounts.mean("page tables"),
         step_seconds=[step for seconds, _ in results for step in seconds],
-        active_cpu_seconds=accounts.worker_seconds() + counts.serving_nanoseconds / 1e9,
-        shrinking_cpu_seconds=counts.shrinking_nanoseconds / 1e9,
+        active_cpu_seconds=active,
+        shrinking_cpu_seconds=shrinking,
         faults=counts.faults,
         prefetched_pages=counts.prefetched_pages,
+        other_cores=max(others, 0) / (time.monotonic() - start),
     )

@@ -74,7 +74,7 @@ def solve(values):
 )
 
 _MATMUL = """
-import pavo as pv, torch
+import pavo as pv
 M, N, K = pv.dims("M", "N", "K")
 
 @pv.kernel(warps=4)
@@ -90,12 +90,13 @@ def matmul(a: pv.In[pv.bf16, M, K], b: pv.In[pv.bf16, N, K], c: pv.Out[pv.f32, M
             acc = pv.mma(x, y.T, acc)
         pv.store(c.tile((i * {tile}, j * 64), ({tile}, 64)), acc)
 
+import torch
 a, b = torch.randn({rows}, {columns}).bfloat16(), torch.randn({rows}, {columns}).bfloat16()
 assert torch.allclose(matmul(a, b), a.float() @ b.float().T, atol=1e-2)
 """
 
 _SOFTMAX = """
-import pavo as pv, torch
+import pavo as pv
 M, N = pv.dims("M", "N")
 
 @pv.kernel(warps={depth} // 16)
@@ -109,8 +110,22 @@ def softmax(x: pv.In[pv.f32, M, N], y: pv.Out[pv.f32, M, N]):
         weights = pv.exp(values - pv.max(values, axis=0))
         pv.store(y[row, cols], weights / pv.sum(weights, axis=0), mask=cols < N)
 
+import torch
 x = torch.randn({rows}, {columns})
 assert torch.allclose(softmax(x), x.softmax(1), atol=1e-5)
+"""
+
+
+_COMPILE = """
+import ctypes, importlib.util, pathlib, subprocess
+pathlib.Path("kernel.py").write_text({source!r})
+cuda = subprocess.check_output(["pavo", "compile", "kernel.py", "--emit", "cuda"])
+folders = importlib.util.find_spec("nvidia.cu13").submodule_search_locations
+nvrtc = ctypes.CDLL(next(f"{{f}}/lib/libnvrtc.so.13" for f in folders))
+program, options = ctypes.c_void_p(), (ctypes.c_char_p * 1)(b"-arch=sm_90a")
+assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), cuda, b"kernel.cu", 0, None, None) == 0
+assert nvrtc.nvrtcCompileProgram(program, 1, options) == 0
+nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
 """
 
 
@@ -144,12 +159,14 @@ assert unittest.TextTestRunner().run(suite).wasSuccessful()
 
 
 def _kernel(rng: random.Random) -> str:
-    return rng.choice((_MATMUL, _SOFTMAX)).format(
+    """Proves a kernel, checks it on the simulator, and compiles it for a GPU."""
+    source = rng.choice((_MATMUL, _SOFTMAX)).format(
         tile=rng.choice((32, 64, 128)),
         depth=rng.choice((16, 32, 64)),
         rows=rng.randrange(40, 130),
         columns=rng.randrange(40, 250),
     )
+    return source + _COMPILE.format(source=source.rpartition("\n\n")[0])
 
 
 def _tensors(rng: random.Random) -> str:
