@@ -41,6 +41,7 @@ class Guest:
             try:
                 self._descriptors.append(_linux.start_dropper())
                 self._descriptors.append(_linux.install_gate())
+                _linux.prefer_prompt_wakeups()
             except RuntimeError as error:
                 self._obstacle = str(error)
         ready = {"error": None, "obstacle": self._obstacle}

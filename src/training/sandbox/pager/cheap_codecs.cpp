@@ -69,9 +69,10 @@ void apply_delta(std::span<const uint8_t> code, Page& page) {
   }
 }
 
-uint32_t checksum(const Page& page) {
-  constexpr uint64_t odd = 0x9E3779B97F4A7C15;
-  const auto mix = [](uint64_t sum, uint64_t word) { return std::rotl((sum ^ word) * odd, 29); };
+uint64_t checksum(const Page& page) {
+  const auto mix = [](uint64_t sum, uint64_t word) {
+    return std::rotl(sum + word * 0xBF58476D1CE4E5B9, 29) * 0x9E3779B97F4A7C15;
+  };
   uint64_t a = 0, b = 0, c = 0, d = 0;
   for (size_t word = 0; word < words_in_page; word += 4) {
     a = mix(a, page[word]);
@@ -79,7 +80,7 @@ uint32_t checksum(const Page& page) {
     c = mix(c, page[word + 2]);
     d = mix(d, page[word + 3]);
   }
-  return static_cast<uint32_t>(mix(mix(mix(mix(0, a), b), c), d) * odd >> 32);
+  return mix(mix(mix(mix(0, a), b), c), d);
 }
 
 }  // namespace pavo::sandbox

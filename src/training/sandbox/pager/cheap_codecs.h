@@ -19,6 +19,7 @@ size_t encode_delta(const Page& page, const Page& original, std::span<uint8_t> r
 /// `page` holds the original at first.
 void apply_delta(std::span<const uint8_t> code, Page& page);
 
-uint32_t checksum(const Page& page);
+/// Also tells whether a page has changed, which is why it has 64 bits.
+uint64_t checksum(const Page& page);
 
 }  // namespace pavo::sandbox

@@ -10,6 +10,8 @@ namespace {
 
 /// A code this short is kept without trying anything slower.
 constexpr size_t short_enough = 160;
+/// A page whose models bring it down to this is not also tried alone.
+constexpr size_t hard_to_beat = 600;
 constexpr size_t training_pages = 1000;
 
 /// What a slower codec must get below to be worth its time.
@@ -44,15 +46,12 @@ Packed Coder::encode(Address address, const Page& page) {
 }
 
 Packed Coder::revise(Address address, const Page& page, const Packed& before) {
-  const uint32_t sum = checksum(page);
-  Page earlier;
-  if (before.checksum() == sum) {
-    expand(address, before, earlier);
-    if (earlier == page) return before;
-  }
+  const uint64_t sum = checksum(page);
+  if (before.checksum() == sum) return before;
   if (before.codec() == Codec::runs || before.codec() == Codec::delta) return {};
   const Packed& base = before.codec() == Codec::patch ? before.models()[0] : before;
-  expand(address, base, earlier);
+  Page earlier;
+  decode(address, base, earlier);
   const size_t size = encode_delta(page, earlier, std::span(cheap_).first(short_enough));
   if (size == short_enough) return {};
   return {Codec::patch, sum, std::span(cheap_).first(size), 0, {&base, 1}};
@@ -72,7 +71,7 @@ Packed Coder::encode_with_zstd(const Page& page, size_t size_to_beat) {
       models.empty() ? page_size : compress(page, after_models_, nullptr, unpack(models));
   const auto dictionary = commons_.dictionaries.newest();
   const size_t alone =
-      after <= short_enough ? page_size : compress(page, alone_, dictionary.tables.get());
+      after <= hard_to_beat ? page_size : compress(page, alone_, dictionary.tables.get());
   // A page that leans on models is slower to decode, and cannot be a model itself.
   if (after < size_to_beat && after < alone * 3 / 4)
     return {Codec::zstd_after_models, checksum(page), std::span(after_models_).first(after), 0,

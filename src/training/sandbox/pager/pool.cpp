@@ -18,11 +18,11 @@ uint32_t tag_of(uint32_t hash) { return (hash * 0x85EBCA6Bu & ~slot_mask) | 1u <
 
 }  // namespace
 
-Packed::Packed(Codec codec, uint32_t checksum, std::span<const uint8_t> code, uint8_t dictionary,
+Packed::Packed(Codec codec, uint64_t checksum, std::span<const uint8_t> code, uint8_t dictionary,
                std::span<const Packed> models)
     : header_(new(operator new(sizeof(Header) + models.size_bytes() + code.size()))
-                  Header{1, checksum, static_cast<uint16_t>(code.size()), codec, dictionary,
-                         static_cast<uint8_t>(models.size())}) {
+                  Header{1, static_cast<uint16_t>(code.size()), codec, dictionary,
+                         static_cast<uint8_t>(models.size()), checksum}) {
   Packed* after_models =
       std::uninitialized_copy(models.begin(), models.end(), reinterpret_cast<Packed*>(header_ + 1));
   std::ranges::copy(code, reinterpret_cast<uint8_t*>(after_models));
@@ -77,6 +77,8 @@ std::vector<Packed> Pool::models_like(const Sketch& sketch, size_t most) {
   while (!votes.empty() && found.size() < most) {
     const auto count = [&](uint32_t slot) { return std::ranges::count(votes, slot); };
     const uint32_t best = std::ranges::max(votes, {}, count);
+    // One shared word is usually a coincidence.
+    if (found.empty() && count(best) < 2) break;
     found.push_back(models_[best]);
     std::erase(votes, best);
   }

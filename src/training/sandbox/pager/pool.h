@@ -24,7 +24,7 @@ class Pool;
 class Packed {
  public:
   Packed() = default;
-  Packed(Codec codec, uint32_t checksum, std::span<const uint8_t> code, uint8_t dictionary = 0,
+  Packed(Codec codec, uint64_t checksum, std::span<const uint8_t> code, uint8_t dictionary = 0,
          std::span<const Packed> models = {});
   Packed(const Packed& other) : header_(other.header_) {
     if (header_) ++header_->references;
@@ -40,7 +40,7 @@ class Packed {
   bool operator==(const Packed&) const = default;
 
   Codec codec() const { return header_->codec; }
-  uint32_t checksum() const { return header_->checksum; }
+  uint64_t checksum() const { return header_->checksum; }
   uint8_t dictionary() const { return header_->dictionary; }
   std::span<const Packed> models() const {
     return {reinterpret_cast<const Packed*>(header_ + 1), header_->model_count};
@@ -53,13 +53,13 @@ class Packed {
   friend class Pool;
 
   /// The models follow it in memory, and then the code.
-  struct alignas(8) Header {
+  struct Header {
     std::atomic<uint32_t> references;
-    uint32_t checksum;
     uint16_t size;
     Codec codec;
-    uint8_t dictionary;
-    uint8_t model_count;
+    uint8_t dictionary : 4;
+    uint8_t model_count : 4;
+    uint64_t checksum;
   };
 
   Header* header_ = nullptr;

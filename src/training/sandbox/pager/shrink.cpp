@@ -4,9 +4,8 @@
 #include <malloc.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 
+#include "training/sandbox/pager/scheduling.h"
 #include "training/sandbox/pager/tenant.h"
 
 namespace pavo::sandbox {
@@ -16,7 +15,6 @@ using namespace std::chrono_literals;
 
 constexpr auto longest_wait_to_stop = 250ms;
 constexpr auto delay_after_failure = 2s;
-constexpr int niceness = 10;
 constexpr int dropper_milliseconds = 60'000;
 
 }  // namespace
@@ -26,26 +24,18 @@ void Tenant::shrink() {
   stop_reading_ahead();
   if (!stoppable_) return;
   // Running sandboxes come first. A thread cannot take back its priority, so this is a new one.
-  std::async(std::launch::async, [this] {
-    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + niceness);
-    prctl(PR_SET_NAME, "pavo-shrink");
-    make_pass();
+  const auto pass = [this] {
+    step_aside();
+    const bool whole = make_pass();
     counts_.shrinking_nanoseconds += nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
-  }).get();
-}
-
-void Tenant::make_pass() {
-  bool whole = false;
-  if (stop_worker()) {
-    const std::vector<Address> pages = takeable_pages();
-    table_.track(pages);
-    whole = take(pages);
-  }
-  worker_.signal(SIGCONT);
-  if (!whole) {
+    return whole;
+  };
+  if (!std::async(std::launch::async, pass).get()) {
     if (!running_ && !next_pass_) next_pass_ = Clock::now() + delay_after_failure;
     return;
   }
+  // These take locks that other sandboxes' faults need, which a slow thread must not hold.
+  const int64_t start = nanoseconds_on(serving_clock_);
   next_pass_.reset();
   ++counts_.whole_passes;
   after_faults_ = Guesses();
@@ -53,6 +43,20 @@ void Tenant::make_pass() {
   workspace_.reset();
   commons_.pool.sweep();
   malloc_trim(0);
+  const int64_t tidying = nanoseconds_on(serving_clock_) - start;
+  counts_.shrinking_nanoseconds += tidying;
+  counts_.serving_nanoseconds -= tidying;
+}
+
+bool Tenant::make_pass() {
+  bool whole = false;
+  if (stop_worker()) {
+    const std::vector<Address> pages = takeable_pages();
+    table_.track(pages);
+    whole = take(pages);
+  }
+  worker_.signal(SIGCONT);
+  return whole;
 }
 
 bool Tenant::stop_worker() {

@@ -8,6 +8,8 @@
 
 #include <cstring>
 
+#include "training/sandbox/pager/scheduling.h"
+
 namespace pavo::sandbox {
 namespace {
 
@@ -48,6 +50,7 @@ Tenant::Tenant(Connections connections, Policy policy, Commons& commons, Sibling
       prefetcher_(table_, siblings) {}
 
 void Tenant::serve() {
+  prefer_prompt_wakeups();
   pthread_getcpuclockid(pthread_self(), &serving_clock_);
   try {
     while (connected_) {

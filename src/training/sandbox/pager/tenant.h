@@ -71,7 +71,7 @@ class Tenant {
 
   // shrink.cpp: taking pages away.
   void shrink();
-  void make_pass();
+  bool make_pass();
   bool stop_worker();
   std::vector<Address> takeable_pages() const;
   bool take(std::span<const Address> pages);

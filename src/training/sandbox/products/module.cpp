@@ -7,6 +7,7 @@
 
 #include "training/sandbox/isolation/isolation.h"
 #include "training/sandbox/pager/guest.h"
+#include "training/sandbox/pager/scheduling.h"
 #include "training/sandbox/pager/userfault.h"
 
 NB_MODULE(_linux, module) {
@@ -20,5 +21,6 @@ NB_MODULE(_linux, module) {
   module.def("start_dropper", [] { return Dropper::start().release(); });
   module.def("install_gate", [] { return Gate::install().release(); });
   module.def("detach_library_data", detach_library_data);
+  module.def("prefer_prompt_wakeups", prefer_prompt_wakeups);
   module.def("send_memory_and_sleep", send_memory_and_sleep);
 }
