@@ -104,8 +104,16 @@ class Command {
     const runtime::AmdTools tools = runtime::AmdTools::find();
     std::shared_ptr<const SourceFile> input = source_;
     if (extension_ == ".hip") {
-      input = std::make_shared<SourceFile>(
-          SourceFile{source_->path, tools.llvm_ir(source_->text, amd_architecture)});
+      try {
+        input = std::make_shared<SourceFile>(
+            SourceFile{source_->path, tools.llvm_ir(source_->text, amd_architecture)});
+      } catch (const runtime::ToolError& error) {
+        throw runtime::ToolError(
+            error.finding().message,
+            "HIP is compiled with no headers: write `__attribute__((global))` and "
+            "`__builtin_amdgcn_workitem_id_x()`, or give the .ll from `hipcc --cuda-device-only -S "
+            "-emit-llvm`");
+      }
     }
     return backend_.emplace(tools, input, extension_ == ".mir");
   }
@@ -166,8 +174,7 @@ class Command {
       const Bank second = kernel_ ? Bank::Accumulator : Bank::Predicate;
       result += text("verified, {} values in {} vector and {} {} registers, which allow {} {}\n",
                      allocation->size(), used[Bank::Vector], used[second],
-                     kernel_ ? "accumulator" : "predicate",
-                     waves_for_registers(function().machine, total_registers(used)),
+                     kernel_ ? "accumulator" : "predicate", waves_allowed(function(), used),
                      kernel_ ? "waves a SIMD" : "warps a scheduler");
     } else {
       result += report.violations.empty() ? text("no allocation: {}\n", report.outcome.failure)

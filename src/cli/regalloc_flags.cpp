@@ -56,7 +56,7 @@ Json json_of(const Function& function, const AllocationReport& report) {
     json["registers"] = {{"vector", used[Bank::Vector]},
                          {"accumulator", used[Bank::Accumulator]},
                          {"predicate", used[Bank::Predicate]},
-                         {"waves", waves_for_registers(function.machine, total_registers(used))}};
+                         {"waves", waves_allowed(function, used)}};
   }
   if (report.comparison) {
     const Comparison::Kernel& kernel = report.comparison->kernels[0];

@@ -1,51 +1,69 @@
 #include "regalloc/asynchrony.h"
 
+#include <algorithm>
 #include <set>
+
+#include "regalloc/opcodes.h"
 
 namespace pavo::regalloc {
 namespace {
 
 using Place = Asynchrony::Place;
 
-std::set<Place> waits_reached(const Function& function, const Asynchrony& asynchrony, Place issue) {
-  std::set<Place> waits;
+/// For each instruction, the values that it must read.
+using Holds = std::map<Place, std::set<int>>;
+
+/// Where the kernel can end before the wgmma does, this adds an instruction to hold its values.
+void follow(Function& function, const Asynchrony& asynchrony, Place issue, Holds& holds) {
+  const Instruction product = function.blocks[issue.first].instructions[issue.second];
+  std::set<int> values;
+  for (const Operand& operand : product.operands) values.insert(operand.value);
   std::set<std::pair<int, int>> entered;  // Blocks, each with the commits on the way there.
-  for (std::vector<std::pair<Place, int>> pending = {{issue, 0}}; !pending.empty();) {
-    auto [from, commits] = pending.back();
+  std::vector<std::pair<Place, int>> pending = {{{issue.first, issue.second + 1}, 0}};
+  while (!pending.empty()) {
+    auto [place, commits] = pending.back();
     pending.pop_back();
+    Block& block = function.blocks[place.first];
     bool is_over = false;
-    for (auto step = asynchrony.steps.lower_bound(from);
-         !is_over && step != asynchrony.steps.end() && step->first.first == from.first; ++step) {
+    for (; !is_over && place.second < block.instructions.size(); ++place.second) {
+      for (const Operand& operand : block.instructions[place.second].operands) {
+        if (operand.is_write && values.contains(operand.value)) holds[place].insert(operand.value);
+      }
+      const auto step = asynchrony.steps.find(place);
+      if (step == asynchrony.steps.end()) continue;
       if (const std::optional<int> left = step->second) {
-        waits.insert(step->first);
+        holds[place].insert(values.begin(), values.end());
         is_over = commits > *left;
       } else {
         commits = std::min(commits + 1, Asynchrony::most_groups);
       }
     }
-    for (const int successor : function.blocks[from.first].successors) {
-      if (!is_over && entered.emplace(successor, commits).second)
-        pending.push_back({{successor, 0}, commits});
+    if (is_over) continue;
+    if (block.successors.empty()) {
+      const std::string_view keep = unified_opcode("kill");
+      if (block.instructions.empty() || block.instructions.back().opcode != keep)
+        block.instructions.push_back({keep, product.line});
+      place.second = static_cast<int>(block.instructions.size()) - 1;
+      holds[place].insert(values.begin(), values.end());
+    }
+    for (const int successor : block.successors) {
+      if (entered.emplace(successor, commits).second) pending.push_back({{successor, 0}, commits});
     }
   }
-  return waits;
 }
 
 }  // namespace
 
 void hold_until_waited_for(Function& function, const Asynchrony& asynchrony) {
-  const auto operands_at = [&](Place place) -> std::vector<Operand>& {
-    return function.blocks[place.first].instructions[place.second].operands;
-  };
-  std::map<Place, std::set<int>> held;
-  for (const Place& issue : asynchrony.issues) {
-    for (const Place& wait : waits_reached(function, asynchrony, issue)) {
-      for (const Operand& operand : operands_at(issue)) held[wait].insert(operand.value);
+  Holds holds;
+  for (const Place& issue : asynchrony.issues) follow(function, asynchrony, issue, holds);
+  for (auto& [place, values] : holds) {
+    auto& operands = function.blocks[place.first].instructions[place.second].operands;
+    for (const Operand& operand : operands) {
+      if (!operand.is_write) values.erase(operand.value);
     }
-  }
-  for (const auto& [wait, values] : held) {
     for (const int value : values)
-      operands_at(wait).push_back({.value = value, .count = function.values[value].width});
+      operands.push_back({.value = value, .count = function.values[value].width});
   }
 }
 

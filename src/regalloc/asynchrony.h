@@ -19,7 +19,8 @@ struct Asynchrony {
   std::map<Place, std::optional<int>> steps;
 };
 
-/// Makes each wait read the operands of whatever may still be running when it is reached.
+/// Adds reads that keep the operands of a wgmma live for as long as it may be running: at each
+/// wait, where one of them is written again, and where the kernel ends with no wait.
 void hold_until_waited_for(Function& function, const Asynchrony& asynchrony);
 
 }  // namespace pavo::regalloc

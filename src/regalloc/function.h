@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -48,6 +49,8 @@ inline Components component_range(int first, int count) {
   return static_cast<Components>(((uint64_t{1} << count) - 1) << first);
 }
 
+inline constexpr int no_limit = std::numeric_limits<int>::max();
+
 struct Value {
   std::string name;  ///< As in the source.
   int width = 1;
@@ -55,6 +58,12 @@ struct Value {
   PerBank<bool> may_use;
   /// For a physical register that the source names. It is not the allocation's to move.
   std::optional<Register> fixed;
+  int vector_limit = no_limit;  ///< From handover.h.
+
+  /// How many of a bank's `registers` it may choose among.
+  int limit(Bank bank, int registers) const {
+    return bank == Bank::Vector && vector_limit < registers ? vector_limit : registers;
+  }
 };
 
 struct Operand {
@@ -88,6 +97,8 @@ struct Block {
   std::vector<int> successors;
   /// Where the lanes that are switched off at this block's end are switched on again.
   std::vector<int> resumptions;
+  /// How many vector registers there are from here on, if that changes here.
+  std::optional<int> vector_limit;
 };
 
 struct Machine {

@@ -75,7 +75,14 @@ std::shared_ptr<const SourceFile> Backend::stopped(std::string_view flag,
 }
 
 std::shared_ptr<const SourceFile> Backend::before_allocation() const {
-  return is_machine_ir_ ? input_ : stopped("stop-before", "greedy");
+  if (is_machine_ir_) return input_;
+  auto machine_ir = stopped("stop-before", "greedy");
+  if (mir::functions_in(machine_ir->text).empty()) {
+    runtime::refuse(
+        text("`{}` has no kernel", input_->path),
+        "mark one with `__attribute__((global))` in HIP, or `amdgpu_kernel` in LLVM IR");
+  }
+  return machine_ir;
 }
 
 std::pair<MachineKernel, Allocation> Backend::own_allocation(std::string_view kernel) const {
@@ -113,6 +120,13 @@ Comparison Backend::compare(std::vector<Replacement> replacements) const {
     return std::pair(-taken.scratch_bytes, taken.occupancy);
   };
   Comparison comparison{run("-filetype=asm")};
+  if (is_machine_ir_ && !contains(comparison.assembly, ".amdhsa_kernel ")) {
+    runtime::refuse(
+        text("llc finds no kernel in `{}`: only the LLVM IR that opens the file can declare one",
+             input_->path),
+        "keep the `--- |` section that llc writes, or use --verify or --emit allocation, which "
+        "need none");
+  }
   std::string assembly;
   std::string objection;
   try {

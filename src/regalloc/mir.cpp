@@ -1,6 +1,7 @@
 #include "regalloc/mir.h"
 
 #include "base/text.h"
+#include "regalloc/mir_constraints.h"
 #include "regalloc/mir_lanes.h"
 #include "regalloc/occupancy.h"
 #include "regalloc/opcodes.h"
@@ -73,22 +74,6 @@ bool ignores_mask(const mir::Statement& statement) {
   });
 }
 
-/// The text leaves out the ties that follow from the opcode. This finds the read that is tied to
-/// the result in the families that accumulate.
-std::optional<size_t> read_tied_by_opcode(const mir::Statement& statement) {
-  const std::string_view opcode = statement.opcode;
-  if (!starts_with_any(opcode, {"V_FMAC_", "V_MAC_", "V_PK_FMAC_", "V_DOT2C", "V_DOT4C", "V_DOT8C",
-                                "V_SMFMAC", "V_WRITELANE", "SI_SPILL_S32_TO_VGPR"}) &&
-      !contains(opcode, "_mac_")) {
-    return std::nullopt;
-  }
-  for (size_t position = statement.operands.size(); position-- > 1;) {
-    const mir::Operand& operand = statement.operands[position];
-    if (operand.kind != Kind::Other && !operand.is_implicit) return position;
-  }
-  return std::nullopt;
-}
-
 class Reader {
  public:
   explicit Reader(MachineKernel& kernel) : kernel_(kernel) {}
@@ -134,7 +119,7 @@ class Reader {
       for (const mir::Statement& statement : block.statements) {
         if (is_one_of(statement.opcode, {"PHI", "REG_SEQUENCE", "INSERT_SUBREG", "SI_IF", "SI_ELSE",
                                          "SI_LOOP", "SI_END_CF"}) ||
-            statement.opcode.starts_with("G_")) {
+            starts_with_any(statement.opcode, {"G_", "SI_INDIRECT_"})) {
           document_.refuse(
               statement.line,
               text("`{}` belongs to a stage before register allocation", statement.opcode));
@@ -212,6 +197,13 @@ class Reader {
     return write.size() == read.size() && !write.empty() && write[0].count == read[0].count;
   }
 
+  static void mark_if_early(std::string_view opcode, std::vector<Operand>& result) {
+    int width = 0;
+    for (const Operand& piece : result) width += piece.count;
+    for (Operand& piece : result)
+      piece.is_early |= piece.is_write && mir::writes_early(opcode, width);
+  }
+
   void read(const mir::Statement& statement, bool is_whole_wave) {
     if (statement.opcode.starts_with("DBG_")) return;
     std::vector<Instruction>& instructions = function_.blocks.back().instructions;
@@ -228,14 +220,11 @@ class Reader {
     std::vector<std::vector<Operand>> pieces;
     for (const mir::Operand& operand : statement.operands)
       pieces.push_back(translate(operand, statement.line));
+    if (!pieces.empty()) mark_if_early(statement.opcode, pieces[0]);
     const bool is_copy = statement.opcode == "COPY" && pieces.size() >= 2 &&
                          statement.operands[0].is_write && !statement.operands[1].is_write &&
                          pair_up(pieces[0], pieces[1]);
-    std::map<size_t, size_t> ties;  // From each read to its write.
-    if (const auto read = read_tied_by_opcode(statement)) ties[*read] = 0;
-    for (size_t position = 0; position < pieces.size(); ++position) {
-      if (const auto write = statement.operands[position].tied_to) ties[position] = *write;
-    }
+    const std::map<size_t, size_t> ties = mir::ties_of(statement);
     for (const auto& [read, write] : ties) {
       const bool is_sound =
           write < read && statement.operands[write].is_write &&

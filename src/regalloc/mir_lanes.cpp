@@ -37,6 +37,10 @@ bool restores(const Statement& statement) {
          statement.operands[1].kind == Operand::Kind::Physical;
 }
 
+bool resumes(const Statement& statement) {
+  return only_switches_on(statement) || restores(statement);
+}
+
 class Cutter {
  public:
   explicit Cutter(const Document& document) : document_(document) {}
@@ -56,10 +60,10 @@ class Cutter {
     result_.first_of_block.pop_back();
 
     for (const auto& [segment, change] : changes_) {
-      if (!only_switches_on(*change) && !restores(*change)) find_resumptions(segment);
+      if (!resumes(*change)) find_resumptions(segment);
     }
     for (const auto& [segment, change] : changes_) {
-      if (restores(*change) && !resuming_.contains(segment)) refuse(*change);
+      if (resumes(*change) && !resuming_.contains(segment)) refuse(*change);
     }
     return std::move(result_);
   }
@@ -133,9 +137,7 @@ class Cutter {
          reach(skip.value_or(segment + 1), [&](int each) { return !changes_.contains(each); })) {
       const auto next = changes_.find(reached);
       if (next == changes_.end()) continue;
-      const bool resumes = skip ? only_switches_on(*next->second) || restores(*next->second)
-                                : next->second->opcode == "S_XOR_B64_term";
-      if (!resumes) refuse(change);
+      if (skip ? !resumes(*next->second) : next->second->opcode != "S_XOR_B64_term") refuse(change);
       ends.insert(reached);
       resuming_.insert(reached);
       segments_[segment].resumptions.push_back(reached + 1);

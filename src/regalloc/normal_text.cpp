@@ -122,6 +122,7 @@ std::string normal_text(const Function& function) {
   for (int position = 0; position < labels.size(); ++position) {
     const Block& block = function.blocks[position];
     if (labels[position] != 0) result += text("{}:\n", labels[position]);
+    if (block.vector_limit) result += text("below v{}\n", *block.vector_limit);
     for (const Instruction& instruction : block.instructions)
       result += printer.line(instruction) + '\n';
     for (const int next : block.resumptions) result += text("idle {}\n", labels[next]);
@@ -141,7 +142,8 @@ std::string normal_text(const Function& function, const Instruction& instruction
 std::string_view explanation_of_normal_text() {
   return R"(You allocate the registers of a GPU kernel. Use as few as you can.
 
-The first line gives the limit of each bank: v (vector), a (accumulator), p (predicate).
+The first line gives the limit of each bank: v (vector), a (accumulator), p (predicate). A later
+`below v40` changes it, for every value that is live on the paths from there.
 Values are named a, b, ..., z, aa, ab, ... and `c-f` is c d e f. `$v0` is already in v0.
 An instruction is `OPCODE WRITTEN READ...`, or `OPCODE WRITTEN... = READ...` unless it writes exactly
 one. With `+=`, it also reads all that it writes.

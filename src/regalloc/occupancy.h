@@ -30,4 +30,11 @@ inline int waves_for_registers(const Machine& machine, int total) {
                   registers_per_lane / round_up(std::max(total, 1), register_granule));
 }
 
+/// Warps that hand registers over are all launched with the same number, whatever each comes to
+/// use.
+inline int waves_allowed(const Function& function, const PerBank<int>& used) {
+  return waves_for_registers(function.machine,
+                             function.blocks[0].vector_limit.value_or(total_registers(used)));
+}
+
 }  // namespace pavo::regalloc

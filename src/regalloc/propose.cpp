@@ -48,11 +48,16 @@ Proposer searcher(const Function& function) {
     const auto account = [&](Bank bank, std::string_view kind) {
       return text("{} of {} {} registers", graph.pressure[bank], limits[bank], kind);
     };
-    return {.excuse = text(
-                "the search found none without spills; values that are live at once take {}{}",
-                account(Bank::Vector, "vector"),
-                limits[Bank::Accumulator] > 0 ? " and " + account(Bank::Accumulator, "accumulator")
-                                              : "")};
+    std::string excuse =
+        "the search found none without spills; values that are live at once take " +
+        account(Bank::Vector, "vector");
+    if (limits[Bank::Accumulator] > 0)
+      excuse += " and " + account(Bank::Accumulator, "accumulator");
+    int fewest = no_limit;
+    for (const Value& value : function.values) fewest = std::min(fewest, value.vector_limit);
+    if (fewest < limits[Bank::Vector])
+      excuse += text(", and setmaxnreg leaves some only {}", fewest);
+    return {.excuse = excuse};
   };
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "regalloc/asynchrony.h"
+#include "regalloc/handover.h"
 #include "regalloc/kernel_choice.h"
 #include "regalloc/occupancy.h"
 #include "regalloc/opcodes.h"
@@ -85,7 +86,7 @@ class Reader {
     std::vector<size_t> starts;
     for (size_t position = 0; position + 1 < tokens_.size(); ++position) {
       if (tokens_[position].text == ".target") function_.machine.name = tokens_[position + 1].text;
-      if (tokens_[position].text != ".entry") continue;
+      if (tokens_[position].text != ".entry" || !has_body(position)) continue;
       names.push_back(tokens_[position + 1].text);
       starts.push_back(position);
     }
@@ -97,8 +98,7 @@ class Reader {
     read_body();
     link_branches();
     hold_until_waited_for(function_, asynchrony_);
-    function_.machine.limits = {{std::min(limit_, most_registers), 0, predicates}};
-    function_.machine.most_waves = most_warps;
+    describe_machine();
     return std::move(function_);
   }
 
@@ -109,8 +109,8 @@ class Reader {
   };
   struct Scope {
     int parent = -1;
-    std::map<std::string_view, Declaration> registers;
-    std::map<std::string_view, int> values;
+    std::map<std::string_view, Declaration> singles, ranges;
+    std::map<std::string, int> values;
     std::map<std::string_view, int> labels;
   };
   struct Branch {
@@ -136,23 +136,45 @@ class Reader {
     return is_there;
   }
 
-  int number() {
-    Token token = next();
-    const auto value = take_number(token.text);
-    if (!value) refuse(token.line, text("`{}` should be a number", token.text));
-    return *value;
+  /// Written as in C.
+  int integer_in(const Token& token) const {
+    std::string_view digits = token.text;
+    const int base = consume(digits, "0x") || consume(digits, "0X") ? 16
+                     : digits[0] == '0'                             ? 8
+                                                                    : 10;
+    int value = 0;
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value, base);
+    if (error != std::errc() || !is_one_of({end, digits.end()}, {"", "U"}))
+      refuse(token.line, text("`{}` should be a number", token.text));
+    return value;
+  }
+
+  int number() { return integer_in(next()); }
+
+  /// A declaration ends first. A heading may hold a pragma, which ends with a string and a `;`.
+  bool has_body(size_t entry) const {
+    for (size_t ahead = entry + 1; ahead < tokens_.size() && tokens_[ahead].text != "{"; ++ahead) {
+      if (tokens_[ahead].text == ";" && !tokens_[ahead - 1].text.starts_with('"')) return false;
+    }
+    return true;
   }
 
   void read_heading() {
+    int64_t threads = 0;
+    int64_t blocks = 1;
     while (!accept("{")) {
       const std::string_view word = next().text;
       if (word == ".maxnreg") limit_ = std::min(limit_, number());
+      if (word == ".minnctapersm") blocks = std::max(number(), 1);
       if (!is_one_of(word, {".maxntid", ".reqntid"})) continue;
-      int64_t threads = number();
+      threads = number();
       while (accept(",")) threads = std::min<int64_t>(threads * number(), 1024);
-      const int warps = static_cast<int>(std::clamp<int64_t>((threads + 127) / 128, 1, most_warps));
-      limit_ = std::min(limit_, registers_for_waves(warps));
     }
+    const int64_t warps = (threads + 31) / 32;
+    // ptxas ignores a request for more blocks than can be resident.
+    if (warps * blocks > 4 * most_warps) blocks = 1;
+    const int each = static_cast<int>(std::clamp<int64_t>((warps * blocks + 3) / 4, 1, most_warps));
+    limit_ = std::min(limit_, registers_for_waves(each));
   }
 
   void read_body() {
@@ -200,10 +222,12 @@ class Reader {
     value.may_use[Bank::Vector] = true;
     value.may_use[Bank::Predicate] = bits == 1;
     do {
-      Declaration& declaration = scopes_[scope_].registers[next().text] = {value};
-      if (!accept("<")) continue;
-      declaration.count = number();
-      accept(">");
+      const std::string_view name = next().text;
+      const bool is_range = accept("<");
+      auto& declared = is_range ? scopes_[scope_].ranges : scopes_[scope_].singles;
+      if (!declared.emplace(name, Declaration{value, is_range ? number() : 0}).second)
+        refuse(line, text("`{}` is declared twice", name));
+      if (is_range) accept(">");
     } while (accept(","));
     if (!accept(";")) refuse(line, "this declaration should end with `;`");
   }
@@ -216,18 +240,19 @@ class Reader {
     const int index = take_number(digits).value_or(-1);
     for (int each = scope_; each >= 0; each = scopes_[each].parent) {
       Scope& scope = scopes_[each];
-      auto found = scope.registers.find(name);
-      if (found == scope.registers.end() || found->second.count != 0) {
-        found = scope.registers.find(stem);
-        if (found == scope.registers.end() || index < 0 || index >= found->second.count) continue;
+      std::string key(name);
+      auto found = scope.singles.find(name);
+      if (found == scope.singles.end()) {
+        found = scope.ranges.find(stem);
+        if (found == scope.ranges.end() || index < 0 || index >= found->second.count) continue;
+        key = text("{}{}", stem, index);  // To ptxas, %r01 is %r1.
       }
       if (name != token.text) refuse(token.line, text("cannot read the operand `{}`", token.text));
-      const auto [entry, is_new] = scope.values.emplace(name, function_.values.size());
+      const auto [entry, is_new] = scope.values.emplace(key, function_.values.size());
       if (is_new) {
         function_.values.push_back(found->second.value);
         // Inner scopes repeat names, and a bare name could be taken for one of the normal form.
-        function_.values.back().name =
-            each == 0 && name[0] == '%' ? std::string(name) : text("{}#{}", name, each);
+        function_.values.back().name = each == 0 && name[0] == '%' ? key : text("{}#{}", key, each);
       }
       return entry->second;
     }
@@ -238,6 +263,9 @@ class Reader {
 
   void add_operand(Instruction& instruction, const Token& token, bool is_write, bool is_read) {
     const auto value = value_of(token);
+    if (!value && is_write && is_in_word(token.text[0]) && token.text != "_")
+      refuse(token.line,
+             text("`{}` is written, and is not one of the kernel's registers", token.text));
     if (!value) return;
     const Operand operand{.value = *value, .count = function_.values[*value].width};
     if (is_read) instruction.operands.push_back(operand);
@@ -303,15 +331,16 @@ class Reader {
     const bool waits = opcode.starts_with("wgmma.wait_group");
     if (commits) asynchrony_.steps[place] = std::nullopt;
     if (waits) {
-      asynchrony_.steps[place] = is_guarded
-                                     ? Asynchrony::most_groups
-                                     : take_number(first.text).value_or(Asynchrony::most_groups);
+      asynchrony_.steps[place] = is_guarded ? Asynchrony::most_groups : integer_in(first);
     }
     if (commits || waits || !instruction.operands.empty())
       instructions.push_back(std::move(instruction));
 
-    if (opcode.starts_with("setmaxnreg"))
-      limit_ = std::max(limit_, take_number(first.text).value_or(0));
+    // Nor is a guarded gain of registers.
+    if (opcode.starts_with(is_guarded ? "setmaxnreg.dec" : "setmaxnreg")) {
+      begin_block(true);
+      function_.blocks.back().vector_limit = integer_in(first);
+    }
     const bool branches = opcode.starts_with("bra");
     if (branches) branches_.push_back({last_block(), scope_, first});
     if (branches || starts_with_any(opcode, {"ret", "exit", "trap"})) begin_block(is_guarded);
@@ -326,10 +355,22 @@ class Reader {
     }
   }
 
+  void describe_machine() {
+    int most = limit_;
+    for (const Block& block : function_.blocks) {
+      if (!block.vector_limit) continue;
+      most = std::max(most, *block.vector_limit);
+      function_.blocks[0].vector_limit = limit_;
+    }
+    if (function_.blocks[0].vector_limit) limit_values(function_);
+    function_.machine.limits = {{std::min(most, most_registers), 0, predicates}};
+    function_.machine.most_waves = most_warps;
+  }
+
   std::vector<Token> tokens_;
   size_t position_ = 0;
   Function function_;
-  int limit_ = most_registers;
+  int limit_ = most_registers;  ///< At the launch.
   std::vector<Scope> scopes_;
   int scope_ = 0;
   std::vector<Branch> branches_;

@@ -73,7 +73,10 @@ class Packing {
     double gain = 0;
   };
 
-  void wait(int value) { waiting_.emplace(-function_.values[value].width, value); }
+  void wait(int value) {
+    const Value& each = function_.values[value];
+    waiting_.emplace(std::pair(each.vector_limit, -each.width), value);
+  }
 
   bool clash(Register place, const Neighbour& neighbour) const {
     const std::optional<Register>& other = places_[neighbour.value];
@@ -86,7 +89,8 @@ class Packing {
   Choice best_place(int value) {
     const Value& wanted = function_.values[value];
     for (const Bank bank : all_banks) {
-      const int starts = wanted.may_use[bank] ? std::max(limits_[bank] - wanted.width + 1, 0) : 0;
+      const int limit = wanted.limit(bank, limits_[bank]);
+      const int starts = wanted.may_use[bank] ? std::max(limit - wanted.width + 1, 0) : 0;
       costs_[bank].assign(starts, 0);
       gains_[bank].assign(starts, 0);
     }
@@ -131,7 +135,8 @@ class Packing {
   Random random_;
   std::vector<std::optional<Register>> places_;
   std::vector<int64_t> weights_;
-  std::set<std::pair<int, int>> waiting_;  ///< Widest first, and then in the order of the source.
+  /// The most limited first, then the widest, and then in the order of the source.
+  std::set<std::pair<std::pair<int, int>, int>> waiting_;
   PerBank<std::vector<int64_t>> costs_;
   PerBank<std::vector<double>> gains_;
 };

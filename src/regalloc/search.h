@@ -2,9 +2,10 @@
 // copies. It is not trusted.
 //
 // Fewer registers are worth something only in steps. So the search takes the best step that the
-// register pressure allows, and falls back a step at a time. Within a step it places wide tuples
-// first, and a value that finds no room evicts its cheapest neighbours. Each such struggle makes a
-// value dearer to evict, which steers the search out of cycles.
+// register pressure allows, and falls back a step at a time. Within a step it places the most
+// limited values first, then wide tuples, and a value that finds no room evicts its cheapest
+// neighbours. Each such struggle makes a value dearer to evict, which steers the search out of
+// cycles.
 #pragma once
 
 #include "regalloc/allocation.h"

@@ -24,7 +24,7 @@ std::optional<std::pair<Kind, Register>> fault_in(const Machine& machine, const 
   if (!value.may_use[first.bank]) return {{Kind::Class, first}};
   if (first.number % value.alignment != 0) return {{Kind::Alignment, first}};
   for (const Register place : tuple) {
-    if (place.number < 0 || place.number >= machine.limits[place.bank])
+    if (place.number < 0 || place.number >= value.limit(place.bank, machine.limits[place.bank]))
       return {{Kind::Limit, place}};
     if (std::ranges::count(machine.reserved, place) != 0) return {{Kind::Reserved, place}};
   }
@@ -130,9 +130,11 @@ std::string describe(const Function& function, const Violation& violation, Namin
     case Kind::Alignment:
       return text("`{}` begins at {}, and must begin at a multiple of {}", first, place,
                   value.alignment);
-    case Kind::Limit:
-      return text("`{}` takes {}, and this kernel has only {} such registers", first, place,
-                  function.machine.limits[violation.place.bank]);
+    case Kind::Limit: {
+      const Bank bank = violation.place.bank;
+      return text("`{}` takes {}, and only {} such registers are there while it lives", first,
+                  place, value.limit(bank, function.machine.limits[bank]));
+    }
     case Kind::Reserved: return text("`{}` takes {}, which is reserved", first, place);
     case Kind::Tied:
       return text("`{}` is written in {}, and must share that with `{}`, to which it is tied",

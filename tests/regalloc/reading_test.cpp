@@ -39,6 +39,7 @@ TEST(Reading, MachineIrThatIsNotUnderstoodIsRefused) {
       {"KILL %0:vgpr_32", "`%0` is read, and never written"},
       {"%0.sub2:vreg_64 = IMPLICIT_DEF", "has no part `sub2`"},
       {"%0.lo16:vgpr_32 = IMPLICIT_DEF", "has no part `lo16`"},
+      {"$vgpr0 = SI_INDIRECT_DST_V1 $vgpr1", "a stage before register allocation"},
       {"KILL $vgpr0_vgpr2", "not a run of 32-bit registers"},
       {"KILL sometimes $vgpr0", "cannot read the operand"},
       {"KILL $vgpr0 $vgpr1", "cannot read the operand"},
@@ -52,6 +53,7 @@ TEST(Reading, MachineIrThatIsNotUnderstoodIsRefused) {
       {"bb.0:", "there is already a block 0"},
       {"BUNDLE {\nS_NOP 0\n}", "only copies may be bundled"},
       {"$exec = S_NOT_B64 $exec", "which lanes are active"},
+      {"$exec = S_OR_B64 $exec, -1", "which lanes are active"},
       {"$exec = S_MOV_B64 $sgpr0_sgpr1", "which lanes are active"},
       {"$sgpr0_sgpr1 = ENTER_STRICT_WWM -1, implicit-def $exec", "which lanes are active"},
       {"$exec = S_MOV_B64_term $vcc\nS_CBRANCH_EXECZ %bb.2\nbb.1:\nS_BRANCH %bb.3\n"
@@ -69,6 +71,8 @@ TEST(Reading, PtxThatIsNotUnderstoodIsRefused) {
   const std::pair<const char*, const char*> cases[] = {
       {"call.uni f;", "cannot tell what `call.uni` reads and writes"},
       {"mov.b32 %r9, 0;", "`%r9` is not declared"},
+      {"mov.b32 typo, 0;", "not one of the kernel's registers"},
+      {".reg .b64 %r<2>;", "declared twice"},
       {"mov.b32 %r1, %r2.x;", "cannot read the operand"},
       {"mov.b32 %r1, 0\nmov.b32 %r2, 0;", "lacks a `,` or its `;`"},
       {".reg .v4 .f32 v;", "are not supported"},
@@ -93,7 +97,18 @@ TEST(Reading, LimitsFollowTheKernelsAttributes) {
   EXPECT_THAT(refusal([&] { limits(R"("target-cpu"="gfx1100")", "vgpr_32"); }),
               HasSubstr("gfx1100"));
   EXPECT_EQ(ptx_of("", ".maxntid 384, 1, 1").machine.limits[Bank::Vector], 168);
+  EXPECT_EQ(ptx_of("", ".maxntid 0x100 .minnctapersm 4").machine.limits[Bank::Vector], 64);
   EXPECT_EQ(ptx_of("setmaxnreg.inc 240;", ".maxntid 384").machine.limits[Bank::Vector], 240);
+}
+
+TEST(Reading, ADeclaredEntryIsNoKernel) {
+  EXPECT_EQ(read_ptx(file(R"(.extern .entry other(); .entry k() .pragma "nounroll"; {})")).name,
+            "k");
+}
+
+TEST(Reading, TheNormalFormShowsWhereTheLimitChanges) {
+  EXPECT_EQ(normal_text(ptx_of("setmaxnreg.inc 240; mov.b32 %r1, 0;", ".maxntid 384")),
+            "sm_90a below v240 below p7\nbelow v168\nbelow v240\nset a\nend\n");
 }
 
 TEST(Reading, AnAllocationNamesEachValueOnce) {

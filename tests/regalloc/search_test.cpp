@@ -46,6 +46,21 @@ TEST(Search, SaysWhyThereIsNone) {
   EXPECT_THAT(outcome.failure, HasSubstr("160 of 128 vector registers"));
 }
 
+TEST(Search, KeepsToWhatSetmaxnregLeaves) {
+  const auto with = [](int left) {
+    return ptx_of(text(R"(
+      mov.b32 %r1, 1; mov.b32 %r2, 2; mov.b32 %r3, 3;
+      st.b32 [x], %r1;
+      setmaxnreg.dec.sync.aligned.u32 {};
+      st.b32 [%r2], %r3;)",
+                       left));
+  };
+  const Function enough = with(2);
+  EXPECT_EQ(print(enough, search(enough).value(), Naming::Normal), "a=v2 b=v0 c=v1");
+  const Function too_few = with(1);
+  EXPECT_THAT(allocate(too_few, searcher(too_few), 1).failure, HasSubstr("leaves some only 1"));
+}
+
 TEST(Propose, FeedsEachErrorBack) {
   const Function function =
       mir_of("%3:vgpr_32 = IMPLICIT_DEF\n%4:vgpr_32 = IMPLICIT_DEF\nKILL %3, %4").function;

@@ -163,6 +163,7 @@ def test_ptx_is_verified_and_reported_only(tmp_path):
     regalloc(ptx, "--emit=allocation", "-o", tmp_path / "found")
     (report,) = verdicts(ptx, "--verify", tmp_path / "found")
     assert report["verified"] and 128 < report["registers"]["vector"] <= 240
+    assert report["registers"]["waves"] == 3  # Its three warpgroups share out 168 registers each.
     assert "ptxas makes its own" in regalloc(ptx, "--emit=asm", status=2).stderr
 
 
@@ -192,6 +193,14 @@ def test_what_only_llc_refuses_also_says_what_to_do(small):
     small.write_text(SMALL.replace("DS_WRITE", "DS_WRONG"))
     said = regalloc(small, status=2).stderr
     assert "DS_WRONG" in said and "-stop-before=greedy,1" in said
+
+
+@needs_llvm
+def test_input_with_no_kernel_for_llc_says_what_to_do(small, tmp_path):
+    assert "--emit allocation" in regalloc(small, status=2).stderr
+    for source, cause in [("", "has no kernel"), ("__global__ void k() {}", "no headers")]:
+        (tmp_path / "k.hip").write_text(source)
+        assert cause in regalloc(tmp_path / "k.hip", status=2).stderr
 
 
 def test_without_clang_19_the_message_says_what_to_install(small, tmp_path):

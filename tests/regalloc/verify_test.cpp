@@ -109,6 +109,38 @@ TEST(Verify, EarlyTiedAndMultipleResults) {
   EXPECT_EQ(verdict(dead, "%0=v0 %1=v0"), "overlap %1 %0 v0 line 5");
 }
 
+TEST(Verify, TiesThatOnlyTheOpcodeImplies) {
+  for (const char* update : {
+           "V_MOV_B32_dpp %0, %1, 273, 15, 15, 0",
+           "V_FMAC_F32_dpp 0, %1, 0, %1, %0, 273, 15, 15, 0",
+           "BUFFER_ATOMIC_ADD_OFFEN_RTN %0, %1, $sgpr0_sgpr1_sgpr2_sgpr3, 0, 0, 1",
+           "DS_READ_U16_D16_HI_gfx9 %1, 0, 0, %0",
+           "SCRATCH_LOAD_SHORT_D16 %1, 0, 0, %0",
+           "V_FMA_MIXLO_F16 0, %1, 0, %1, 0, %1, 0, %0, 0, 0",
+           "V_CVT_PK_FP8_F32_e64 0, %1, 0, %1, %0, 0",
+       }) {
+    const Function function = mir_of(text(R"(
+      %0:vgpr_32 = IMPLICIT_DEF
+      %1:vgpr_32 = IMPLICIT_DEF
+      %2:vgpr_32 = {}, implicit $exec)",
+                                          update))
+                                  .function;
+    EXPECT_EQ(verdict(function, "%0=v0 %1=v1 %2=v0"), "verified") << update;
+    EXPECT_EQ(verdict(function, "%0=v0 %1=v1 %2=v1"), "tied %2 %0 v1 line 7") << update;
+  }
+}
+
+TEST(Verify, AWideMatrixResultIsEarlyWithoutItsFlag) {
+  const auto with = [](std::string_view shape, int bits) {
+    return mir_of(
+               text("%0:vgpr_32 = IMPLICIT_DEF\n%1:vreg_{} = V_MFMA_F32_{}F32_vgprcd_e64 %0, %0, 0",
+                    bits, shape))
+        .function;
+  };
+  EXPECT_EQ(verdict(with("16X16X4", 128), "%0=v3 %1=v0"), "verified");
+  EXPECT_EQ(verdict(with("32X32X2", 512), "%0=v3 %1=v0"), "early-clobber %1 %0 v3 line 6");
+}
+
 /// Lanes leave the loop one by one with %0, which is dead for the wave at the loop's head.
 Function divergent_loop(std::string_view head) {
   return mir_of(text(R"(
@@ -191,6 +223,32 @@ TEST(Verify, InPtxAGuardedWriteMayNotHappen) {
   EXPECT_EQ(verdict(with("@!%p1"), "%r1=v0 %r2=v1 %p1=p7"), "limit %p1 p7 line 4");
 }
 
+TEST(Verify, InPtxAValueFitsWhatSetmaxnregLeavesOnItsPaths) {
+  const Function function = ptx_of(R"(
+    mov.b32 %r1, 1; mov.b32 %r2, 2;
+    @%p1 bra consumer;
+    setmaxnreg.dec.sync.aligned.u32 0x18;
+  producer:
+    st.b32 [x], %r1; ret;
+  consumer:
+    setmaxnreg.inc.sync.aligned.u32 240;
+    add.s32 %r3, %r2, 1;)",
+                                   ".maxntid 384");
+  EXPECT_EQ(verdict(function, "%p1=p0 %r1=v23 %r2=v167 %r3=v239"), "verified");
+  EXPECT_EQ(verdict(function, "%p1=p0 %r1=v24 %r2=v167 %r3=v239"), "limit %r1 v24 line 2");
+  EXPECT_EQ(verdict(function, "%p1=p0 %r1=v23 %r2=v168 %r3=v239"), "limit %r2 v168 line 2");
+  EXPECT_EQ(verdict(function, "%p1=p0 %r1=v23 %r2=v167 %r3=v240"), "limit %r3 v240 line 9");
+}
+
+TEST(Verify, InPtxEverySpellingOfARegisterIsFollowed) {
+  const Function function = ptx_of(R"(
+    .reg .b32 t<3>, t;
+    mov.b32 t01, 1;
+    mov.b32 t, 2;
+    st.b32 [x], t1;)");
+  EXPECT_EQ(verdict(function, "t1#0=v0 t#0=v0"), "overlap t#0 t1#0 v0 line 4");
+}
+
 TEST(Verify, InPtxAProductKeepsItsRegistersUntilTheWait) {
   const auto with = [](std::string_view scale) {
     return ptx_of(text(R"(
@@ -208,6 +266,20 @@ TEST(Verify, InPtxAProductKeepsItsRegistersUntilTheWait) {
   EXPECT_EQ(verdict(with("0"), "%r1=v0 %r2=v1 %r3=v0 %r4=v2 %r5=v1"), "verified");
   EXPECT_EQ(verdict(with("1"), "%r1=v0 %r2=v1 %r3=v0 %r4=v2 %r5=v1"), "overlap %r3 %r1 v0 line 4");
   EXPECT_EQ(verdict(with("0"), "%r1=v0 %r2=v1 %r3=v0 %r4=v1 %r5=v1"), "overlap %r4 %r2 v1 line 7");
+}
+
+TEST(Verify, InPtxAProductKeepsItsRegistersThoughItsResultIsNeverRead) {
+  for (const char* ending :
+       {"ret;", "wgmma.mma_async.sync {%r1}, 0, 0, 0; wgmma.commit_group; wgmma.wait_group 0;"}) {
+    const Function function = ptx_of(text(R"(
+      wgmma.mma_async.sync {{%r1}}, 0, 0, 0;
+      mov.b32 %r2, 0;
+      st.b32 [x], %r2;
+      {})",
+                                          ending));
+    EXPECT_EQ(verdict(function, "%r1=v0 %r2=v1"), "verified") << ending;
+    EXPECT_EQ(verdict(function, "%r1=v0 %r2=v0"), "overlap %r2 %r1 v0 line 3") << ending;
+  }
 }
 
 }  // namespace
