@@ -15,7 +15,8 @@ file(CONFIGURE OUTPUT embedded/training/reward/rules.inc CONTENT "R\"text(@conte
 
 file(GLOB reward_sources CONFIGURE_DEPENDS ${reward_root}/ssa/*.cpp ${reward_root}/taint/*.cpp)
 nanobind_add_module(_analysis NOMINSIZE NB_SUPPRESS_WARNINGS
-  ${reward_sources} ${reward_root}/program.cpp ${reward_root}/python/module.cpp)
+  ${reward_sources} ${reward_root}/program.cpp ${reward_root}/reply.cpp
+  ${reward_root}/python/module.cpp)
 target_include_directories(_analysis PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 target_link_libraries(_analysis PRIVATE syntax tomlplusplus_headers)
 # -O2 takes far longer to build, and a file is analysed in under a millisecond as it is.

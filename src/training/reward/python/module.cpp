@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "syntax/file.h"
 #include "training/reward/program.h"
+#include "training/reward/reply.h"
 #include "training/reward/ssa/ssa.h"
 #include "training/reward/taint/taint.h"
 
