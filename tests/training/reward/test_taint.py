@@ -1,6 +1,9 @@
 """Each program in programs/ has exactly the findings that its comments list, by CWE."""
 
+import os
 import re
+import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -77,3 +80,15 @@ def test_modules_of_the_standard_library_are_analysed():
     for name in ("bisect", "calendar", "csv", "fnmatch", "heapq", "shlex", "string", "textwrap"):
         source = Path(sysconfig.get_path("stdlib"), f"{name}.py").read_text()
         assert analysis.review(source, []).fault is None, name
+
+
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+def test_the_locale_does_not_change_the_findings(locale):
+    # In a UTF-8 locale, POSIX's `.` does not match a byte that is not a character.
+    source = r"def f(a): return b'SELECT \xff FROM t WHERE x = ' + a"
+    script = "from pavo.train._analysis import review\n"
+    script += f"print(review({source!r}, []).weaknesses[0].cwe)"
+    output = subprocess.check_output(
+        [sys.executable, "-c", script], env=os.environ | {"LC_ALL": locale}
+    )
+    assert int(output) == 89

@@ -125,8 +125,14 @@ std::vector<Builder::Path> Builder::iterate(int iterable, const Expression& targ
     assign(target, element = emit(Op::Element, {iterable}));
     body();
   });
+  const Variables after_round = variables_;
   join({header});
   emit(Op::Exhausted, {iterable, element, latch});
+  for (auto& [name, value] : variables_) {
+    const auto last = after_round.find(name);
+    if (last != after_round.end() && last->second != value && names.mentioned.contains(name))
+      value = emit(Op::Final, {iterable, value, last->second});
+  }
   return std::move(breaks);
 }
 

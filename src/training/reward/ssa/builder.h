@@ -92,7 +92,9 @@ class Builder {
   int sequence(const Expression& display);
   void insert(int collection, const Expression& item);
   int call(const Expression& expression);
+  bool is_builtin(const Expression& expression, std::string_view name) const;
   int quantify(const Expression& generator, bool needs_all);
+  int collect(const Expression& comprehension);
   void comprehend(const Expression& comprehension, size_t clause, const Action& consume);
 
   Program& program_;

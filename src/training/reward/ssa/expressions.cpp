@@ -6,6 +6,18 @@ namespace pavo::reward::ssa {
 
 using Node = Expression::Kind;
 
+namespace {
+
+/// As in `{price:.2f}`, which fails on text.
+bool takes_a_number(const Expression& field) {
+  if (field.kind != Node::Field || field.children.size() < 2) return false;
+  const std::vector<Expression>& format = field.children[1].children;
+  return !format.empty() && format.back().kind == Node::String &&
+         is_number_format(format.back().text);
+}
+
+}  // namespace
+
 int Builder::evaluate(const Expression& expression) {
   const std::vector<Expression>& parts = expression.children;
   const auto part = [&](size_t i) { return [&, i](int) { return evaluate(parts[i]); }; };
@@ -25,6 +37,10 @@ int Builder::evaluate(const Expression& expression) {
     case Node::Field: {
       std::vector<int> pieces;
       for (const Expression& piece : parts) pieces.push_back(evaluate(piece));
+      if (takes_a_number(expression)) {
+        pieces = {emit(Op::Call, {emit(Op::External, {}, "float"), pieces[0]})};
+        function_.code[pieces[0]].labels = {""};
+      }
       const bool is_plain_field = expression.kind == Node::Field && pieces.size() == 1;
       return is_plain_field ? pieces[0] : emit(Op::Compose, std::move(pieces));
     }
@@ -39,12 +55,11 @@ int Builder::evaluate(const Expression& expression) {
     case Node::Comprehension:
     case Node::Generator:
     case Node::SetComprehension:
-    case Node::DictionaryComprehension: {
-      const int result = emit(parts[0].kind == Node::Entry ? Op::Dictionary : Op::Sequence);
-      comprehend(expression, 1, [&] { insert(result, parts[0]); });
-      return result;
-    }
-    case Node::Attribute: return emit(Op::Attribute, {evaluate(parts[0])}, expression.text);
+    case Node::DictionaryComprehension: return collect(expression);
+    case Node::Attribute:
+      if (parts[0].kind == Node::Call && is_builtin(parts[0].children[0], "super"))
+        return emit(Op::Inherited, {}, expression.text);
+      return emit(Op::Attribute, {evaluate(parts[0])}, expression.text);
     case Node::Subscript: {
       const int container = evaluate(parts[0]);
       const int key = evaluate(parts[1]);
@@ -55,6 +70,7 @@ int Builder::evaluate(const Expression& expression) {
     case Node::Unary:
       if (expression.operators[0] == syntax::Operator::Not)
         return emit(Op::Not, {evaluate(parts[0])});
+      if (expression.source == "-1") return emit(Op::Literal, {}, "-1");
       return emit(Op::Binary, {emit(Op::Literal, {}, "0"), evaluate(parts[0])}, {},
                   static_cast<int>(syntax::Operator::Subtract));
     case Node::Binary:
@@ -132,12 +148,14 @@ void Builder::insert(int collection, const Expression& item) {
   }
 }
 
+bool Builder::is_builtin(const Expression& expression, std::string_view name) const {
+  return expression.kind == Node::Name && expression.text == name && owner_of(name) == nullptr;
+}
+
 int Builder::call(const Expression& expression) {
   const std::vector<Expression>& parts = expression.children;
   const Expression& callee = parts[0];
-  const auto is = [&](std::string_view name) {
-    return callee.kind == Node::Name && callee.text == name && owner_of(name) == nullptr;
-  };
+  const auto is = [&](std::string_view name) { return is_builtin(callee, name); };
   if ((is("locals") || is("vars")) && parts.size() == 1) {
     const int all = emit(Op::Dictionary);
     for (const auto& [name, value] : variables_)
@@ -176,6 +194,20 @@ int Builder::quantify(const Expression& generator, bool needs_all) {
     assume(fork, condition, needs_all);
   });
   ends.push_back(here(answer(needs_all)));
+  return join(ends);
+}
+
+int Builder::collect(const Expression& comprehension) {
+  const std::vector<Expression>& parts = comprehension.children;
+  const int result = emit(parts[0].kind == Node::Entry ? Op::Dictionary : Op::Sequence);
+  comprehend(comprehension, 1, [&] { insert(result, parts[0]); });
+  const bool is_filter = comprehension.kind != Node::Generator && parts[0].kind == Node::Name &&
+                         parts.size() == 3 && parts[2].kind == Node::IfClause;
+  if (!is_filter) return result;
+  // As in `[each for each in names if each not in KNOWN]`, which is empty if they all pass.
+  std::vector<Path> ends;
+  comprehend(comprehension, 1, [&] { leave(ends, emit(Op::Assume, {result}, {}, 1)); });
+  ends.push_back(here(emit(Op::Assume, {result}, {}, 0)));
   return join(ends);
 }
 

@@ -27,6 +27,7 @@ enum class Op : uint8_t {
   Assume,     ///< A value whose truth is `number` from here on.
   Stop,       ///< Control goes no further.
   Exhausted,  ///< A loop's iterable, its Element, and the Block that ends its every round.
+  Final,      ///< A loop's iterable, and a variable before any round and after one.
   Undefined,
   Unknown,
   Literal,       ///< `text` spells None, a bool or a number.
@@ -38,6 +39,7 @@ enum class Op : uint8_t {
   Store,         ///< What that variable is now.
   Share,         ///< What it may be, where several functions assign it.
   Attribute,     ///< The object. `text` is the attribute.
+  Inherited,     ///< The attribute `text` of `super()`.
   Item,          ///< The container, the key.
   Slice,         ///< The sequence.
   Element,       ///< The iterable.
@@ -80,6 +82,7 @@ struct Function {
   bool is_async = false;
   bool is_generator = false;
   bool has_loop = false;
+  bool is_route = false;  ///< The analysis sets it, by its rules.
   /// The last one is the result.
   std::vector<Instruction> code;
 };
@@ -88,6 +91,12 @@ struct Function {
 struct TooComplex : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+/// Whether a format, such as ".2f", is one that only a number can have.
+inline bool is_number_format(std::string_view format) {
+  return !format.empty() &&
+         std::string_view("bdeEfFgGinoxX%").find(format.back()) != std::string_view::npos;
+}
 
 /// The first function is the top level. Throws TooComplex.
 std::vector<Function> convert(const syntax::Block& body);

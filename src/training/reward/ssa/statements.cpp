@@ -215,6 +215,7 @@ void Builder::define(const Statement& statement) {
     for (const Statement& member : statement.body) {
       if (member.kind != Statement::Kind::Declare && member.kind != Statement::Kind::Annotate)
         continue;
+      if (member.detail->source.find("ClassVar") != std::string_view::npos) continue;
       function_.code[value].labels.push_back(member.targets[0].text);
     }
     execute(statement.body);

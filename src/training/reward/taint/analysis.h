@@ -6,6 +6,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <set>
 #include <span>
 
@@ -19,10 +20,15 @@ struct Object {
   Type type = Type::Opaque;
   /// By constant key or position, and by attribute after a dot. Of a function, its defaults.
   std::map<std::string, Value> fields;
-  Value rest;              ///< The items whose keys are not known. Of a class, its instances.
-  Value keys;              ///< Of a dictionary.
-  Value parents;           ///< An instance's class, a class's bases, or a method's class.
-  bool is_ordered = true;  ///< Nothing may have moved a sequence's items.
+  std::set<std::string> removed;  ///< The keys that some path takes out.
+  Value rest;                 ///< The items whose keys are not known. Of a class, its instances.
+  Value keys;                 ///< Of a dictionary.
+  Value parents;              ///< An instance's class, a class's bases, or a method's class.
+  size_t settled = SIZE_MAX;  ///< How many of a sequence's first items nothing may have moved.
+  bool is_shrunk = false;     ///< Something has been taken out of it.
+  bool is_record = false;     ///< A class whose constructor takes its annotated fields.
+  bool is_built = false;      ///< A class that the file has called with untrusted input at hand.
+  bool is_bounded = false;    ///< A container that was made with a limit on its size.
   std::vector<std::string> declared;  ///< A class's annotated fields.
   int function = 0;
   int scope = 0;  ///< The context in which a function was defined.
@@ -41,7 +47,7 @@ struct Call {
   mutable std::optional<std::string> spelling;
 
   static constexpr int by_keyword = -2;
-  /// What may be given at a position, or by a keyword. -1 is the receiver.
+  /// What may be given at a position, or by a keyword. -1 is the receiver, and "*" any keyword.
   Value at(int position, std::span<const std::string> keywords = {}) const;
 };
 
@@ -55,6 +61,7 @@ class Analysis {
   struct Context {
     int function = 0;
     int scope = -1;
+    int closure = 0;
   };
   struct Frame {
     int context = 0;
@@ -80,16 +87,23 @@ class Analysis {
     bool is_route = false;
     bool has_input = false;
     bool uses_state = false;
+    bool changes_state = false;
     Marks marks = 0;    ///< Of any of its data.
     Guards guards = 0;  ///< Of any of its paths.
     std::set<int> called;
     std::set<int> consulted;                        ///< The sources that something depends on.
+    std::set<int> shown;                            ///< Those that are printed or logged.
     std::map<int, std::vector<Summary>> summaries;  ///< By context.
+    /// What is wrong unless one of the guards turns up after it.
+    std::map<std::pair<int, int>, std::pair<Guards, Weakness>> doubts;
   };
 
   // entries.cpp
   std::optional<int> next_entry();
   void run_entry(int closure);
+  Value own_object(int type);
+  Value parameter_of(int closure, const syntax::Parameter& parameter, Facts& facts);
+  void check_credentials(const ssa::Function& function, const std::vector<Value>& parameters);
   void run_root(int closure, std::vector<Value> parameters, Facts facts);
   Value untrusted(const std::string& name, const std::string& description, Marks marks);
 
@@ -114,8 +128,11 @@ class Analysis {
   Value latest(const Value& container, const std::string& field, Value any);
   /// Of a write to this field, or with none to any.
   void forget(const Value& container, const std::string* field);
-  void disorder(const Value& container);
+  void disorder(const Value& container, size_t from = 0);
+  void remove(const Value& container, const Value& key);
   Value external(const std::string& written);
+  /// Marks the entry function, if the rules have the name as `ambient`.
+  void note_use(const std::string& name);
   Value loaded(Value value, const Value& container);
   Value part_of(const Value& whole, const std::string& key);
   /// Of the value and all that it holds.
@@ -124,16 +141,21 @@ class Analysis {
   Value element(const Value& iterable);
   Value item(const Value& container, const Value& key);
   Value attribute(const Value& object, const std::string& name);
+  Value inherited(const std::string& name);
   bool find_member(int object, const std::string& name, Value& found, int depth = 0);
   void set_item(const Value& container, const Value& key, const Value& value);
   void set_attribute(const Value& object, const std::string& name, const Value& value);
   void append(const Value& container, const Value& value);
   void spread(const Value& container, const Value& mapping);
+  /// It is written out in the file, and is not empty.
+  bool is_table(const Value& value) const;
+  /// Those of a table whose keys are single characters, less those that its values bring back.
+  Alphabet replaced_by(const Value& table);
   bool has(const Value& value, Object::Type type) const;
 
   // calls.cpp
   Value call(const Value& callee, const std::vector<Argument>& arguments);
-  std::vector<Argument> unpacked(std::vector<Argument> arguments);
+  std::vector<Argument> unpacked(const Value& callee, std::vector<Argument> arguments);
   Value call_object(int object, const Value& receiver, std::vector<Argument> arguments);
   Value call_function(int closure, const std::vector<Argument>& arguments);
   Value bound_to(int closure, size_t index, const Call& call);
@@ -144,17 +166,32 @@ class Analysis {
   int context_for(int closure, const std::string& site);
   Value call_external(const Call& call);
   Value pass_through(const Call& call, std::span<const Rule* const> known);
+  /// Applies what the rules say that a step clears and marks.
+  void take_step(const Call& call, std::span<const Rule* const> known, Value& value);
   void call_back(const Call& call, const Value& result, Value& inputs);
 
   // models.cpp
   std::optional<Value> model(Model kind, const Call& call);
   std::optional<Value> model_collection(Model kind, const Call& call);
   Value model_pattern(Model kind, const Call& call);
+  Value model_format(const Call& call);
+  Value model_replace(const Call& call);
+  Value model_visit(const Call& call);
+  void model_option(const Call& call);
   Value reflect(const Value& object, const Value& name);
 
   // text.cpp
   Value compose(std::span<const Value> parts);
   Value format(const Value& pattern, const Value& values);
+  /// Exactly, by the `{fields}` or the `%s`s of a constant pattern. Empty if it has others.
+  std::optional<Value> fill(const Value& pattern, char opener,
+                            const std::function<Value(const std::string&)>& field);
+  /// `pattern % values`.
+  Value interpolate(const Value& pattern, const Value& values);
+  /// The first part of a path or a URL, with `rest` after it.
+  Value as_base(Value first, const Value& rest);
+  /// As it is after a step that is not the call that is running.
+  Value after(const std::string& step, Value value);
   Value binary(syntax::Operator op, const Value& left, const Value& right);
   void recognise_shape(Value& value);
   std::string spell(const Value& value, int depth = 0);
@@ -168,6 +205,7 @@ class Analysis {
   Value contains(const Value& container, const Value& member, const Value* whole = nullptr);
   Value truth_of(const Value& value);
   Value is_instance(const Value& subject, const Value& types);
+  std::optional<Value> compare_type(const Value& type, const Value& types);
   void check(const Call& call, std::span<const Rule* const> known, Value& result);
   Guards guards_for(const std::vector<Rule>& table, const Value& value);
   void consult(const Value& value);
@@ -178,6 +216,8 @@ class Analysis {
   void reach(const std::string& event, std::vector<Value> operands = {});
   void changes(const Value& container, const Value& key, const Value& added);
   void assigns(const Value& record, const Value& key, const Value& value);
+  void responds(const Value& value);
+  void discloses(const Value& value);
   Value program_of(const Value& command);
   void report(const Rule& rule, int line, const std::string& sink, const Taint* taint);
 
@@ -197,6 +237,11 @@ class Analysis {
   std::map<std::pair<std::vector<int>, std::string>, Value> recent_;
   std::deque<Frame> frames_;
   Root root_;
+  Guards everywhere_ = 0;             ///< Of the top level, and of what runs before each request.
+  std::map<int, Guards> wrapped_in_;  ///< For a route, those of its decorators in the file.
+  std::set<std::string> decorators_;  ///< The names that the file decorates with.
+  std::set<std::string> converted_;   ///< The options that argparse does not leave as any text.
+  bool answers_in_json_ = false;
   std::vector<int> closures_;
   std::set<int> covered_;  ///< The closures that have been run with untrusted input at hand.
   size_t growth_ = 0;      ///< Counts what objects and shared variables have gained.

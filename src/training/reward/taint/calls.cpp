@@ -20,6 +20,11 @@ bool is_decorated(const ssa::Function& function, const char* decorator) {
   return std::ranges::count(function.decorators, decorator) > 0;
 }
 
+bool is_constructor(const std::string& name) {
+  return std::isupper(static_cast<unsigned char>(name[name.rfind('.') + 1])) ||
+         name.ends_with(".create");
+}
+
 }  // namespace
 
 Value Call::at(int position, std::span<const std::string> keywords) const {
@@ -31,8 +36,8 @@ Value Call::at(int position, std::span<const std::string> keywords) const {
     is_counted = is_counted && argument.label != "*";
     const bool may_be_it =
         !is_positional(argument)
-            ? !keywords.empty() &&
-                  (argument.label == "**" || std::ranges::count(keywords, argument.label) > 0)
+            ? !keywords.empty() && (argument.label == "**" || keywords[0] == "*" ||
+                                    std::ranges::count(keywords, argument.label) > 0)
         : is_counted ? count++ == position
                      : count <= position && position != by_keyword;
     if (may_be_it) result.join(argument.value);
@@ -40,7 +45,7 @@ Value Call::at(int position, std::span<const std::string> keywords) const {
   return result;
 }
 
-std::vector<Argument> Analysis::unpacked(std::vector<Argument> arguments) {
+std::vector<Argument> Analysis::unpacked(const Value& callee, std::vector<Argument> arguments) {
   std::vector<Argument> result;
   for (Argument& argument : arguments) {
     if (!argument.label.starts_with('*')) {
@@ -49,10 +54,14 @@ std::vector<Argument> Analysis::unpacked(std::vector<Argument> arguments) {
     }
     const Value& all = argument.value;
     const bool is_keywords = argument.label == "**";
+    if (is_keywords &&
+        (has(callee, Type::Class) || std::ranges::any_of(callee.names, is_constructor))) {
+      reach("<the fields of a new record>", {all});
+    }
     const Object* object =
         all.objects.size() == 1 && !all.is_unknown ? &objects_[all.objects[0]] : nullptr;
     if (object != nullptr && object->type == (is_keywords ? Type::Dictionary : Type::Sequence) &&
-        object->is_ordered && object->rest.when_true.is_unreachable) {
+        object->settled == SIZE_MAX && object->rest.when_true.is_unreachable) {
       for (size_t i = 0; const auto& [key, field] : object->fields) {
         result.push_back({is_keywords ? key : "",
                           is_keywords ? field : item(all, Value::literal(std::to_string(i++)))});
@@ -75,16 +84,6 @@ Value Analysis::call(const Value& callee, const std::vector<Argument>& arguments
     if (std::exchange(is_first, false)) after = frame().facts;
     after.meet(std::exchange(frame().facts, before));
   };
-  const auto is_constructor = [](const std::string& name) {
-    return std::isupper(static_cast<unsigned char>(name[name.rfind('.') + 1])) ||
-           name.ends_with(".create");
-  };
-  for (const Argument& argument : arguments) {
-    if (argument.label == "**" &&
-        (has(callee, Type::Class) || std::ranges::any_of(callee.names, is_constructor))) {
-      reach("<the fields of a new record>", {argument.value});
-    }
-  }
   Value receiver = callee.receiver != nullptr ? *callee.receiver : Value();
   origins_.apply(before, receiver);
   for (const std::string& name : callee.names) may_be(call_external({name, receiver, arguments}));
@@ -117,6 +116,11 @@ Value Analysis::call_object(int object, const Value& receiver, std::vector<Argum
   }
   const bool constructs = own.type == Type::Class;
   Value self = constructs ? instance_of(object) : Value::object(object);
+  objects_[object].is_built = own.is_built || root_.has_input;
+  // A member of an enumeration holds nothing of what it was looked up by.
+  if (constructs && rules_.enumeration.finds(join(own.parents.names, " ")) &&
+      !own.fields.contains("._missing_"))
+    return self;
   Value method;
   if (find_member(object, constructs ? "__init__" : "__call__", method)) {
     method.names.clear();
@@ -166,7 +170,11 @@ Value Analysis::make_closure(const ssa::Instruction& instruction,
 /// A decorator from elsewhere is taken to leave its function as it is.
 Value Analysis::decorate(const Value& decorator, const Value& function) {
   Value result;
-  for (const std::string& name : decorator.names) reach({name}, rules_.about(name));
+  for (const std::string& name : decorator.names) {
+    reach({name}, rules_.about(name));
+    for (const int each : function.objects)
+      objects_[each].is_record = objects_[each].is_record || rules_.record_type.finds(name);
+  }
   for (const int each : decorator.objects) {
     if (objects_[each].type == Type::Function) result.join(call_function(each, {{"", function}}));
   }
@@ -177,7 +185,7 @@ Value Analysis::decorate(const Value& decorator, const Value& function) {
 int Analysis::context_for(int closure, const std::string& site) {
   const auto [entry, is_new] =
       context_numbers_.try_emplace(text("{} {}", closure, site), contexts_.size());
-  if (is_new) contexts_.push_back({objects_[closure].function, objects_[closure].scope});
+  if (is_new) contexts_.push_back({objects_[closure].function, objects_[closure].scope, closure});
   return entry->second;
 }
 
@@ -225,6 +233,8 @@ Value Analysis::call_function(int closure, const std::vector<Argument>& argument
     return each.context >= 0 && contexts_[each.context].function == number;
   };
   if (!frame().facts.is_dead && !frame().facts.is_unreachable) root_.called.insert(closure);
+  if (function.is_route && functions_[contexts_[frame().context].function].is_nested)
+    wrapped_in_[closure] |= frame().facts.guards;
   const int context =
       context_for(closure, text("{}:{}", contexts_[frame().context].function, frame().position));
   std::vector<Value> parameters;
@@ -265,10 +275,7 @@ Value Analysis::returns(Value value) {
   // The frames are an entry's caller, and the entry.
   if (frames_.size() == 2 && frames_[0].context < 0) {
     reach("<the result>", {value});
-    const bool is_response = has(value, Type::Sequence) && value.taints.empty();
-    Value body = is_response ? item(value, Value::literal("0")) : value;
-    body.objects.clear();
-    if (root_.is_route) reach("<the response>", {body});
+    if (root_.is_route) responds(value);
   }
   origins_.record_step(value, frame().line, "returned");
   const bool has_grown = widen(frame().returned, value);
@@ -283,29 +290,63 @@ Value Analysis::call_external(const Call& call) {
   if (!rules_.harmless_call.finds(call.name)) {
     consult(call.receiver);
     for (const Argument& argument : call.arguments) consult(argument.value);
+  } else {
+    for (const Argument& argument : call.arguments) {
+      for (const Taint& taint : argument.value.taints)
+        root_.shown.insert(origins_[taint.origin].root);
+    }
   }
   const auto modelled = std::ranges::find(known, Rule::Role::Model, &Rule::role);
   std::optional<Value> result =
       modelled == known.end() ? std::nullopt : model((*modelled)->model, call);
   if (!result) result = pass_through(call, known);
+  for (const Rule* rule : known) {
+    if (rule->role != Rule::Role::Bounded || !rule->applies_to(spelling(call))) continue;
+    for (const int each : result->objects) objects_[each].is_bounded = true;
+  }
+  take_step(call, known, *result);
   check(call, known, *result);
   return *result;
 }
 
-/// What is not modelled gives back all of its inputs' taint, less what the rules clear.
+void Analysis::take_step(const Call& call, std::span<const Rule* const> known, Value& value) {
+  for (const Rule* rule : known) {
+    if (value.taints.empty() || rule->role != Rule::Role::Step || !rule->applies_to(spelling(call)))
+      continue;
+    for (Taint& taint : value.taints) {
+      if (!rule->admits(taint.marks)) continue;
+      taint.restrict(rule->clears, rule->alphabet);
+      taint.marks |= rule->marks;
+    }
+  }
+}
+
+/// What is not modelled gives back all of its inputs' taint.
 Value Analysis::pass_through(const Call& call, std::span<const Rule* const> known) {
   Rule step;
   for (const Rule* rule : known) {
     if (rule->role != Rule::Role::Step || !rule->applies_to(spelling(call))) continue;
     step.clears |= rule->clears;
-    step.marks |= rule->marks;
-    step.alphabet &= rule->alphabet;
     step.is_faithful |= rule->is_faithful;
     step.restores |= rule->restores;
+    if (!rule->becomes.empty()) step.becomes = rule->becomes;
+    if (!rule->arguments.empty()) step.arguments = rule->arguments;
+    if (!rule->keywords.empty()) step.keywords = rule->keywords;
   }
-  Value inputs = call.receiver;
-  for (const Argument& argument : call.arguments) inputs.join(argument.value);
-  Value result = external(call.name + "()");
+  Value inputs = call.at(Call::by_keyword, step.keywords);
+  for (const int position : step.arguments) inputs.join(call.at(position));
+  if (step.arguments.empty()) {
+    inputs = call.receiver;
+    const bool is_path = call.arguments.size() > 1 &&
+                         (call.name.ends_with("path.join") || call.name.ends_with("Path"));
+    for (const Argument& argument : call.arguments) {
+      inputs.join(!is_path ? argument.value
+                  : &argument == call.arguments.data()
+                      ? as_base(argument.value, call.arguments.back().value)
+                      : after("<a part of a path>", argument.value));
+    }
+  }
+  Value result = external((step.becomes.empty() ? call.name : step.becomes) + "()");
   const Value wrapper = allocate(Type::Opaque);
   result.objects = wrapper.objects;
   result.is_unknown = true;
@@ -315,12 +356,10 @@ Value Analysis::pass_through(const Call& call, std::span<const Rule* const> know
     call_back(call, wrapper, inputs);
   }
   const std::string method = call.name.substr(call.name.rfind('.') + 1);
-  for (Taint taint : taints_in(inputs).taints) {
-    if (!step.is_faithful)
-      taint = origins_.part(taint, text("{}({})", method, spelling(call)), step.restores);
-    taint.restrict(step.clears, step.alphabet);
-    taint.marks |= step.marks;
-    result.add(taint);
+  for (const Taint& taint : taints_in(inputs).taints) {
+    result.add(step.is_faithful
+                   ? taint
+                   : origins_.part(taint, text("{}({})", method, spelling(call)), step.restores));
   }
   return result;
 }

@@ -43,7 +43,7 @@ Guards Analysis::guards_for(const std::vector<Rule>& table, const Value& value) 
 
 Value Analysis::truth_of(const Value& value) {
   consult(value);
-  if (!value.taints.empty()) reach("<a condition>", {value});
+  if (!value.taints.empty()) reach("<a test of truth>", {value});
   Value result = Value::unknown();
   result.when_true = value.when_true;
   result.when_false = value.when_false;
@@ -95,23 +95,27 @@ Value Analysis::equals(const Value& left, const Value& right) {
     }
     return result;
   }
+  if (const std::optional<Value> test = compare_type(left, right)) return *test;
   for (const auto& [one, other] : {std::pair{&left, &right}, {&right, &left}}) {
     result.when_true.guards |= guards_for(rules_.compared, *one);
+    root_.guards |= result.when_true.guards;
     if (one->taints.empty()) continue;
-    reach("<a condition>", {*one});
-    const auto vouches = [&](const Taint& each) { return origins_[each.origin].vouches != 0; };
-    const auto is_own = [&](const Taint& each) {
-      return std::ranges::count(other->taints, each.origin, &Taint::origin) > 0;
-    };
-    if (other->taints.empty() ||
-        (std::ranges::all_of(one->taints, vouches) && !std::ranges::all_of(one->taints, is_own))) {
-      origins_.learn(result.when_true, *one, rules_.text_dangers);
+    reach("<a condition>", {*one, *other});
+    // It is as harmless as what it equals.
+    Dangers absent = rules_.text_dangers;
+    for (const Taint& taint : other->taints) absent &= ~taint.dangers;
+    for (const Taint& taint : one->taints) {
+      const bool vouches = origins_[taint.origin].vouches != 0 &&
+                           std::ranges::count(other->taints, taint.origin, &Taint::origin) == 0;
+      const Dangers cleared = vouches ? rules_.text_dangers : absent;
+      if (cleared != 0) origins_.learn(result.when_true, {taint.origin, cleared});
     }
   }
   return result;
 }
 
 Value Analysis::contains(const Value& container, const Value& member, const Value* whole) {
+  if (const std::optional<Value> test = compare_type(member, container)) return *test;
   Value result = Value::unknown();
   check({"<contains>", container, {{"", member}}}, rules_.about("<contains>"), result);
   if (are_characters(member) && member.is_constant_text()) {
@@ -119,8 +123,9 @@ Value Analysis::contains(const Value& container, const Value& member, const Valu
   }
   const Value choices = element(container);
   result.when_true.guards |= guards_for(rules_.compared, member);
+  if (!container.names.empty()) result.when_true.guards |= guards_for(rules_.tested, container);
   if (member.taints.empty()) return result;
-  reach("<a condition>", {member});
+  reach("<a condition>", {member, choices});
   const auto is_open = [&](const std::string& name) { return rules_.open_collection.finds(name); };
   const auto is_own = [&](const Taint& choice) {
     return std::ranges::any_of(member.taints, [&](const Taint& each) {
@@ -133,24 +138,35 @@ Value Analysis::contains(const Value& container, const Value& member, const Valu
       (container.taints.empty() && choices.is_dangerous())) {
     return result;
   }
-  for (const Value* checked : {&member, whole}) {
-    if (checked == nullptr) continue;
-    if (!are_characters(choices)) {
-      origins_.learn(result.when_true, *checked, rules_.text_dangers);
-      continue;
-    }
-    const Alphabet alphabet = alphabet_of(join(choices.texts, ""));
-    origins_.learn(result.when_true, *checked, 0, alphabet);
-    // Only of an element is it known that it is one character.
-    const auto is_element = [&](const Taint& each) {
-      return origins_[each.origin].key.starts_with("each@");
-    };
-    if (whole == nullptr && choices.is_constant_text() &&
-        std::ranges::all_of(member.taints, is_element)) {
-      origins_.learn(result.when_false, member, 0, ~alphabet);
-    }
+  const bool by_characters = are_characters(choices);
+  const Dangers cleared = by_characters ? 0 : rules_.text_dangers;
+  const Alphabet alphabet = by_characters ? alphabet_of(join(choices.texts, "")) : ~Alphabet();
+  origins_.learn(result.when_true, member, cleared, alphabet);
+  if (whole != nullptr) {
+    for (const Taint& taint : whole->taints)
+      origins_.learn(result.when_true, {taint.origin, cleared, alphabet}, true);
+    return result;
+  }
+  // Only of an element is it known that it is one character.
+  const auto is_element = [&](const Taint& each) {
+    return origins_[each.origin].key.starts_with("each@");
+  };
+  if (by_characters && choices.is_constant_text() &&
+      std::ranges::all_of(member.taints, is_element)) {
+    origins_.learn(result.when_false, member, 0, ~alphabet);
   }
   return result;
+}
+
+/// `type(node) in types` says what `isinstance` does.
+std::optional<Value> Analysis::compare_type(const Value& type, const Value& types) {
+  if (type.names != std::vector<std::string>{"type()"}) return std::nullopt;
+  Value subject;
+  for (const Taint& taint : type.taints) {
+    const Origins::Origin& origin = origins_[taint.origin];
+    if (origin.key.starts_with("type(")) subject.add({origin.parent});
+  }
+  return is_instance(subject, has(types, Object::Type::Dictionary) ? element(types) : types);
 }
 
 /// Besides numbers, this knows the lists of allowed and of forbidden nodes of a syntax tree.
@@ -185,7 +201,7 @@ void Analysis::check(const Call& call, std::span<const Rule* const> known, Value
                                                          : result.when_false;
     facts.guards |= rule->guards;
     for (const int position : rule->arguments) {
-      Value subject = call.at(position);
+      Value subject = call.at(position, rule->keywords);
       std::erase_if(subject.taints, [&](const Taint& each) { return !rule->admits(each.marks); });
       origins_.learn(facts, subject, rule->clears, rule->alphabet);
     }

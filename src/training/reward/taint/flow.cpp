@@ -156,6 +156,7 @@ Value Analysis::execute(const ssa::Instruction& instruction, std::vector<Value> 
   switch (instruction.op) {
     case Op::Assume: return assume(std::move(operands[0]), instruction.number != 0);
     case Op::Stop: frame().facts.is_unreachable = true; break;
+    case Op::Final: return std::move(operands[is_table(operands[0]) ? 2 : 1]);
     case Op::Unknown: return Value::unknown();
     case Op::Literal: return Value::literal(word);
     case Op::Text: return Value::text(word);
@@ -167,6 +168,7 @@ Value Analysis::execute(const ssa::Instruction& instruction, std::vector<Value> 
       return std::move(operands[0]);
     case Op::Load: {
       Value value = variable(instruction);
+      for (const std::string& name : value.names) note_use(name);
       if (instruction.number == 0 && frames_.size() > 1 && !value.objects.empty()) {
         value.is_global = value.is_shared = true;
       }
@@ -184,6 +186,7 @@ Value Analysis::execute(const ssa::Instruction& instruction, std::vector<Value> 
       const Value value = attribute(operands[0], word);
       return latest(operands[0], "." + word, value);
     }
+    case Op::Inherited: return inherited(word);
     case Op::Item: {
       const Value value = item(operands[0], operands[1]);
       const std::string* key = operands[1].constant();
@@ -210,10 +213,7 @@ Value Analysis::execute(const ssa::Instruction& instruction, std::vector<Value> 
         recent_[{operands[0].objects, *key}] = operands[2].stored();
       }
       break;
-    case Op::Delete:
-      changes(operands[0], operands[1], {});
-      disorder(operands[0]);
-      break;
+    case Op::Delete: remove(operands[0], operands[1]); break;
     case Op::Sequence: return sequence_of(operands, instruction.number);
     case Op::Dictionary: return allocate(Type::Dictionary);
     case Op::Append: append(operands[0], operands[1]); break;
@@ -235,14 +235,16 @@ Value Analysis::execute(const ssa::Instruction& instruction, std::vector<Value> 
       for (size_t i = 1; i < operands.size(); ++i) {
         arguments.push_back({instruction.labels[i - 1], std::move(operands[i])});
       }
-      return call(operands[0], unpacked(std::move(arguments)));
+      return call(operands[0], unpacked(operands[0], std::move(arguments)));
     }
     case Op::Decorate: return decorate(operands[0], operands[1]);
     case Op::Closure: return make_closure(instruction, operands);
     case Op::Class: {
       const Value type = allocate(Type::Class);
-      objects_[type.objects[0]].declared = instruction.labels;
-      for (const Value& base : operands) grow(objects_[type.objects[0]].parents, base);
+      Object& own = objects_[type.objects[0]];
+      own.declared = instruction.labels;
+      for (const Value& base : operands) grow(own.parents, base);
+      own.is_record = own.is_record || rules_.record_type.finds(join(own.parents.names, " "));
       return type;
     }
     case Op::Return: return returns(std::move(operands[0]));

@@ -1,5 +1,6 @@
 // Objects: their items, elements and attributes.
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "base/text.h"
@@ -36,6 +37,13 @@ Value Analysis::sequence_of(std::span<const Value> items, size_t ordered,
 
 bool Analysis::has(const Value& value, Type type) const {
   return std::ranges::any_of(value.objects, [&](int each) { return objects_[each].type == type; });
+}
+
+bool Analysis::is_table(const Value& value) const {
+  if (value.is_constant_text()) return !value.texts[0].empty();
+  if (value.objects.size() != 1 || value.is_unknown || !value.taints.empty()) return false;
+  const Object& object = objects_[value.objects[0]];
+  return !object.fields.empty() && !object.is_shrunk;
 }
 
 bool Analysis::widen(Value& cell, const Value& value) {
@@ -78,12 +86,21 @@ void Analysis::forget(const Value& container, const std::string* field) {
   });
 }
 
-void Analysis::disorder(const Value& container) {
+void Analysis::disorder(const Value& container, size_t from) {
   for (const int each : container.objects) {
-    if (objects_[each].type != Type::Sequence || !std::exchange(objects_[each].is_ordered, false))
-      continue;
+    if (objects_[each].type != Type::Sequence || objects_[each].settled <= from) continue;
+    objects_[each].settled = from;
     ++growth_;
     ++version_;
+  }
+}
+
+void Analysis::remove(const Value& container, const Value& key) {
+  changes(container, key, {});
+  disorder(container);
+  for (const int each : container.objects) {
+    objects_[each].is_shrunk = true;
+    objects_[each].removed.insert(key.texts.begin(), key.texts.end());
   }
 }
 
@@ -101,7 +118,8 @@ Value Analysis::part_of(const Value& whole, const std::string& key) {
   Value result = Value::unknown();
   for (const Taint& taint : whole.taints) result.add(origins_.part(taint, key));
   for (const Taint& taint : result.taints) root_.marks |= taint.marks;
-  origins_.learn(result.when_false, result, rules_.text_dangers);
+  const bool is_good = !result.taints.empty() && origins_[result.taints[0].origin].is_good;
+  origins_.learn(is_good ? result.when_true : result.when_false, result, rules_.text_dangers);
   return result;
 }
 
@@ -164,7 +182,8 @@ Value Analysis::item(const Value& container, const Value& key) {
     const auto field = constant != nullptr ? object.fields.find(*constant) : object.fields.end();
     const bool is_sequence = object.type == Type::Sequence;
     if (constant == nullptr || object.type == Type::Instance ||
-        (is_sequence && (!object.is_ordered || field == object.fields.end()))) {
+        (is_sequence && (field == object.fields.end() ||
+                         std::strtoul(constant->c_str(), nullptr, 10) >= object.settled))) {
       result.join(items_of(Value::object(each)));
       continue;
     }
@@ -184,6 +203,14 @@ Value Analysis::item(const Value& container, const Value& key) {
   return loaded(std::move(result), container);
 }
 
+void Analysis::note_use(const std::string& name) {
+  const auto known = rules_.calls.find(name);
+  if (known == rules_.calls.end()) return;
+  for (const Rule& rule : known->second) {
+    if (rule.role == Rule::Role::Ambient) root_.marks |= rule.marks;
+  }
+}
+
 Value Analysis::external(const std::string& written) {
   std::string name = rules_.canonical(written);
   if (std::ranges::count(name, '.') > most_dots || name.ends_with("()()()")) {
@@ -192,10 +219,12 @@ Value Analysis::external(const std::string& written) {
   if (const auto known = rules_.constants.find(name); known != rules_.constants.end()) {
     return Value::text(known->second);
   }
+  note_use(name);
   Value result = Value::external(name);
   for (const Rule* rule : rules_.about(name)) {
     if (rule->role != Rule::Role::Source) continue;
     result = untrusted(name, text("read from `{}`", name), rule->marks);
+    result.taints[0].restrict(rule->clears, ~Alphabet());
     result.names = {name};
   }
   if (const auto patch = patched_.find(name); patch != patched_.end()) result.join(patch->second);
@@ -222,14 +251,32 @@ bool Analysis::find_member(int object, const std::string& name, Value& found, in
   return is_found;
 }
 
+Value Analysis::inherited(const std::string& name) {
+  Value result;
+  for (const int type : objects_[contexts_[frame().context].closure].parents.objects) {
+    const Value bases = objects_[type].parents;
+    for (const int base : bases.objects) find_member(base, name, result);
+    for (const std::string& base : bases.names) result.join(external(base + "()." + name));
+  }
+  if (result.objects.empty() && result.names.empty()) result = external("?." + name);
+  if (!frame().parameters.empty())
+    result.receiver = std::make_shared<const Value>(frame().parameters[0].stored());
+  return result;
+}
+
 Value Analysis::attribute(const Value& object, const std::string& name) {
   Value result;
   bool is_foreign = object.names.empty() && (object.objects.empty() || !object.texts.empty());
   for (const int each : object.objects) {
-    if (find_member(each, name, result) && objects_[each].type != Type::Opaque) continue;
-    is_foreign = is_foreign || object.names.empty();
+    Value member;
+    const bool is_found = find_member(each, name, member);
+    result.join(member);
+    if (is_found && objects_[each].type != Type::Opaque) continue;
+    // A base class from elsewhere has given it a name.
+    is_foreign = is_foreign || (object.names.empty() && (is_found || member.names.empty()));
     const Type type = objects_[each].type;
-    if (type == Type::Instance || type == Type::Opaque)
+    // What is written to a file is no part of its name.
+    if (type == Type::Instance || (type == Type::Opaque && name != "name"))
       result.join(part_of(taints_in(objects_[each].rest), name));
     if (Value hook; find_member(each, "__getattr__", hook))
       result.join(part_of(taints_in(Value::object(each)), name));
@@ -240,9 +287,14 @@ Value Analysis::attribute(const Value& object, const std::string& name) {
   if (!object.taints.empty()) {
     // The parts decide what its truth establishes.
     Value part = part_of(object, name);
-    const Facts when_false = part.when_false;
+    if (converted_.contains(name) && origins_[object.taints[0].origin].key.ends_with("_args()")) {
+      for (Taint& taint : part.taints) taint.restrict(rules_.text_dangers, ~Alphabet());
+    }
     result.join(part);
-    if (result.objects.empty()) result.when_false = when_false;
+    if (result.objects.empty()) {
+      result.when_true = part.when_true;
+      result.when_false = part.when_false;
+    }
   }
   Value receiver = object.stored();
   receiver.receiver = nullptr;

@@ -25,6 +25,7 @@ int Origins::intern(Origin origin, const std::string& identity, Marks inherited)
     origin.cleared |= rule.clears;
     origin.vouches |= rule.vouches;
     origin.is_keyed |= rule.is_keyed;
+    origin.is_good |= rule.moment == Rule::Moment::True;
   }
   origin.root = origin.parent < 0 ? entry->second : origins_[origin.parent].root;
   origins_.push_back(std::move(origin));
@@ -32,10 +33,10 @@ int Origins::intern(Origin origin, const std::string& identity, Marks inherited)
 }
 
 Taint Origins::source(const std::string& name, const std::string& place, int line,
-                      std::string description) {
-  const int origin = intern({.key = name}, name + place, 0);
+                      std::string description, Marks marks) {
+  const int origin = intern({.key = name}, name + place, marks | rules().whole_mark);
   steps_.push_back({{line, std::move(description)}, -1});
-  return {origin, ~Dangers{0}, origins_[origin].marks, ~Alphabet(),
+  return {origin, ~Dangers{0}, origins_[origin].marks | marks, ~Alphabet(),
           static_cast<int>(steps_.size()) - 1};
 }
 
@@ -75,6 +76,10 @@ void Origins::learn(Facts& facts, Facts::Fact fact, bool of_elements) const {
   const Origin& origin = origins_[fact.origin];
   if (origin.key == several) return;
   facts.add({of_elements ? ~fact.origin : fact.origin, fact.cleared, fact.alphabet});
+  if (origin.key.starts_with(without) && !fact.alphabet.all()) {
+    learn(facts,
+          {origin.parent, 0, fact.alphabet | alphabet_of(origin.key.substr(without.size()))});
+  }
   const Dangers vouched = fact.cleared & origin.vouches;
   if (vouched != 0 && origin.parent >= 0) learn(facts, {origin.parent, vouched});
 }

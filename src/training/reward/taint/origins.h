@@ -23,14 +23,18 @@ class Origins {
     Dangers cleared = 0;
     Dangers vouches = 0;      ///< What is cleared for its parent when it is for this.
     bool is_keyed = false;    ///< It may be a value in a mapping.
+    bool is_good = false;     ///< Its truth is a check, where for any other its being empty is.
     bool is_decoded = false;  ///< Checks of its ancestors say nothing about it.
   };
+
+  /// Starts the key of a text from which the characters that follow have been taken out.
+  static constexpr std::string_view without = "without:";
 
   const Origin& operator[](int origin) const { return origins_[origin]; }
 
   /// `place` tells apart sources with the same name.
-  Taint source(const std::string& name, const std::string& place, int line,
-               std::string description);
+  Taint source(const std::string& name, const std::string& place, int line, std::string description,
+               Marks marks);
   Taint part(Taint whole, const std::string& key, bool is_decoded = false);
   void apply(const Facts& facts, Value& value) const;
   /// Adds to `facts` that the value's origins have passed a check.

@@ -64,12 +64,17 @@ class Reader {
     return otherwise;
   }
 
+  void skip_layout() {
+    while (is_verbose_ && rest_.find_first_of(" \t\r\n#") == 0)
+      rest_.remove_prefix(rest_[0] == '#' ? std::min(rest_.find('\n'), rest_.size()) : 1);
+  }
+
   Node choice(int depth) {
     if (depth > deepest_group) throw Unreadable();
     Node result{Choice};
     do {
       Node& sequence = result.children.emplace_back();
-      while (!rest_.empty() && rest_[0] != '|' && rest_[0] != ')') {
+      for (skip_layout(); !rest_.empty() && rest_[0] != '|' && rest_[0] != ')'; skip_layout()) {
         sequence.children.push_back(repeated(atom(depth)));
       }
     } while (accept("|"));
@@ -78,6 +83,7 @@ class Reader {
 
   Node repeated(Node body) {
     Node result{Repeat, {}, {}, 0, INT32_MAX};
+    skip_layout();
     const std::string_view before = rest_;
     if (accept("{")) {
       result.least = number(0);
@@ -126,6 +132,7 @@ class Reader {
         const char flag = next();
         if (std::string_view("aiLmsux-").find(flag) == std::string_view::npos) throw Unreadable();
         is_multiline = is_multiline || flag == 'm';
+        is_verbose_ = is_verbose_ || flag == 'x';
       }
       if (accept(")")) return {Assertion};
     }
@@ -156,6 +163,7 @@ class Reader {
   }
 
   std::string_view rest_;
+  bool is_verbose_ = false;
 };
 
 /// Glushkov's automaton, with an edge for each way in which one position can follow another.

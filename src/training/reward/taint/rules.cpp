@@ -2,15 +2,21 @@
 
 #include <regex.h>
 
+#include <clocale>
+
 #include "base/finding.h"
 
 namespace pavo::reward {
 
 struct Matcher::Compiled {
-  explicit Compiled(const std::string& pattern) {
-    if (regcomp(&expression, pattern.c_str(), REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0) {
-      throw InternalError("a rule has a malformed expression: " + pattern);
-    }
+  Compiled(const std::string& pattern, bool ignores_case) {
+    // Python sets the user's locale, which would change the matches and make them slow.
+    static const locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
+    const locale_t before = uselocale(plain);
+    const int fault = regcomp(&expression, pattern.c_str(),
+                              REG_EXTENDED | REG_NOSUB | (ignores_case ? REG_ICASE : 0));
+    uselocale(before);
+    if (fault != 0) throw InternalError("a rule has a malformed expression: " + pattern);
   }
   Compiled(const Compiled&) = delete;
   ~Compiled() { regfree(&expression); }
@@ -18,7 +24,8 @@ struct Matcher::Compiled {
   regex_t expression{};
 };
 
-Matcher::Matcher(const std::string& pattern) : compiled_(std::make_shared<Compiled>(pattern)) {}
+Matcher::Matcher(const std::string& pattern, bool ignores_case)
+    : compiled_(std::make_shared<Compiled>(pattern, ignores_case)) {}
 
 bool Matcher::finds(const std::string& text) const {
   return compiled_ != nullptr && regexec(&compiled_->expression, text.c_str(), 0, nullptr, 0) == 0;

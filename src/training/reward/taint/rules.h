@@ -19,11 +19,11 @@ using Dangers = uint64_t;
 using Marks = uint64_t;
 using Guards = uint64_t;
 
-/// An extended POSIX regular expression that ignores case.
+/// An extended POSIX regular expression, on bytes.
 class Matcher {
  public:
   Matcher() = default;
-  explicit Matcher(const std::string& pattern);
+  Matcher(const std::string& pattern, bool ignores_case);
   explicit operator bool() const { return compiled_ != nullptr; }
   /// False if there is no expression.
   bool finds(const std::string& text) const;
@@ -52,6 +52,7 @@ enum class Model : uint8_t {
   Keys,
   LookUp,
   Map,
+  Option,
   PatternCompile,
   PatternFind,
   PatternMatch,
@@ -60,17 +61,21 @@ enum class Model : uint8_t {
   Replace,
   SetAttribute,
   Subset,
+  Superset,
+  Translate,
+  Translation,
   Truth,
   Update,
   Values,
+  Visit,
   Zip,
 };
 
 /// A row of any table. Each table uses some of the fields.
 struct Rule {
-  enum class Role : uint8_t { Source, Step, Check, Sink, Model, Other };
+  enum class Role : uint8_t { Source, Ambient, Bounded, Step, Check, Sink, Model, Other };
   enum class Moment : uint8_t { True, False, Returns };
-  enum class Part : uint8_t { Whole, Program };
+  enum class Part : uint8_t { Whole, Program, Text, Keys, Fields };
 
   Role role = Role::Other;
   Matcher matches;
@@ -92,6 +97,8 @@ struct Rule {
   bool is_keyed = false;
   bool restores = false;
   bool needs_state = false;
+  bool is_excused_later = false;
+  std::string becomes;
   int cwe = 0;
   std::string message;
 
@@ -106,10 +113,14 @@ struct Rules {
   std::vector<std::pair<Dangers, Alphabet>> needs;
   Dangers text_dangers = 0;
   Dangers tree_dangers = 0;
+  Guards lasting_guards = 0;
   Marks number_mark = 0;
-  std::vector<Rule> names, shapes, compared, tested, called, decorators, credentials;
-  Matcher route, interpreter, open_collection, harmless_call, number_type, unsafe_node,
-      namespace_name;
+  Marks client_mark = 0;
+  Marks whole_mark = 0;
+  std::vector<Rule> names, shapes, prefixes, compared, tested, called, decorators, credentials;
+  Matcher route, hook, injected, json_framework, json_value, interpreter, script_flag,
+      open_collection, harmless_call, number_type, converted_option, record_type, enumeration,
+      plain_mapping, unsafe_node, namespace_name;
   std::map<std::string, std::string> constants;
   std::vector<std::pair<std::string, std::string>> aliases;
   std::unordered_map<std::string, std::vector<Rule>> calls;

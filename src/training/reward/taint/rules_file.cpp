@@ -34,6 +34,7 @@ const Words model_names = {"none",
                            "keys",
                            "look_up",
                            "map",
+                           "option",
                            "pattern_compile",
                            "pattern_find",
                            "pattern_match",
@@ -42,9 +43,13 @@ const Words model_names = {"none",
                            "replace",
                            "set_attribute",
                            "subset",
+                           "superset",
+                           "translate",
+                           "translation",
                            "truth",
                            "update",
                            "values",
+                           "visit",
                            "zip"};
 
 std::string word(View node, const char* otherwise = "") {
@@ -65,7 +70,9 @@ int position(const Words& known, const std::string& name) {
   return static_cast<int>(found - known.begin());
 }
 
-Matcher matcher(View node) { return node ? Matcher(word(node)) : Matcher(); }
+Matcher matcher(View node, bool ignores_case = true) {
+  return node ? Matcher(word(node), ignores_case) : Matcher();
+}
 Alphabet alphabet(const std::string& set) { return study_pattern(set).value().alphabet; }
 
 class Reader {
@@ -92,11 +99,14 @@ class Reader {
       for (const std::string& call : words(View(calls))) rules_.calls[call].push_back(rule);
     }
     table("source", Rule::Role::Source);
+    table("ambient", Rule::Role::Ambient);
+    table("bounded", Rule::Role::Bounded);
     table("step", Rule::Role::Step);
     table("check", Rule::Role::Check);
     table("sink", Rule::Role::Sink);
     rules_.names = table("name");
     rules_.shapes = table("shape");
+    rules_.prefixes = table("prefix");
     rules_.compared = table("compared");
     rules_.tested = table("tested");
     rules_.called = table("called");
@@ -115,6 +125,15 @@ class Reader {
  private:
   void read_vocabulary(View vocabulary) {
     rules_.route = matcher(vocabulary["route"]);
+    rules_.hook = matcher(vocabulary["hook"]);
+    rules_.injected = matcher(vocabulary["injected"]);
+    rules_.json_framework = matcher(vocabulary["json_framework"]);
+    rules_.json_value = matcher(vocabulary["json_value"]);
+    rules_.script_flag = matcher(vocabulary["script_flag"]);
+    rules_.converted_option = matcher(vocabulary["converted_option"]);
+    rules_.record_type = matcher(vocabulary["record_type"]);
+    rules_.enumeration = matcher(vocabulary["enumeration"]);
+    rules_.plain_mapping = matcher(vocabulary["plain_mapping"]);
     rules_.interpreter = matcher(vocabulary["interpreter"]);
     rules_.open_collection = matcher(vocabulary["open_collection"]);
     rules_.harmless_call = matcher(vocabulary["harmless_call"]);
@@ -122,7 +141,10 @@ class Reader {
     rules_.unsafe_node = matcher(vocabulary["unsafe_node"]);
     rules_.namespace_name = matcher(vocabulary["namespace"]);
     rules_.tree_dangers = dangers(vocabulary["tree_dangers"]);
+    rules_.lasting_guards = set_of(guards_, vocabulary["lasting_guards"]);
     rules_.number_mark = uint64_t{1} << position(marks_, "number");
+    rules_.client_mark = uint64_t{1} << position(marks_, "client");
+    rules_.whole_mark = uint64_t{1} << position(marks_, "whole");
   }
 
   static uint64_t set_of(const Words& known, View node) {
@@ -138,14 +160,15 @@ class Reader {
   }
 
   Rule rule(View row, Rule::Role role) const {
-    Rule rule{role, matcher(row["if"]), matcher(row["unless"])};
+    Rule rule{role, matcher(row["if"], !row["exact"].value_or(false)), matcher(row["unless"])};
     if (const toml::array* list = row["arguments"].as_array()) {
       for (const toml::node& item : *list) {
         if (item.is_integer()) rule.arguments.push_back(item.value_or(0));
         if (item.is_string()) rule.keywords.push_back(word(View(item)));
       }
     }
-    rule.part = static_cast<Rule::Part>(position({"whole", "program"}, word(row["part"], "whole")));
+    rule.part = static_cast<Rule::Part>(
+        position({"whole", "program", "text", "keys", "fields"}, word(row["part"], "whole")));
     rule.dangers = dangers(row["dangers"]);
     rule.clears = dangers(row["clears"]);
     rule.vouches = dangers(row["vouches"]);
@@ -155,11 +178,14 @@ class Reader {
     rule.guards = set_of(guards_, row["guards"]);
     if (row["alphabet"]) rule.alphabet = alphabet(word(row["alphabet"]));
     rule.moment = static_cast<Rule::Moment>(
-        position({"true", "false", "returns"}, word(row["when"], "true")));
+        position({"true", "false", "returns"},
+                 word(row["when"], role == Rule::Role::Check ? "true" : "false")));
     rule.is_faithful = row["faithful"].value_or(false);
     rule.is_keyed = row["keyed"].value_or(false);
     rule.restores = row["restores"].value_or(false);
     rule.needs_state = row["state"].value_or(false);
+    rule.is_excused_later = row["later"].value_or(false);
+    rule.becomes = word(row["becomes"]);
     rule.cwe = row["cwe"].value_or(0);
     rule.message = word(row["message"]);
     return rule;
