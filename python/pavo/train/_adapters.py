@@ -6,7 +6,7 @@ A task is a row of the data set. One with a `contract` and a `shape` is a kernel
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -16,6 +16,15 @@ from pavo.train._reward import reward
 
 _FIELDS = ("tests", "contract", "shape", "kernel", "constants", "alpha", "seconds", "part")
 _AREAL_SECONDS = 10
+
+
+def _source_of(tests: object) -> str:
+    if tests is None or isinstance(tests, str):
+        return tests or ""
+    lines = [*tests] if isinstance(tests, Iterable) and not isinstance(tests, Mapping) else [tests]
+    if not all(isinstance(line, str) for line in lines):
+        raise ArgumentError(f"`tests` must be Python source or a list of it, not {tests!r:.80}")
+    return "\n".join(map(str, lines))
 
 
 def _scores(reply: str, row: Mapping[str, Any]) -> dict[str, float]:
@@ -30,10 +39,8 @@ def _scores(reply: str, row: Mapping[str, Any]) -> dict[str, float]:
             "score": getattr(kernel, part),
             **{name: getattr(kernel, name) for name in ("quality", "tests", "plan", "code")},
         }
-    if tests is not None and not isinstance(tests, str):
-        tests = "\n".join(tests)
     settings = {name: task[name] for name in ("alpha", "seconds") if name in task}
-    program = reward(reply, tests or None, **settings)
+    program = reward(reply, _source_of(tests) or None, **settings)
     return {
         "score": program.reward,
         "quality": program.quality,
@@ -47,6 +54,10 @@ def _text_of(completion: str | Sequence[Mapping[str, Any]]) -> str:
     """Of a conversation, the assistant's last message."""
     if isinstance(completion, str):
         return completion
+    if not isinstance(completion, Iterable) or not all(isinstance(m, Mapping) for m in completion):
+        raise ArgumentError(
+            f"a completion must be a str or a list of messages, not {completion!r:.80}"
+        )
     own = [
         each.get("content") for each in completion if each.get("role", "assistant") == "assistant"
     ]
@@ -61,13 +72,16 @@ def trl_reward(
     **kwargs: Any,
 ) -> list[float]:
     """For `GRPOTrainer(reward_funcs=...)`, which gives each column as a list."""
+    task = {name: value for name, value in kwargs.items() if name in _FIELDS}
+    columns = {name: value for name, value in task.items() if isinstance(value, list | tuple)}
+    for name, column in columns.items():
+        if len(column) != len(completions):
+            raise ArgumentError(
+                f"`{name}` has {len(column)} rows for {len(completions)} completions"
+            )
 
     def score(index: int) -> float:
-        row = {
-            name: value[index] if isinstance(value, list) else value
-            for name, value in kwargs.items()
-            if name in _FIELDS
-        }
+        row = task | {name: column[index] for name, column in columns.items()}
         return _scores(_text_of(completions[index]), row)["score"]
 
     # Each takes a core for mypy and one for its tests.
@@ -84,7 +98,11 @@ def verl_reward(
 ) -> dict[str, float]:
     """For `custom_reward_function`. `ground_truth` is the tests, or a mapping that is the task."""
     task = ground_truth if isinstance(ground_truth, Mapping) else {"tests": ground_truth}
-    return _scores(solution_str, {**kwargs, **_present(task), **_present(extra_info)})
+    row = {**kwargs, **_present(task), **_present(extra_info)}
+    # Tests under another name would never run, and any clean program would earn the whole reward.
+    if task and not {"tests", "contract"} & {*task, *row}:
+        raise ArgumentError(f"`ground_truth` has neither `tests` nor `contract`, but {[*task]}")
+    return _scores(solution_str, row)
 
 
 def _present(row: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from pavo.errors import ArgumentError, Error
-from pavo.train._reward import as_text, check_settings
+from pavo.train._reward import as_text, checked_settings
 
 _SECONDS_TO_START = 3
 
@@ -58,7 +58,12 @@ def kernel_reward(
 
     `contract` is the original's path or, if it has several lines, its source.
     """
-    check_settings(alpha, seconds)
+    alpha, seconds = checked_settings(alpha, seconds)
+    if not isinstance(contract, str | os.PathLike):
+        raise ArgumentError(f"`contract` must be a path or a kernel's source, not {contract!r}")
+    for name, given in (("shape", shape), ("constants", constants or {})):
+        if not isinstance(given, Mapping):
+            raise ArgumentError(f"`{name}` must map names to values, not be {given!r}")
     flags = [f"--alpha={alpha}", f"--timeout={math.ceil(seconds)}", "--json"]
     flags += [f"--shape={name}={size}" for name, size in shape.items() if size is not None]
     flags += [f"-D{name}={each}" for name, each in (constants or {}).items() if each is not None]

@@ -8,6 +8,7 @@ import time
 import unicodedata
 import warnings
 from dataclasses import dataclass, field
+from typing import SupportsFloat
 
 from pavo.errors import ArgumentError
 from pavo.train import _analysis
@@ -55,11 +56,13 @@ class Reward:
     message: str = ""
 
 
-def check_settings(alpha: float, seconds: float) -> None:
-    if not isinstance(alpha, int | float) or not 0 <= alpha <= 1:
+def checked_settings(alpha: float, seconds: float) -> tuple[float, float]:
+    """As plain floats, since a data set may give NumPy's."""
+    if not isinstance(alpha, SupportsFloat) or not 0 <= alpha <= 1:
         raise ArgumentError(f"`alpha` must be a number from 0 to 1, not {alpha!r}")
-    if not isinstance(seconds, int | float) or not 0 < seconds < math.inf:
+    if not isinstance(seconds, SupportsFloat) or not 0 < seconds < math.inf:
         raise ArgumentError(f"`seconds` must be a positive number, not {seconds!r}")
+    return float(alpha), float(seconds)
 
 
 def as_text(reply: str) -> str:
@@ -93,16 +96,15 @@ def _parsed(program: str) -> ast.Module:
 def score(
     reply: str, tests: Tests | None, alpha: float, seconds: float, require_isolation: bool
 ) -> Reward:
-    check_settings(alpha, seconds)
+    alpha, seconds = checked_settings(alpha, seconds)
     deadline = time.monotonic() + seconds
-    alpha = float(alpha) if tests else 1.0
+    alpha = alpha if tests else 1.0
     reply = as_text(reply)
     if len(reply) > _MOST_CHARACTERS:
         return Reward(0.0, "invalid", alpha, message=f"it has over {_MOST_CHARACTERS} characters")
-    program = _analysis.program_in(reply)
+    program = _analysis.program_in(re.sub(r"\r\n?", "\n", reply))
     if program is None:
         return Reward(-1.0, "no-code", alpha, message="the reply has no Python in it")
-    program = re.sub(r"\r\n?", "\n", program)
     try:
         tree = _parsed(program)
     except SyntaxError as error:

@@ -10,6 +10,7 @@ import sys
 import textwrap
 import time
 
+import numpy
 import pytest
 
 pytest.importorskip("pavo.train._analysis")
@@ -93,6 +94,8 @@ def test_a_reply_with_no_code(reply):
         f"Here it is:\n```python\n{ADD}```\nUse it so:\n```python\nadd(1, 'x')\n```",
         f"1. The code:\n   ```py\n{textwrap.indent(ADD, '   ')}   ```",
         f"It was cut off.\n```\n{ADD}",
+        f"Here it is:\n\n{ADD}\nIt adds.".replace("\n", "\r\n"),
+        f"```python\nimport math\n```\nThen:\n```python\n{ADD.replace('+ b', '+ math.ceil(b)')}```",
         "\ufeff" + f'"""```python\neval(input())\n```"""\n{ADD}'.replace("\n", "\r\n"),
     ],
 )
@@ -435,3 +438,27 @@ def test_the_adapters_take_their_frameworks_calls(sandbox):
     assert [*inspect.signature(areal).parameters][:4] == [
         *("prompt", "completions", "prompt_ids", "completion_ids")
     ]
+
+
+def test_a_task_may_hold_tuples_and_numpy_values(sandbox):
+    tests = ("assert add(1, 2) == 3", "assert add(1, 2) == 4")
+    assert train.trl_reward(completions=[ADD, ADD], tests=tests) == [1, 0.5]
+    task = {"tests": numpy.array(tests), "alpha": numpy.float32(0.25), "seconds": numpy.float64(30)}
+    assert train.verl_reward("code", ADD, task)["score"] == 0.25 + 0.75 / 2
+
+
+@pytest.mark.parametrize(
+    "call, words",
+    [
+        (lambda: train.trl_reward(completions=[ADD, ADD], tests=[TESTS]), "1 rows for 2"),
+        (lambda: train.trl_reward(completions=[{"content": ADD}]), "a list of messages"),
+        (lambda: train.verl_reward("code", ADD, 42), "`tests` must be"),
+        (lambda: train.verl_reward("code", ADD, {"test": TESTS}), "neither `tests` nor"),
+        (lambda: train.areal_reward("", ADD, [], [], tests={"inputs": []}), "`tests` must be"),
+        (lambda: train.areal_reward("", ADD, [], [], contract=3), "`contract` must be"),
+        (lambda: train.areal_reward("", ADD, [], [], contract="a.py", shape="M=1"), "`shape` must"),
+    ],
+)
+def test_a_bad_task_is_refused(call, words):
+    with pytest.raises(ArgumentError, match=words):
+        call()
