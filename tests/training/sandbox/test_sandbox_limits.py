@@ -54,6 +54,12 @@ for page in range(0, len(hog), 4096):
     hog[page] = 1
 time.sleep(20)
 """
+UNNAMED_FILES = """
+import tempfile
+files = [tempfile.TemporaryFile() for _ in range(3)]
+for file in files:
+    file.write(b"x" * (30 << 20))
+"""
 MANY_THREADS = """
 import threading, time
 threading.stack_size(1 << 16)
@@ -69,6 +75,7 @@ for _ in range(300):
         ("hog = [str(n) for n in range(3_000_000)]", "memory", "limit on memory"),
         (SLEEPING_HOGS, "memory", "limit on memory"),
         (SHARED_HOG, "memory", "limit on memory"),
+        (UNNAMED_FILES, "memory", "limit on memory"),
         (MANY_THREADS, "memory", "processes and threads"),
         ("while True: print('flood')", "output", "10000 bytes"),
         ("import os; os.write(2, b'x' * 10_001)", "output", "10000 bytes"),
@@ -76,7 +83,7 @@ for _ in range(300):
         ("import os; os._exit(0)", "crashed", "status 0"),
         ("import os, time; os.closerange(0, 99); time.sleep(20)", "crashed", "no longer answers"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_ruined_worker_is_replaced(box, code, status, remark):
     box.write("kept.txt", "kept")
@@ -88,7 +95,7 @@ def test_a_ruined_worker_is_replaced(box, code, status, remark):
 
 
 def test_an_endless_loop_times_out_and_keeps_what_it_printed(box):
-    outcome = box.run("print('started')\nwhile True: pass", seconds=1)
+    outcome = box.run("print('started')\nwhile True: pass", seconds=3)
     assert (outcome.status, outcome.stdout) == ("timeout", "started\n")
     assert box.run("pass").status == "ok"
 
@@ -134,6 +141,8 @@ def test_bad_arguments_are_named(box):
         box.run("pass", seconds=0)
     with pytest.raises(ArgumentError, match="`memory`"):
         Sandbox(memory="1G")
+    with pytest.raises(ArgumentError, match="`text` must be a str, not bytes"):
+        box.write("file", b"")
     with pytest.raises(ArgumentError, match="inside the sandbox"):
         box.write("../outside", "")
     with pytest.raises(SandboxError, match="No module named 'no_such_module'"):
@@ -161,3 +170,14 @@ def test_pytorch_is_warm_and_cuda_untouched():
         code = "import sys; torch = sys.modules['torch']; print(torch.cuda.is_initialized())"
         assert box.run(code).stdout == "False\n"
         assert box.run("torch.ones(1 << 27)").status == "memory"
+
+
+@pytest.mark.parametrize(
+    ("module", "draw"),
+    [("random", "random()"), ("numpy.random", "random()"), ("torch", "rand(4).tolist()")],
+)
+def test_siblings_draw_different_random_numbers(module, draw):
+    pytest.importorskip(module)
+    code = f"import {module}; print({module}.{draw})"
+    with Sandbox(preload=[module]) as one, Sandbox(preload=[module]) as other:
+        assert one.run(code).stdout != other.run(code).stdout

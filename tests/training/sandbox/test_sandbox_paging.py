@@ -2,6 +2,7 @@
 
 import os
 import random
+import select
 import signal
 import threading
 import time
@@ -160,20 +161,68 @@ def test_discarded_pages_stay_discarded_through_a_pass(box, use):
     run(box, check)
 
 
-def test_walks_and_habits_are_prefetched(box):
-    def faults(code):
-        before = box._counts().faults
-        run_and_shrink(box, code)
-        return box._counts().faults - before
+spare_core = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+AWAIT_PAGES = """
+def await_pages(pages):
+    "Asks the kernel which are back, and touches none."
+    present = ctypes.create_string_buffer(PAGES)
+    while not all(present.raw[page] & 1 for page in pages):
+        assert libc.mincore(ctypes.c_void_p(address(region)), PAGES * PAGE, present) == 0
+        time.sleep(0.01)
+"""
 
-    # Each page waits, so that the pager gets ahead however busy the machine is.
-    walk = "for page in {}: region[page * PAGE] ^= 1; time.sleep(0.001)"
-    for _ in range(3):
-        run_and_shrink(box, walk.format("[0]"))
-    assert faults(walk.format("range(400)")) < 250
-    scattered = "time.sleep(0.2)\n" + walk.format(random.Random(0).sample(range(400, PAGES), 400))
-    faults(scattered)
-    assert faults(scattered) < 100
+
+@spare_core
+def test_a_walk_is_prefetched(box):
+    run_and_shrink(box, AWAIT_PAGES)
+    run(box, "for page in (501, 502, 503, 504): region[page * PAGE]\nawait_pages([505])")
+
+
+@spare_core
+def test_a_habit_is_prefetched(box):
+    scattered = random.Random(0).sample(range(PAGES), 200)
+    run_and_shrink(box, AWAIT_PAGES + f"for page in {scattered}: region[page * PAGE] ^= 1")
+    run(box, f"await_pages({scattered})")
+
+
+def test_unmapping_while_pages_are_prefetched(box):
+    code = """
+for page in random.sample(range(PAGES), PAGES // 2):
+    assert libc.munmap(ctypes.c_void_p(address(mine) + page * PAGE), PAGE) == 0
+"""
+    run(box, "contents, used = texts(0, PAGES), []")
+    for _ in range(5):
+        run_and_shrink(
+            box, "mine = mmap.mmap(-1, PAGES * PAGE, mmap.MAP_PRIVATE); mine[:] = contents"
+        )
+        run_and_shrink(box, "used.append(mine); mine[::PAGE] = bytes(PAGES)")
+        run(box, code)
+    run(box, USES["reading"])
+
+
+LOOKS = {
+    "itself": "os.sched_getaffinity(0)",
+    "a thread": "ThreadPoolExecutor(1).submit(os.sched_getaffinity, 0).result()",
+    "a command": "range(int(subprocess.check_output('nproc', env={'PATH': os.defpath})))",
+}
+
+
+@spare_core
+@pytest.mark.parametrize("who", LOOKS)
+def test_faults_leave_a_candidate_all_of_its_cores(box, who):
+    run_and_shrink(box, "import subprocess; from concurrent.futures import ThreadPoolExecutor")
+    cores = len(os.sched_getaffinity(0))
+    run(
+        box,
+        f"for page in range(0, PAGES, 50): region[page * PAGE]; assert len({LOOKS[who]}) == {cores}",
+    )
+
+
+@spare_core
+def test_a_candidate_keeps_the_core_that_it_chose(box):
+    core = max(os.sched_getaffinity(0))
+    run_and_shrink(box, f"region[0]; os.sched_setaffinity(0, [{core}])")
+    run(box, f"region[::PAGE]; assert os.sched_getaffinity(0) == {{{core}}}")
 
 
 STRESS = """
@@ -269,8 +318,8 @@ def test_without_its_pager_a_sandbox_never_reads_zeros():
 def test_a_candidate_that_breaks_its_paging_pays_alone(box):
     with paged_sandbox() as vandal:
         run(vandal, "import os; os.kill(int(open('/proc/thread-self/children').read()), 9)")
-        time.sleep(0.5)
-        outcome = vandal.run("import time; time.sleep(0.1)")
+        wait_until(lambda: select.select([vandal._place.session._keeper], [], [], 0)[0])
+        outcome = vandal.run("pass")
         assert outcome.status == "crashed" and "the pager killed" in outcome.stderr
     run(box, USES["reading"])
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from pavo._bench.sandbox.trial import Trial, run_trial
@@ -45,6 +46,17 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     if options.sandboxes < 1 or options.steps < 1:
         parser.error("--sandboxes and --steps must be positive")
     return options
+
+
+def _mean(before: Trial, after: Trial) -> Trial:
+    """Of the figures that rows are compared with."""
+    steps = zip(before.step_seconds, after.step_seconds, strict=True)
+    return replace(
+        before,
+        private=(before.private + after.private) / 2,
+        step_seconds=list(map(statistics.fmean, steps)),
+        active_cpu_seconds=(before.active_cpu_seconds + after.active_cpu_seconds) / 2,
+    )
 
 
 def _row(name: str, trial: Trial, plain: Trial) -> tuple[str, ...]:
@@ -98,7 +110,10 @@ def _bench(options: argparse.Namespace, command: str) -> int:
         plain = measure(None)
         _print(_row("none", plain, plain))
         for name in options.only or _VARIANTS:
-            _print(_row(name, measure(_VARIANTS[name]), plain))
+            # A shared machine's speed drifts, so each is judged by the plain trials on both sides.
+            before, paged, plain = plain, measure(_VARIANTS[name]), measure(None)
+            _print(_row(name, paged, _mean(before, plain)))
+            _print(_row("none", plain, plain))
     except SandboxError as error:
         print(f"error[{error.kind}]: {error}", file=sys.stderr)
         return 1

@@ -109,6 +109,7 @@ def _become_sandbox(request: Request, descriptors: list[int]) -> None:
         for descriptor in (keeper_end, stdout, stderr):
             os.close(descriptor)
         worker.move_in(request.folder)
+        worker.reseed()
         guest.before_confinement()
         _confine(request)
         _linux.die_with_parent()

@@ -25,6 +25,12 @@ def _require_positive(**values: float) -> None:
             raise ArgumentError(f"`{name}` must be a positive number, not {value!r}")
 
 
+def _require_text(**values: str) -> None:
+    for name, value in values.items():
+        if not isinstance(value, str):
+            raise ArgumentError(f"`{name}` must be a str, not {type(value).__name__}")
+
+
 def _modules(preload: Iterable[str] | None) -> tuple[str, ...]:
     if preload is None:
         return ("torch",) if importlib.util.find_spec("torch") else ()
@@ -122,6 +128,7 @@ class Sandbox:
 
     def write(self, name: str, text: str) -> None:
         """Puts a file in the private folder, where code runs and from which it can import."""
+        _require_text(text=text)
         with self._usable():
             folder.write_file(self._place.request.folder, name, text)
 
@@ -129,8 +136,7 @@ class Sandbox:
         """Runs `code` in the module `__main__`, whose variables last from one run to the next."""
         seconds = self._seconds if seconds is None else seconds
         _require_positive(seconds=seconds)
-        if not isinstance(code, str):
-            raise ArgumentError(f"`code` must be a str, not {type(code).__name__}")
+        _require_text(code=code)
         with self._usable():
             try:
                 return self._place.live_session().run(code, seconds, self._output)

@@ -17,7 +17,7 @@ _ANSWERS: dict[bytes, Status] = {
     messages.ERROR: "error",
     messages.MEMORY: "memory",
 }
-_EXIT_SECONDS = 0.5
+_EXIT_SECONDS = 3
 
 
 class _Output:

@@ -24,6 +24,14 @@ def move_in(folder: str) -> None:
     sys.dont_write_bytecode = True
 
 
+def reseed() -> None:
+    """Or every sandbox would draw its template's numbers. `random` sees to this itself."""
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.seed()
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed()
+
+
 def _is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, OSError):
         return error.errno == errno.ENOMEM

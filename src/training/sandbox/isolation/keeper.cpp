@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 
 #include "training/sandbox/system.h"
 
@@ -35,7 +36,9 @@ void add_descendants(int parent, Family& family) {
     ++family.tasks;
     const std::string children = process_file(parent, "task/" + task + "/children");
     const char* next = children.c_str();
-    for (char* end; const int child = static_cast<int>(std::strtol(next, &end, 10)); next = end) {
+    for (char* end;; next = end) {
+      const int child = static_cast<int>(std::strtol(next, &end, 10));
+      if (child == 0) break;
       family.processes.push_back(child);
       add_descendants(child, family);
     }
@@ -72,6 +75,25 @@ int64_t folder_bytes(int parent, const std::string& name) {
   return total;
 }
 
+/// Files that are open but have no name, such as temporary ones, on the folder's file system.
+int64_t unnamed_bytes(const std::vector<int>& processes) {
+  struct stat home;
+  if (stat(".", &home) < 0) return 0;
+  std::map<ino_t, int64_t> sizes;
+  for (const int process : processes) {
+    const std::string folder = "/proc/" + std::to_string(process) + "/fd/";
+    for (const std::string& number : list_folder(AT_FDCWD, folder)) {
+      struct stat facts;
+      if (stat((folder + number).c_str(), &facts) == 0 && facts.st_nlink == 0 &&
+          facts.st_dev == home.st_dev)
+        sizes[facts.st_ino] = facts.st_blocks * 512;
+    }
+  }
+  int64_t total = 0;
+  for (const auto& [file, size] : sizes) total += size;
+  return total;
+}
+
 void kill_everything() {
   do {
     if (getpid() == 1) kill(-1, SIGKILL);
@@ -92,13 +114,13 @@ class Keeper {
     sigprocmask(SIG_BLOCK, &child_exits, nullptr);
     const Descriptor signals(checked(signalfd(-1, &child_exits, SFD_NONBLOCK), "signalfd"));
     for (char order = 'i';;) {
-      int status;
-      for (int child; (child = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
-        if (child == charge_.worker) return "exit " + std::to_string(status);
       pollfd events[] = {{charge_.owner, POLLIN}, {signals.get(), POLLIN}};
       poll(events, 2, order == 'r' ? running_milliseconds : idle_milliseconds);
       signalfd_siginfo ignored;
       while (read(signals.get(), &ignored, sizeof ignored) > 0) continue;
+      int status;
+      for (int child; (child = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
+        if (child == charge_.worker) return "exit " + std::to_string(status);
       const bool ordered = events[0].revents != 0;
       if (ordered && (read(charge_.owner, &order, 1) != 1 || order == 'k')) return "killed";
       if (ordered && order == 'r') continue;
@@ -123,7 +145,8 @@ class Keeper {
   const char* broken_limit() {
     const Family family = descendants();
     if (family.tasks > charge_.tasks) return "tasks";
-    const int64_t room = charge_.memory + inherited_bytes_ - folder_bytes(AT_FDCWD, ".");
+    const int64_t files = folder_bytes(AT_FDCWD, ".") + unnamed_bytes(family.processes);
+    const int64_t room = charge_.memory + inherited_bytes_ - files;
     const auto exceeds = [&](int64_t (*bytes)(int)) {
       int64_t total = 0;
       for (const int process : family.processes)

@@ -114,16 +114,14 @@ void Dropper::await_answer() const {
 }
 
 Descriptor Gate::install() {
-  constexpr uint32_t like_vfork = CLONE_VM | CLONE_VFORK;
   constexpr unsigned wait_through_signals = 1 << 5;
   Filter filter;
   // Its flags are out of a filter's sight, and the C library falls back on clone.
   filter.add({SYS_clone3}, fail_with(ENOSYS));
-  for (const uint32_t flags : {uint32_t{CLONE_THREAD}, like_vfork})
-    filter.add(SYS_clone, {.argument = 0, .value = flags, .mask = flags}, SECCOMP_RET_ALLOW);
-  filter.add({SYS_clone, SYS_mremap}, SECCOMP_RET_USER_NOTIF);
+  filter.add({SYS_clone, SYS_mremap, SYS_sched_getaffinity, SYS_sched_setaffinity},
+             SECCOMP_RET_USER_NOTIF);
 #ifdef SYS_fork
-  filter.add({SYS_fork}, SECCOMP_RET_USER_NOTIF);
+  filter.add({SYS_fork, SYS_vfork}, SECCOMP_RET_USER_NOTIF);
 #endif
   int listener = filter.install(SECCOMP_FILTER_FLAG_NEW_LISTENER | wait_through_signals);
   if (listener < 0) listener = filter.install(SECCOMP_FILTER_FLAG_NEW_LISTENER);
@@ -134,9 +132,18 @@ std::optional<Gate::Call> Gate::next() const {
   seccomp_notif held{};
   if (ioctl(descriptor(), SECCOMP_IOCTL_NOTIF_RECV, &held) < 0) return std::nullopt;
   const auto& arguments = held.data.args;
-  Call call{.id = held.id, .thread = static_cast<int>(held.pid), .needs = {0, ~Address{0}}};
-  if (held.data.nr == SYS_mremap) call.needs = {arguments[0], arguments[0] + arguments[1]};
-  call.shares_memory = held.data.nr == SYS_clone && (arguments[0] & CLONE_VM);
+  const int number = held.data.nr;
+  const bool shares = number == SYS_clone && (arguments[0] & CLONE_VM);
+  bool copies = number == SYS_clone && !shares;
+#ifdef SYS_fork
+  copies |= number == SYS_fork;
+#endif
+  Call call{.id = held.id,
+            .thread = static_cast<int>(held.pid),
+            .shares_memory = shares && !(arguments[0] & (CLONE_THREAD | CLONE_VFORK)),
+            .chooses_cores = number == SYS_sched_setaffinity};
+  if (copies || call.shares_memory) call.needs = {0, ~Address{0}};
+  if (number == SYS_mremap) call.needs = {arguments[0], arguments[0] + arguments[1]};
   return call;
 }
 

@@ -6,6 +6,7 @@
 // The kernel reports a fork only to a privileged pager, and hands the child's descriptor to it
 // alone, so that the child would read zeros if the pager died. It reports mremap too late to be
 // ordered against other threads' munmap. So a *gate* holds both calls until their pages are back.
+// It also holds whatever would see or inherit the worker's cores, until a `Pairing` is undone.
 #pragma once
 
 #include <optional>
@@ -52,6 +53,7 @@ class Gate {
     int thread;
     Range needs;
     bool shares_memory;  ///< It starts a process that stopping the worker would not stop.
+    bool chooses_cores;
   };
 
   /// In the worker. Returns the descriptor for the pager. Without it, the held calls fail.

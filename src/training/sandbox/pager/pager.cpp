@@ -54,7 +54,8 @@ class Image {
   std::vector<Range> changing_;
 };
 
-void host(Message request, Commons& commons, SiblingSteps& siblings, std::atomic<int>& tenants) {
+void host(Message request, Commons& commons, SiblingSteps& siblings, Cores& cores,
+          std::atomic<int>& tenants) {
   std::vector<Descriptor>& ends = request.descriptors;
   if (ends.size() != 5) return;
   const Descriptor owner(dup(ends[0].get()));
@@ -62,8 +63,8 @@ void host(Message request, Commons& commons, SiblingSteps& siblings, std::atomic
   try {
     Connections connections{std::move(ends[0]), std::move(ends[1]), std::move(ends[2]),
                             std::move(ends[3]), std::move(ends[4])};
-    auto tenant = std::make_unique<Tenant>(std::move(connections),
-                                           static_cast<Policy>(request.kind), commons, siblings);
+    auto tenant = std::make_unique<Tenant>(
+        std::move(connections), static_cast<Policy>(request.kind), commons, siblings, cores);
     std::thread([&commons, &tenants, tenant = std::move(tenant)]() mutable {
       tenant->serve();
       tenant.reset();
@@ -98,6 +99,7 @@ void run_pager(int requests, int image_socket, int image_process) {
   const Image image(image_process, std::move(greeting->descriptors[0]));
   Commons commons{[&](Address address, Page& page) { return image.read(address, page); }};
   SiblingSteps siblings;
+  Cores cores;
   std::atomic<int> tenants = 0;
   for (;;) {
     pollfd events[] = {{requests, POLLIN}, {image_socket, POLLIN}};
@@ -105,7 +107,7 @@ void run_pager(int requests, int image_socket, int image_process) {
     if (events[1].revents) _exit(1);
     std::optional<Message> request = receive(requests);
     if (!request) break;
-    host(std::move(*request), commons, siblings, tenants);
+    host(std::move(*request), commons, siblings, cores, tenants);
   }
   // If the owner has died, its copies of the userfaultfds are gone, and the workers must go first.
   for (int left; (left = tenants) > 0;) tenants.wait(left);

@@ -1,8 +1,8 @@
 // Guesses which absent pages a sandbox is about to use. A fault costs several times what it costs
 // to restore a page unasked.
 //
-// A page counts as used in a step if it faulted, or was changed. Reading a prefetched page leaves
-// no trace, so such a page cools, and faults again some steps later.
+// A page counts as used in a step if it faulted, or was made or changed. Reading a prefetched page
+// leaves no trace, so such a page cools, and faults again some steps later.
 #pragma once
 
 #include <mutex>

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -41,6 +42,11 @@ void Process::kill_and_wait() const {
 
 bool Process::has_thread(int thread) const {
   return faccessat(folder_.get(), ("task/" + std::to_string(thread)).c_str(), F_OK, 0) == 0;
+}
+
+bool Process::has_one_thread() const {
+  struct stat threads;
+  return fstatat(folder_.get(), "task", &threads, 0) == 0 && threads.st_nlink == 3;
 }
 
 bool Process::is_stopped() const {

@@ -24,6 +24,7 @@ class Process {
   void signal(int number) const;
   void kill_and_wait() const;
   bool has_thread(int thread) const;
+  bool has_one_thread() const;
   bool is_stopped() const;
 
   /// Its private, writable mappings of no file, in order. There are none if it has locked memory or

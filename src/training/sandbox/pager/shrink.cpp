@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <signal.h>
 
-#include "training/sandbox/pager/scheduling.h"
 #include "training/sandbox/pager/tenant.h"
 
 namespace pavo::sandbox {
@@ -14,6 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto longest_wait_to_stop = 250ms;
+constexpr auto longest_wait_for_core = 1s;
 constexpr auto delay_after_failure = 2s;
 constexpr int dropper_milliseconds = 60'000;
 
@@ -38,7 +38,7 @@ void Tenant::shrink() {
   const int64_t start = nanoseconds_on(serving_clock_);
   next_pass_.reset();
   ++counts_.whole_passes;
-  after_faults_ = Guesses();
+  guesses_ = Guesses();
   prefetcher_.end_step();
   workspace_.reset();
   commons_.pool.sweep();
@@ -89,9 +89,12 @@ std::vector<Address> Tenant::takeable_pages() const {
 bool Tenant::take(std::span<const Address> pages) {
   constexpr size_t pages_in_batch = Dropper::most_ranges - longest_run;
   std::vector<Range> leaving;
+  const auto patience = Clock::now() + longest_wait_for_core;
   for (size_t batched = 0; !pages.empty();) {
     // What is packed but not yet dropped is simply left where it is.
     attend(0);
+    // A running sandbox wants two cores: its own, and one on which its pages are prefetched.
+    while (cores_.spare(2) <= 0 && !running_ && connected_ && Clock::now() < patience) attend(3);
     if (running_ || !connected_) return false;
     size_t length = 1;
     while (length < std::min(longest_run, pages.size()) &&
@@ -126,10 +129,7 @@ bool Tenant::pack(Entry& entry, const Page& page) {
     if (!entry.packed) entry.packed = coder.encode(entry.address, page);
   }
   if (!entry.packed) return false;
-  // Most of what a step allocates is never looked at again, unlike what it changes.
-  const bool changed =
-      before ? before.checksum() != entry.packed.checksum() : entry.packed.codec() == Codec::delta;
-  if (changed) entry.history |= 1;
+  if (!before || before.checksum() != entry.packed.checksum()) entry.history |= 1;
   return true;
 }
 

@@ -7,8 +7,7 @@
 #include <unistd.h>
 
 #include <cstring>
-
-#include "training/sandbox/pager/scheduling.h"
+#include <thread>
 
 namespace pavo::sandbox {
 namespace {
@@ -39,12 +38,15 @@ int64_t nanoseconds_on(clockid_t clock) {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-Tenant::Tenant(Connections connections, Policy policy, Commons& commons, SiblingSteps& siblings)
+Tenant::Tenant(Connections connections, Policy policy, Commons& commons, SiblingSteps& siblings,
+               Cores& cores)
     : owner_(std::move(connections.owner)),
       userfault_(std::move(connections.userfault)),
       dropper_(std::move(connections.dropper)),
       gate_(std::move(connections.gate)),
       worker_(dropper_.worker(), std::move(connections.memory)),
+      cores_(cores),
+      pairing_(dropper_.worker(), cores),
       policy_(policy),
       commons_(commons),
       prefetcher_(table_, siblings) {}
@@ -54,11 +56,11 @@ void Tenant::serve() {
   pthread_getcpuclockid(pthread_self(), &serving_clock_);
   try {
     while (connected_) {
+      if (pairing_.is_joined() && Clock::now() > pairing_.end()) pairing_.part();
       if (std::exchange(step_is_new_, false)) {
         begin_step();
-      } else if (!after_faults_.empty()) {
-        prefetch(after_faults_, workspace());
-        attend(0);
+      } else if (pairing_.is_joined()) {
+        attend(5);
       } else if (!next_pass_) {
         attend(-1);
       } else if (const auto wait = *next_pass_ - Clock::now(); wait > 0s) {
@@ -70,7 +72,9 @@ void Tenant::serve() {
   } catch (const std::exception& error) {
     send(owner_.get(), error.what(), std::strlen(error.what()), MSG_NOSIGNAL);
   }
-  reading_ahead_ = false;
+  end_guesses();
+  set_running(false);
+  pairing_.part();
   worker_.kill_and_wait();
   // To hang up first would tell the owner that the whole pager had died.
   for (char order; read(owner_.get(), &order, 1) == 1;) continue;
@@ -80,6 +84,10 @@ void Tenant::attend(int milliseconds) {
   pollfd events[] = {
       {userfault_.descriptor(), POLLIN}, {gate_.descriptor(), POLLIN}, {owner_.get(), POLLIN}};
   if (poll(events, std::size(events), milliseconds) <= 0) return;
+  // Another thread could start a process just then, which would be left with the one core.
+  if ((events[0].revents & POLLIN) && running_ && pairable_ && !pairing_.is_joined() &&
+      worker_.has_one_thread())
+    pairing_.join();
   const std::lock_guard lock(mutex_);
   if (events[2].revents) obey();
   if (!running_ && !next_pass_ && (events[0].revents || events[1].revents))
@@ -99,14 +107,14 @@ void Tenant::obey() {
   if (read(owner_.get(), &order, 1) != 1) {
     connected_ = false;
   } else if (order == 'r') {
-    running_ = true;
+    set_running(true);
     next_pass_.reset();
     step_is_new_ = policy_ != Policy::no_prefetch;
   } else if (order == 'i') {
-    running_ = false;
+    set_running(false);
     next_pass_ = Clock::now() + delay_after_run;
     reading_ahead_ = false;
-    after_faults_.clear();
+    more_guesses_.notify_one();
   } else if (order == 's') {
     counts_.absent_pages =
         std::ranges::count_if(table_.all(), [](const Entry& entry) { return entry.absent; });
@@ -114,6 +122,10 @@ void Tenant::obey() {
     counts.serving_nanoseconds += nanoseconds_on(serving_clock_);
     send(owner_.get(), &counts, sizeof counts, MSG_NOSIGNAL);
   }
+}
+
+void Tenant::set_running(bool running) {
+  cores_.count_running(int{running} - int{std::exchange(running_, running)});
 }
 
 void Tenant::handle(const Userfault::Event& event) {
@@ -126,7 +138,9 @@ void Tenant::handle(const Userfault::Event& event) {
   if (entry && entry->absent) {
     if (restore({entry, 1}, workspace()) == 0) return userfault_.wake(page);
     ++counts_.faults;
-    if (policy_ != Policy::no_prefetch) prefetcher_.note_fault(*entry, after_faults_);
+    if (policy_ == Policy::no_prefetch) return;
+    prefetcher_.note_fault(*entry, guesses_);
+    if (!guesses_.empty()) more_guesses_.notify_one();
     return;
   }
   // Memory that was never touched, or was discarded. More of it is probably about to be.
@@ -142,7 +156,9 @@ void Tenant::handle(const Userfault::Event& event) {
 void Tenant::admit(const Gate::Call& call) {
   // The worker's descendants pass through the gate too, and they have all of their pages.
   if (worker_.has_thread(call.thread)) {
+    pairing_.part();
     if (call.shares_memory) stoppable_ = false;
+    if (call.chooses_cores) pairable_ = false;
     for (std::span<Entry> rest = table_.within(call.needs); !rest.empty();) {
       const size_t done = rest[0].absent ? restore(absent_run(rest, longest_run), workspace()) : 1;
       rest = rest.subspan(done);
@@ -155,29 +171,52 @@ void Tenant::admit(const Gate::Call& call) {
 }
 
 void Tenant::begin_step() {
+  pairing_.part();
   stop_reading_ahead();
+  guesses_ = prefetcher_.begin_step();
   reading_ahead_ = true;
-  reader_ = std::async(std::launch::async, [this, guesses = prefetcher_.begin_step()]() mutable {
-    const auto space = std::make_unique<Workspace>(commons_);
-    while (reading_ahead_ && !guesses.empty()) prefetch(guesses, *space);
-    const std::lock_guard lock(mutex_);
-    counts_.serving_nanoseconds += nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
-  });
+  reader_ = std::async(std::launch::async, [this] { read_ahead(); });
+}
+
+/// On a core that no sandbox needs, since a wrong guess would otherwise cost more than a right one
+/// saves.
+void Tenant::read_ahead() {
+  const auto space = std::make_unique<Workspace>(commons_);
+  std::unique_lock lock(mutex_);
+  while (reading_ahead_) {
+    if (guesses_.empty()) {
+      more_guesses_.wait(lock);
+    } else if (cores_.spare(1) <= 0) {
+      const Unlocked meanwhile(mutex_);
+      std::this_thread::sleep_for(2ms);
+    } else if (sched_getcpu() == pairing_.core()) {
+      const Unlocked meanwhile(mutex_);
+      cores_.move_elsewhere();
+    } else {
+      prefetch(*space);
+    }
+  }
+  counts_.serving_nanoseconds += nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
+}
+
+void Tenant::end_guesses() {
+  const std::lock_guard lock(mutex_);
+  reading_ahead_ = false;
+  more_guesses_.notify_one();
 }
 
 void Tenant::stop_reading_ahead() {
-  reading_ahead_ = false;
+  end_guesses();
   if (reader_.valid()) reader_.get();
 }
 
-/// Restores only a few pages, since a fault may be waiting.
-void Tenant::prefetch(Guesses& guesses, Workspace& space) {
-  const Address first = guesses.back();
+/// With the mutex held. It restores only a few pages, since a fault may bring better guesses.
+void Tenant::prefetch(Workspace& space) {
+  const Address first = guesses_.back();
   Address end = first;
-  for (; !guesses.empty() && guesses.back() == end && end < first + longest_prefetch;
+  for (; !guesses_.empty() && guesses_.back() == end && end < first + longest_prefetch;
        end += page_size)
-    guesses.pop_back();
-  const std::lock_guard lock(mutex_);
+    guesses_.pop_back();
   for (std::span<Entry> rest = table_.within({first, end}); !rest.empty();) {
     const size_t done = rest[0].absent ? restore(absent_run(rest, longest_run), space) : 0;
     counts_.prefetched_pages += done;

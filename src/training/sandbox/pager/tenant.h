@@ -1,5 +1,5 @@
-// Pages one sandbox. Its thread serves faults. A second one restores, as a step begins, the pages
-// that the step will probably use, and a third makes the passes while the first waits.
+// Pages one sandbox. Its thread serves faults. During a run a second one restores the pages
+// that will probably be used, and a third makes the passes while the first waits.
 //
 // The sandbox's owner sends single bytes: 'r' when a run starts, 'i' when it ends, and 's' to be
 // sent `Counts`. If paging fails, the owner is sent the reason and the worker is killed.
@@ -9,6 +9,7 @@
 #pragma once
 
 #include <chrono>
+#include <condition_variable>
 #include <future>
 #include <memory>
 
@@ -17,6 +18,7 @@
 #include "training/sandbox/pager/guest.h"
 #include "training/sandbox/pager/prefetch.h"
 #include "training/sandbox/pager/process.h"
+#include "training/sandbox/pager/scheduling.h"
 #include "training/sandbox/pager/userfault.h"
 
 namespace pavo::sandbox {
@@ -43,7 +45,8 @@ struct Connections {
 
 class Tenant {
  public:
-  Tenant(Connections connections, Policy policy, Commons& commons, SiblingSteps& siblings);
+  Tenant(Connections connections, Policy policy, Commons& commons, SiblingSteps& siblings,
+         Cores& cores);
 
   /// Returns when the owner hangs up.
   void serve();
@@ -61,11 +64,14 @@ class Tenant {
   // tenant.cpp: events, and bringing pages back.
   void attend(int milliseconds);
   void obey();
+  void set_running(bool running);
   void handle(const Userfault::Event& event);
   void admit(const Gate::Call& call);
   void begin_step();
+  void read_ahead();
+  void end_guesses();
   void stop_reading_ahead();
-  void prefetch(Guesses& guesses, Workspace& space);
+  void prefetch(Workspace& space);
   size_t restore(std::span<Entry> run, Workspace& space);
   Workspace& workspace();
 
@@ -83,11 +89,12 @@ class Tenant {
   Dropper dropper_;
   Gate gate_;
   Process worker_;
+  Cores& cores_;
+  Pairing pairing_;
   Policy policy_;
   Commons& commons_;
   PageTable table_;
   Prefetcher prefetcher_;
-  Guesses after_faults_;
   std::unique_ptr<Workspace> workspace_;
   Counts counts_{};
   clockid_t serving_clock_;
@@ -95,11 +102,14 @@ class Tenant {
   bool running_ = false;
   bool step_is_new_ = false;
   bool stoppable_ = true;
+  bool pairable_ = true;
   std::optional<Clock::time_point> next_pass_;
-  /// Guards the entries and the counts. It is held from reading an event to acting on it, and over
-  /// each fill, so that no fill can bring back a page that was discarded.
+  /// Guards the entries, the counts and the guesses. It is held from reading an event to acting on
+  /// it, and over each fill, so that no fill can bring back a page that was discarded.
   BriefMutex mutex_;
-  std::atomic<bool> reading_ahead_ = false;
+  Guesses guesses_;
+  bool reading_ahead_ = false;
+  std::condition_variable_any more_guesses_;
   std::future<void> reader_;
 };
 

@@ -39,7 +39,8 @@ size_t Userfault::fill(Address start, std::span<const Page> pages) const {
       .dst = start, .src = reinterpret_cast<Address>(pages.data()), .len = pages.size_bytes()};
   if (ioctl(descriptor(), UFFDIO_COPY, &request) == 0) return pages.size();
   if (errno == ENOENT && pages.size() > 1) return fill(start, pages.first(pages.size() / 2));
-  if (errno != EAGAIN) checked(-1, "restoring a page");
+  // A munmap that overtakes the call gives ENOENT. Its event is on the way, as after EAGAIN.
+  if (errno != EAGAIN && errno != ENOENT) checked(-1, "restoring a page");
   return request.copy > 0 ? request.copy / page_size : 0;
 }
 
