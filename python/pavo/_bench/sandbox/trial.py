@@ -11,7 +11,7 @@ from pavo.train._sandbox.paging import Counts, Policy
 from pavo.train._sandbox.template import shared_template
 
 _PRELOAD = ("torch",)
-_SAMPLE_SECONDS = 0.5
+_SAMPLE_SECONDS = 1
 
 
 @dataclass(frozen=True)

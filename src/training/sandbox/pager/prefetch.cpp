@@ -6,7 +6,7 @@ namespace pavo::sandbox {
 namespace {
 
 constexpr int successors = 6;
-constexpr int widest_window = 16;
+constexpr int widest_window = 32;
 constexpr int64_t longest_stride = 16 * page_size;
 
 constexpr int ranks = 6;
@@ -97,18 +97,16 @@ bool Prefetcher::follow_stride(Address address, int64_t stride, int shortest_tra
     ++trail;
   }
   if (trail < shortest_trail) return false;
-  for (int ahead = 2 * trail; ahead > 0; --ahead)
+  for (int ahead = 1; ahead <= 2 * trail; ++ahead)
     if (const Entry* next = table_.find(address + ahead * stride); next && next->absent)
       guesses.push_back(next->address);
   return true;
 }
 
 void Prefetcher::follow_successors(const Entry& entry, Guesses& guesses) {
-  const size_t before = guesses.size();
   const Entry* next = &entry;
   for (int count = 0; count < successors && (next = table_.find(next->successor)); ++count)
     if (next->absent) guesses.push_back(next->address);
-  std::reverse(guesses.begin() + before, guesses.end());
 }
 
 }  // namespace pavo::sandbox

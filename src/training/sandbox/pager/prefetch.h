@@ -45,7 +45,8 @@ class Prefetcher {
   /// Tells the siblings what was used, once that is known.
   void end_step();
 
-  /// Adds the page's successors, and more along the stride if there is one.
+  /// Adds the page's successors, and more along the stride if there is one. The furthest are the
+  /// most urgent, since the worker will fault on the nearest before they could be restored.
   void note_fault(Entry& entry, Guesses& guesses);
 
  private:

@@ -18,6 +18,8 @@ using namespace std::chrono_literals;
 constexpr auto delay_after_run = 30ms;
 /// For the work of threads in the background.
 constexpr auto delay_after_fault = 1s;
+/// Faults come in bursts, and to wake the reader for each would take longer than to serve it.
+constexpr auto longest_spin = 500us;
 constexpr Address longest_prefetch = 4 * page_size;
 constexpr Address zeros_ahead = 256 * page_size;
 
@@ -133,11 +135,17 @@ void Tenant::handle(const Userfault::Event& event) {
     for (Entry& entry : table_.within(event.range)) entry = {entry.address};
     return;
   }
-  const Address page = event.range.start;
+  supply(event.range.start);
+  // The worker takes this thread's core as it wakes, and the reader must not be left waiting.
+  const Unlocked meanwhile(mutex_);
+  userfault_.wake(event.range.start);
+}
+
+void Tenant::supply(Address page) {
   Entry* entry = table_.find(page);
   if (entry && entry->absent) {
-    if (restore({entry, 1}, workspace()) == 0) return userfault_.wake(page);
     ++counts_.faults;
+    restore({entry, 1}, workspace());
     if (policy_ == Policy::no_prefetch) return;
     prefetcher_.note_fault(*entry, guesses_);
     if (!guesses_.empty()) more_guesses_.notify_one();
@@ -183,8 +191,8 @@ void Tenant::begin_step() {
 void Tenant::read_ahead() {
   const auto space = std::make_unique<Workspace>(commons_);
   std::unique_lock lock(mutex_);
-  while (reading_ahead_) {
-    if (guesses_.empty()) {
+  for (Clock::time_point last_guess; reading_ahead_;) {
+    if (guesses_.empty() && Clock::now() > last_guess + longest_spin) {
       more_guesses_.wait(lock);
     } else if (cores_.spare(1) <= 0) {
       const Unlocked meanwhile(mutex_);
@@ -192,8 +200,12 @@ void Tenant::read_ahead() {
     } else if (sched_getcpu() == pairing_.core()) {
       const Unlocked meanwhile(mutex_);
       cores_.move_elsewhere();
+    } else if (guesses_.empty()) {
+      const Unlocked meanwhile(mutex_);
+      for (const auto until = Clock::now() + 3us; Clock::now() < until;) sched_yield();
     } else {
       prefetch(*space);
+      last_guess = Clock::now();
     }
   }
   counts_.serving_nanoseconds += nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);

@@ -66,6 +66,7 @@ class Tenant {
   void obey();
   void set_running(bool running);
   void handle(const Userfault::Event& event);
+  void supply(Address page);
   void admit(const Gate::Call& call);
   void begin_step();
   void read_ahead();

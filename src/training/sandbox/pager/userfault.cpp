@@ -35,8 +35,10 @@ std::optional<Userfault::Event> Userfault::next() const {
 }
 
 size_t Userfault::fill(Address start, std::span<const Page> pages) const {
-  uffdio_copy request{
-      .dst = start, .src = reinterpret_cast<Address>(pages.data()), .len = pages.size_bytes()};
+  uffdio_copy request{.dst = start,
+                      .src = reinterpret_cast<Address>(pages.data()),
+                      .len = pages.size_bytes(),
+                      .mode = UFFDIO_COPY_MODE_DONTWAKE};
   if (ioctl(descriptor(), UFFDIO_COPY, &request) == 0) return pages.size();
   if (errno == ENOENT && pages.size() > 1) return fill(start, pages.first(pages.size() / 2));
   // A munmap that overtakes the call gives ENOENT. Its event is on the way, as after EAGAIN.
@@ -45,12 +47,12 @@ size_t Userfault::fill(Address start, std::span<const Page> pages) const {
 }
 
 void Userfault::fill_with_zeros(Range range) const {
-  uffdio_zeropage request{.range = {range.start, range.end - range.start}};
+  uffdio_zeropage request{.range = {range.start, range.end - range.start},
+                          .mode = UFFDIO_ZEROPAGE_MODE_DONTWAKE};
   if (ioctl(descriptor(), UFFDIO_ZEROPAGE, &request) == 0 || request.zeropage > 0) return;
   const Address pages = request.range.len / page_size;
   if (errno == ENOENT && pages > 1)
-    return fill_with_zeros({range.start, range.start + pages / 2 * page_size});
-  wake(range.start);
+    fill_with_zeros({range.start, range.start + pages / 2 * page_size});
 }
 
 void Userfault::wake(Address page) const {

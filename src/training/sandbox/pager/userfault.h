@@ -36,7 +36,7 @@ class Userfault {
   /// Maps the shared page of zeros, as far as it can.
   void fill_with_zeros(Range range) const;
 
-  /// Lets the threads that wait for a page try again.
+  /// Lets the threads that wait for a page try again. Filling it does not.
   void wake(Address page) const;
 
  private:
