@@ -62,6 +62,11 @@ class Solver {
         conditions_(guard.kind() == Kind::And ? guard.operands() : Exprs{guard}),
         prefer_(prefer) {
     std::erase_if(unknowns_, [](const Binder& binder) { return binder.variable.is_constant(); });
+    // The counter of a loop with one trip would otherwise take a digit that belongs to another.
+    for (const Binder& binder : Binders(unknowns_)) {
+      if (binder.start.is_constant() && (binder.stop - binder.start).is(1))
+        settle(binder.variable, binder.start);
+    }
   }
 
   void add(const Expr& left, const Expr& right) { equations_.push_back({left, right}); }
