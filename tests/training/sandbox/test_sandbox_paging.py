@@ -212,10 +212,8 @@ LOOKS = {
 def test_faults_leave_a_candidate_all_of_its_cores(box, who):
     run_and_shrink(box, "import subprocess; from concurrent.futures import ThreadPoolExecutor")
     cores = len(os.sched_getaffinity(0))
-    run(
-        box,
-        f"for page in range(0, PAGES, 50): region[page * PAGE]; assert len({LOOKS[who]}) == {cores}",
-    )
+    check = f"assert len({LOOKS[who]}) == {cores}"
+    run(box, f"for page in range(0, PAGES, 50): region[page * PAGE]; {check}")
 
 
 @spare_core
