@@ -29,10 +29,11 @@ tools:
 	tools/make-venv "$(VENV)" $(PYTHON)
 
 test-tools: tools
-	tools/install-packages clang-19 lld-19 llvm-19
+	tools/install-packages clang-19 lld-19 llvm-19 coinor-libcbc3 libmetis5
 	cmp -s tools/requirements-test.txt "$(VENV)/requirements-test.txt" || \
 	  { $(PIP) install -q -r tools/requirements-test.txt && cp tools/requirements-test.txt "$(VENV)"; }
 	tools/install-llama "$(VENV)"
+	tools/install-frameworks "$(VENV)"
 
 wheel: tools
 	rm -f dist/pavo_gpu-*.whl

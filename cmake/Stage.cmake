@@ -1,12 +1,13 @@
-# pavo_stage(NAME DEPENDENCY...) makes the library NAME from src/NAME and, with PAVO_TESTS, the
-# program NAME_test from tests/NAME.
+# pavo_stage(FOLDER DEPENDENCY...) makes a library from src/FOLDER and, with PAVO_TESTS, the program
+# NAME_test from tests/FOLDER. Its NAME is the folder's last part.
 
 if(PAVO_TESTS)
   enable_testing()
 endif()
 
-function(pavo_stage name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
+function(pavo_stage folder)
+  cmake_path(GET folder FILENAME name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${folder}/*.cpp)
   if(sources)
     add_library(${name} STATIC ${sources})
     target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
@@ -16,7 +17,7 @@ function(pavo_stage name)
     target_link_libraries(${name} INTERFACE ${ARGN})
   endif()
 
-  file(GLOB_RECURSE tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${name}/*.cpp)
+  file(GLOB_RECURSE tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${folder}/*.cpp)
   if(PAVO_TESTS AND tests)
     add_executable(${name}_test ${tests})
     target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
@@ -32,12 +33,13 @@ function(pavo_stage name)
   endif()
 endfunction()
 
-# pavo_embed(NAME FILE) lets the stage include src/NAME/FILE as a string, from NAME/STEM.inc.
-function(pavo_embed name file)
-  set(source ${PROJECT_SOURCE_DIR}/src/${name}/${file})
+# pavo_embed(FOLDER FILE) lets the stage include src/FOLDER/FILE as a string, from FOLDER/STEM.inc.
+function(pavo_embed folder file)
+  cmake_path(GET folder FILENAME name)
+  set(source ${PROJECT_SOURCE_DIR}/src/${folder}/${file})
   cmake_path(GET source STEM stem)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
   file(READ ${source} contents)
-  file(CONFIGURE OUTPUT embedded/${name}/${stem}.inc CONTENT "R\"text(@contents@)text\"" @ONLY)
+  file(CONFIGURE OUTPUT embedded/${folder}/${stem}.inc CONTENT "R\"text(@contents@)text\"" @ONLY)
   target_include_directories(${name} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 endfunction()

@@ -29,6 +29,8 @@ class Parser {
     add_own("regalloc", "Allocate a kernel's registers, or verify an allocation", declare_regalloc);
 #ifdef PAVO_TRAINING
     add_own("reward", "Score a candidate program or kernel", declare_reward);
+    add_own("cluster", "Plan reinforcement learning on a fleet of GPUs", declare_cluster);
+    app_.add_subcommand("train", "Train a model with asynchronous GRPO on Ray");
 #endif
     add_command("explain", "Describe a kind of finding, with a wrong and a right kernel", explain)
         .add_option("KIND", options_.topic, "Such as race; leave it out for a list");

@@ -70,6 +70,12 @@ void hand_over_to_python(std::span<char* const> arguments) {
     become(with_own_path("pavo._bench.kernelbench", "`pavo bench`"), arguments.subspan(3));
   if (is(1, "bench") && is(2, "sandbox"))
     become(with_own_path("pavo._bench.sandbox", "`pavo bench`"), arguments.subspan(3));
+#ifdef PAVO_TRAINING
+  if (is(1, "cluster") && is(2, "profile"))
+    become(with_own_path("pavo.train._profile", "`pavo cluster profile`"), arguments.subspan(3));
+  if (is(1, "train"))
+    become(optimizer::python_command("pavo.train._loop", "`pavo train`"), arguments.subspan(2));
+#endif
   if (is(1, "optimize") && names_model(arguments))
     become(with_own_path("pavo._models", "`pavo optimize` of a model"), arguments.subspan(2));
   if (is(1, "mcp") && arguments.size() == 2)

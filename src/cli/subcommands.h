@@ -15,5 +15,6 @@ using Runner = std::function<int()>;
 Runner declare_regalloc(CLI::App& command);
 /// Only in a build with PAVO_TRAINING.
 Runner declare_reward(CLI::App& command);
+Runner declare_cluster(CLI::App& command);
 
 }  // namespace pavo::cli
