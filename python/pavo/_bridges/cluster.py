@@ -65,7 +65,7 @@ class Worker:
         return json.dumps(result).replace(self._folder.name, "")
 
 
-def _start_actors(address: str, count: int, task: dict[str, Any]) -> list[Any]:
+def connect(address: str) -> None:
     import ray
 
     host, _, port = address.rpartition("//")[2].rpartition(":")
@@ -73,6 +73,12 @@ def _start_actors(address: str, count: int, task: dict[str, Any]) -> list[Any]:
         # Ray itself would go on trying for many minutes.
         socket.create_connection((host.strip("[]"), int(port)), _SECONDS_TO_CONNECT).close()
     ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+
+
+def _start_actors(address: str, count: int, task: dict[str, Any]) -> list[Any]:
+    import ray
+
+    connect(address)
     resources = ray.cluster_resources()
     gpus = 0 if task["device"] == "cpu" else int(resources.get("GPU", 0))
     if task["device"].startswith("cuda") and not gpus:

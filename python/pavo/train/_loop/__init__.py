@@ -1,0 +1,1 @@
+"""`pavo train`: asynchronous GRPO on Ray. See docs/training.md."""
