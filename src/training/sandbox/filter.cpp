@@ -46,6 +46,23 @@ void Filter::add(int call, Condition condition, uint32_t action) {
   load(offsetof(seccomp_data, nr));
 }
 
+void Filter::add_near(uint64_t address, std::initializer_list<int> calls, uint32_t action) {
+  constexpr uint32_t block = 16 << 20;
+  constexpr uint32_t caller = offsetof(seccomp_data, instruction_pointer);
+  for (const uint64_t end : {address - block / 2, address + block / 2}) {
+    for (const int call : calls) {
+      skip_unless(call, 7);
+      load(caller + sizeof(uint32_t));
+      skip_unless(end >> 32, 4);
+      load(caller);
+      program_.push_back(BPF_STMT(BPF_ALU | BPF_AND | BPF_K, -block));
+      skip_unless(static_cast<uint32_t>(end) & -block, 1);
+      answer(action);
+      load(offsetof(seccomp_data, nr));
+    }
+  }
+}
+
 int Filter::install(unsigned flags) const {
   std::vector<sock_filter> steps = program_;
   steps.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));

@@ -26,6 +26,8 @@ class Filter {
 
   void add(std::initializer_list<int> calls, uint32_t action);
   void add(int call, Condition condition, uint32_t action);
+  /// For calls that are made by code within a few megabytes of `address`.
+  void add_near(uint64_t address, std::initializer_list<int> calls, uint32_t action);
 
   /// Applies the filter to this thread and its descendants, and returns what seccomp(2) does.
   /// A call that no rule matches is allowed.

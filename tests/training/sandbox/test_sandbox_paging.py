@@ -223,6 +223,11 @@ def test_a_candidate_keeps_the_core_that_it_chose(box):
     run(box, f"region[::PAGE]; assert os.sched_getaffinity(0) == {{{core}}}")
 
 
+def test_a_shell_can_fork_while_its_children_exit(box):
+    line = "echo a | cat | true | true | wc -l"
+    run(box, f"import os\nfor _ in range(200): assert os.system({line!r}) == 0")
+
+
 STRESS = """
 def churn(seed):
     rng = random.Random(seed)

@@ -89,7 +89,10 @@ def _warm_up() -> None:
         script = Path(folder, "warm_up.py")
         script.write_text(warm_up())
         environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
-        subprocess.run([sys.executable, script], cwd=folder, env=environment, capture_output=True)
+        command = [sys.executable, str(script)]
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode != 0:
+        raise SandboxError(f"the benchmark's work fails outside a sandbox too:\n{done.stderr}")
 
 
 def _bench(options: argparse.Namespace, command: str) -> int:
@@ -104,9 +107,9 @@ def _bench(options: argparse.Namespace, command: str) -> int:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             return process.submit(run_trial, episodes, policy).result()
 
-    _warm_up()
-    _print(_COLUMNS)
     try:
+        _warm_up()
+        _print(_COLUMNS)
         plain = measure(None)
         _print(_row("none", plain, plain))
         for name in options.only or _VARIANTS:

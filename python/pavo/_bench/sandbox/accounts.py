@@ -1,4 +1,4 @@
-"""What the kernel says that a template and all of its descendants use."""
+"""What the kernel says that a template, its pager and its sandboxes use, without their commands."""
 
 import contextlib
 import os
@@ -52,30 +52,16 @@ class Accounts:
         self._samples = 0
         self._totals: Counter[str] = Counter()
         self._ticks: dict[int, int] = {}
-        self._family: list[tuple[str, int]] = []
-        self._idle: dict[int, tuple[object, int]] = {}
 
     @staticmethod
     def _memory(process: int) -> int:
         return _bytes(process, "smaps_rollup", "Pss_Anon", "Pss_Shmem")
 
-    def _recent_memory(self, process: int) -> int:
-        """To walk every process's pages each time would take a quarter of a core from the workers.
-
-        So a figure is kept until its process runs or loses a page, or the family changes.
-        """
-        state = _read(process, "schedstat"), _bytes(process, "status", "RssAnon")
-        if not state[0] or self._idle.get(process, (None, 0))[0] != state:
-            self._idle[process] = state, self._memory(process)
-        return self._idle[process][1]
-
     def sample(self) -> None:
         self._samples += 1
         self._totals["private"] -= self._alone
-        if (family := list(roles(self._template))) != self._family:
-            self._family, self._idle = family, {}
-        for role, process in family:
-            memory = self._memory(process) if role == "pager" else self._recent_memory(process)
+        for role, process in roles(self._template):
+            memory = self._memory(process)
             self._totals["private"] += memory
             if role == "pager":
                 self._totals["pager"] += memory

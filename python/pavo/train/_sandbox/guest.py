@@ -37,11 +37,11 @@ class Guest:
 
     def report_ready(self, channel: socket.socket) -> None:
         """Leaves the candidate none of the descriptors."""
+        _linux.prefer_prompt_wakeups()
         if self._paged and not self._obstacle:
             try:
                 self._descriptors.append(_linux.start_dropper())
                 self._descriptors.append(_linux.install_gate())
-                _linux.prefer_prompt_wakeups()
             except RuntimeError as error:
                 self._obstacle = str(error)
         ready = {"error": None, "obstacle": self._obstacle}

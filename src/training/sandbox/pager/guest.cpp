@@ -1,6 +1,7 @@
 #include "training/sandbox/pager/guest.h"
 
 #include <fcntl.h>
+#include <gnu/libc-version.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -118,10 +119,17 @@ Descriptor Gate::install() {
   Filter filter;
   // Its flags are out of a filter's sight, and the C library falls back on clone.
   filter.add({SYS_clone3}, fail_with(ENOSYS));
-  filter.add({SYS_clone, SYS_mremap, SYS_sched_getaffinity, SYS_sched_setaffinity},
-             SECCOMP_RET_USER_NOTIF);
+  // A signal can make a held call fail, which a shell's fork does not expect. Commands have all of
+  // their pages, and are told from the worker by having their C library at another address.
+  const auto library = reinterpret_cast<Address>(gnu_get_libc_version());
+  filter.add_near(library, {SYS_clone, SYS_sched_getaffinity, SYS_sched_setaffinity},
+                  SECCOMP_RET_USER_NOTIF);
+  constexpr uint32_t library_fork = CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | SIGCHLD;
+  filter.add(SYS_clone, {.argument = 0, .value = library_fork}, SECCOMP_RET_ALLOW);
+  filter.add({SYS_clone, SYS_mremap}, SECCOMP_RET_USER_NOTIF);
 #ifdef SYS_fork
-  filter.add({SYS_fork, SYS_vfork}, SECCOMP_RET_USER_NOTIF);
+  filter.add({SYS_fork}, SECCOMP_RET_USER_NOTIF);
+  filter.add_near(library, {SYS_vfork}, SECCOMP_RET_USER_NOTIF);
 #endif
   int listener = filter.install(SECCOMP_FILTER_FLAG_NEW_LISTENER | wait_through_signals);
   if (listener < 0) listener = filter.install(SECCOMP_FILTER_FLAG_NEW_LISTENER);

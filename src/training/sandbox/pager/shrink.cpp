@@ -145,7 +145,9 @@ void Tenant::drop(std::span<const Range> ranges) {
     // The discards are the dropper's own, but it may need a page that it has just dropped.
     const std::lock_guard lock(mutex_);
     const auto event = userfault_.next();
-    if (event && event->kind == Userfault::Event::fault) handle(*event);
+    if (!event || event->kind != Userfault::Event::fault) continue;
+    supply(event->range.start);
+    userfault_.wake(event->range.start);
   }
   dropper_.await_answer();
   if (!worker_.is_stopped()) throw std::runtime_error("the worker was woken while being paged out");

@@ -130,26 +130,35 @@ void Tenant::set_running(bool running) {
   cores_.count_running(int{running} - int{std::exchange(running_, running)});
 }
 
-void Tenant::handle(const Userfault::Event& event) {
-  if (event.kind == Userfault::Event::discarded) {
-    for (Entry& entry : table_.within(event.range)) entry = {entry.address};
-    return;
+// No page can be filled while a discard is unread, and the kernel hands over faults first. So after
+// a failure the threads stay asleep until the queue is empty, or they could keep it full for ever.
+void Tenant::handle(const Userfault::Event& first) {
+  std::vector<Address> waiting;
+  bool failed = false;
+  for (std::optional event = first; event; event = failed ? userfault_.next() : std::nullopt) {
+    if (event->kind == Userfault::Event::discarded) {
+      for (Entry& entry : table_.within(event->range)) entry = {entry.address};
+    } else {
+      failed |= !supply(waiting.emplace_back(event->range.start));
+    }
   }
-  supply(event.range.start);
   // The worker takes this thread's core as it wakes, and the reader must not be left waiting.
   const Unlocked meanwhile(mutex_);
-  userfault_.wake(event.range.start);
+  for (const Address page : waiting) userfault_.wake(page);
 }
 
-void Tenant::supply(Address page) {
+bool Tenant::supply(Address page) {
   Entry* entry = table_.find(page);
   if (entry && entry->absent) {
-    ++counts_.faults;
     restore({entry, 1}, workspace());
-    if (policy_ == Policy::no_prefetch) return;
+    if (entry->absent) return false;
+    ++counts_.faults;
+    if (policy_ == Policy::no_prefetch) return true;
+    const size_t before = guesses_.size();
     prefetcher_.note_fault(*entry, guesses_);
-    if (!guesses_.empty()) more_guesses_.notify_one();
-    return;
+    if (cores_.spare(1) <= 0) guesses_.resize(before);
+    if (guesses_.size() > before) more_guesses_.notify_one();
+    return true;
   }
   // Memory that was never touched, or was discarded. More of it is probably about to be.
   Range untouched{page, page + zeros_ahead};
@@ -158,7 +167,7 @@ void Tenant::supply(Address page) {
     untouched.end = next.address;
     break;
   }
-  userfault_.fill_with_zeros(untouched);
+  return userfault_.fill_with_zeros(untouched);
 }
 
 void Tenant::admit(const Gate::Call& call) {
@@ -166,7 +175,7 @@ void Tenant::admit(const Gate::Call& call) {
   if (worker_.has_thread(call.thread)) {
     pairing_.part();
     if (call.shares_memory) stoppable_ = false;
-    if (call.chooses_cores) pairable_ = false;
+    if (call.shares_memory || call.chooses_cores) pairable_ = false;
     for (std::span<Entry> rest = table_.within(call.needs); !rest.empty();) {
       const size_t done = rest[0].absent ? restore(absent_run(rest, longest_run), workspace()) : 1;
       rest = rest.subspan(done);

@@ -65,8 +65,8 @@ class Tenant {
   void attend(int milliseconds);
   void obey();
   void set_running(bool running);
-  void handle(const Userfault::Event& event);
-  void supply(Address page);
+  void handle(const Userfault::Event& first);
+  bool supply(Address page);
   void admit(const Gate::Call& call);
   void begin_step();
   void read_ahead();

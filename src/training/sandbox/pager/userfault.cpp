@@ -46,13 +46,14 @@ size_t Userfault::fill(Address start, std::span<const Page> pages) const {
   return request.copy > 0 ? request.copy / page_size : 0;
 }
 
-void Userfault::fill_with_zeros(Range range) const {
+bool Userfault::fill_with_zeros(Range range) const {
   uffdio_zeropage request{.range = {range.start, range.end - range.start},
                           .mode = UFFDIO_ZEROPAGE_MODE_DONTWAKE};
-  if (ioctl(descriptor(), UFFDIO_ZEROPAGE, &request) == 0 || request.zeropage > 0) return;
+  if (ioctl(descriptor(), UFFDIO_ZEROPAGE, &request) == 0 || request.zeropage > 0) return true;
   const Address pages = request.range.len / page_size;
   if (errno == ENOENT && pages > 1)
-    fill_with_zeros({range.start, range.start + pages / 2 * page_size});
+    return fill_with_zeros({range.start, range.start + pages / 2 * page_size});
+  return errno != EAGAIN;
 }
 
 void Userfault::wake(Address page) const {

@@ -33,8 +33,8 @@ class Userfault {
   /// unread, or where they cross into another mapping.
   size_t fill(Address start, std::span<const Page> pages) const;
 
-  /// Maps the shared page of zeros, as far as it can.
-  void fill_with_zeros(Range range) const;
+  /// Maps the shared page of zeros, as far as it can. False while an event is unread.
+  bool fill_with_zeros(Range range) const;
 
   /// Lets the threads that wait for a page try again. Filling it does not.
   void wake(Address page) const;
