@@ -76,7 +76,6 @@ class HipWriter : emit::FunctionWriter {
                 program_.launch.threads);
   }
 
-  
   hip::Output out_;
 };
 

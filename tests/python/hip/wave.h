@@ -120,7 +120,9 @@ template <int mantissa>
 unsigned to_fnuz(float x) {
   const double size = __builtin_fabsf(x);
   if (!(size <= from_fnuz<mantissa>(0x7F))) return 0x80;
-  const auto error = [&](unsigned bits) { return __builtin_fabs(from_fnuz<mantissa>(bits) - size); };
+  const auto error = [&](unsigned bits) {
+    return __builtin_fabs(from_fnuz<mantissa>(bits) - size);
+  };
   unsigned best = 0;
   for (unsigned bits = 1; bits < 0x80; ++bits) {
     if (error(bits) < error(best) || (error(bits) == error(best) && bits % 2 == 0)) best = bits;
@@ -200,12 +202,14 @@ using Words = unsigned __attribute__((ext_vector_type(count)));
 
 #define amdgpu_flat_work_group_size(least, most) used
 #define __amdgpu_buffer_rsrc_t host::Buffer
-#define __builtin_amdgcn_make_buffer_rsrc(data, stride, bytes, flags) host::Buffer{data, (unsigned)(bytes)}
+#define __builtin_amdgcn_make_buffer_rsrc(data, stride, bytes, flags) \
+  host::Buffer { data, (unsigned)(bytes) }
 #define __builtin_amdgcn_raw_buffer_load_b8(buffer, at, ...) host::load<unsigned char>(buffer, at)
 #define __builtin_amdgcn_raw_buffer_load_b16(buffer, at, ...) host::load<unsigned short>(buffer, at)
 #define __builtin_amdgcn_raw_buffer_load_b32(buffer, at, ...) host::load<unsigned>(buffer, at)
 #define __builtin_amdgcn_raw_buffer_load_b64(buffer, at, ...) host::load<host::Words<2>>(buffer, at)
-#define __builtin_amdgcn_raw_buffer_load_b128(buffer, at, ...) host::load<host::Words<4>>(buffer, at)
+#define __builtin_amdgcn_raw_buffer_load_b128(buffer, at, ...) \
+  host::load<host::Words<4>>(buffer, at)
 #define __builtin_amdgcn_raw_buffer_store_b8 host::store
 #define __builtin_amdgcn_raw_buffer_store_b16 host::store
 #define __builtin_amdgcn_raw_buffer_store_b32 host::store

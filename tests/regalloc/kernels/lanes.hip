@@ -1,8 +1,8 @@
 // What reaches across lanes, under a divergent branch: a waterfall loop over buffer descriptors, a
 // whole-wave region, a write to one lane, and inline assembly with tied and early operands.
 using Descriptor = Vector<int, 4>;
-__attribute__((device)) int buffer_load(Descriptor, int, int, int) __asm(
-    "llvm.amdgcn.raw.buffer.load.i32");
+__attribute__((device)) int buffer_load(Descriptor, int, int,
+                                        int) __asm("llvm.amdgcn.raw.buffer.load.i32");
 __attribute__((device)) int fill_idle(int, int) __asm("llvm.amdgcn.set.inactive.i32");
 __attribute__((device)) int whole_wave(int) __asm("llvm.amdgcn.strict.wwm.i32");
 __attribute__((device)) int write_lane(int, int, int) __asm("llvm.amdgcn.writelane.i32");

@@ -1,4 +1,5 @@
-// Normalises a row of COUNT items a lane, of type ITEM, with masked loads and a sum across the wave.
+// Normalises a row of COUNT items a lane, of type ITEM, with masked loads and a sum across the
+// wave.
 KERNEL(256) reduce(const ITEM* in, ITEM* out, int length) {
   ITEM items[COUNT];
   float total = 0;

@@ -58,10 +58,10 @@ TEST(Prefetch, FollowsAStrideInEitherDirection) {
   SiblingSteps siblings;
   Simulated box(siblings);
   EXPECT_THAT(box.fault(10), IsEmpty());
-  EXPECT_THAT(box.fault(11), ElementsAre(12, 13));
+  EXPECT_THAT(box.fault(11), ElementsAre(13, 12));
   EXPECT_THAT(box.fault(500), IsEmpty());
   EXPECT_THAT(box.fault(497), IsEmpty());
-  EXPECT_THAT(box.fault(494), ElementsAre(491, 488, 485, 482));
+  EXPECT_THAT(box.fault(494), ElementsAre(482, 485, 488, 491));
 }
 
 TEST(Prefetch, FollowsSuccessors) {
@@ -69,7 +69,7 @@ TEST(Prefetch, FollowsSuccessors) {
   Simulated box(siblings);
   box.step({700, 30, 400, 90});
   box.begin_step();
-  EXPECT_THAT(box.fault(30), ElementsAre(400, 90));
+  EXPECT_THAT(box.fault(30), ElementsAre(90, 400));
 }
 
 TEST(Prefetch, StartsWithWhatIsUsedMostAndForgetsWhatIsNot) {
