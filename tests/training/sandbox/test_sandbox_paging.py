@@ -175,7 +175,7 @@ def await_pages(pages):
 @spare_core
 def test_a_walk_is_prefetched(box):
     run_and_shrink(box, AWAIT_PAGES)
-    run(box, "for page in (501, 502, 503, 504): region[page * PAGE]\nawait_pages([505])")
+    run(box, "for page in (501, 502): region[page * PAGE]\nawait_pages([503, 504])")
 
 
 @spare_core
