@@ -25,6 +25,7 @@ struct Request {
   double throughput = 0;
   uint64_t seed = 0;
   bool json = false;
+  bool whole_copies = false;
 };
 
 Json nodes_json(const cluster::Plan& plan) {
@@ -71,6 +72,7 @@ std::string as_json(const cluster::Plan& plan, const cluster::Simulation& simula
   const cluster::Workload& workload = plan.problem.workload;
   const Json report = {
       {"version", 1},
+      {"whole_copies", plan.problem.has_whole_copies},
       {"batch", workload.batch},
       {"group_size", workload.group_size},
       {"staleness", workload.staleness},
@@ -94,12 +96,16 @@ std::string as_json(const cluster::Plan& plan, const cluster::Simulation& simula
 }
 
 int plan(const Request& request) {
-  if (runtime::same_file(request.file, request.timeline))
-    runtime::refuse("--timeline names the cluster's own file");
+  cluster::Problem problem =
+      cluster::read_problem(request.file, request.budget > 0 || request.throughput > 0);
+  problem.has_whole_copies = request.whole_copies;
+  if (request.whole_copies) problem.training_tensor = problem.replica_tensor = 1;
+  for (const std::string& input : {request.file, problem.model_path}) {
+    if (runtime::same_file(input, request.timeline))
+      runtime::refuse(text("--timeline would replace `{}`", input));
+  }
   std::optional<runtime::PendingFile> picture;
   if (!request.timeline.empty()) picture.emplace(request.timeline);
-  const cluster::Problem problem =
-      cluster::read_problem(request.file, request.budget > 0 || request.throughput > 0);
   cluster::Plan plan = request.budget > 0 ? cluster::plan_for_budget(problem, request.budget)
                        : request.throughput > 0
                            ? cluster::plan_for_throughput(problem, request.throughput)
@@ -157,6 +163,8 @@ Runner declare_cluster(CLI::App& parent) {
       ->excludes(budget);
   command.add_option("--timeline", request->timeline, "Draw the simulation in this SVG file");
   command.add_option("--seed", request->seed, "Of the simulated lengths; 0 by default");
+  command.add_flag("--whole-copies", request->whole_copies,
+                   "Keep the whole model on each GPU, as `pavo train` does");
   CLI::Option* json = command.add_flag("--json", request->json, "Print the plan as JSON");
   command.add_option("--export", request->framework, "Print the plan as a framework's settings")
       ->check(CLI::IsMember({"areal", "verl"}))

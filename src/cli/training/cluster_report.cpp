@@ -49,6 +49,8 @@ std::string describe_generators(const Plan& plan) {
 std::string_view bottleneck(const Plan& plan) {
   if (plan.transfer_seconds() > plan.generators.period) return "transfer";
   if (plan.generators.period == plan.trainer.seconds) return "training";
+  const cluster::Workload& workload = plan.problem.workload;
+  if (2 * workload.reward_seconds > (workload.staleness + 1) * plan.step_seconds()) return "reward";
   double short_of_slots = 0;
   for (const cluster::Team& team : plan.generators.teams)
     short_of_slots += team.load.is_short_of_slots ? plan.generators.share(team) : 0;
@@ -80,6 +82,7 @@ std::string describe(const Plan& plan, const cluster::Simulation& simulation) {
       {"training", "rollouts wait for the trainer"},
       {"generation", "the replicas are full"},
       {"staleness", "each batch waits for its longest rollout, and no more may start"},
+      {"reward", "each batch waits to be scored, and no more may start"},
       {"transfer", "most of a step goes to sending weights"},
   };
   std::string report =

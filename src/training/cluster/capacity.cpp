@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "training/cluster/bisect.h"
 
@@ -156,6 +157,10 @@ Capacity::Capacity(const Workload& workload) : workload_(workload) {
   const auto count = static_cast<int>(longest_.size());
   for (int place = 0; place < count; ++place)
     longest_[place] = workload.lengths->longest_of(rivals, (place + 0.5) / count);
+  // The last slice has whatever is rare and very long, so it is stood for by its mean.
+  const double others = std::accumulate(longest_.begin(), longest_.end() - 1, 0.0);
+  longest_.back() = std::clamp(count * workload.lengths->longest_of(rivals) - others,
+                               longest_.back(), static_cast<double>(workload.lengths->most()));
 }
 
 Capacity::Load Capacity::of(const Replica& replica, Pace pace) const {

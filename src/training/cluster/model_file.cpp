@@ -10,9 +10,8 @@
 namespace pavo::cluster {
 namespace {
 
-/// Each marks an architecture whose costs differ: experts, or another kind of attention.
-constexpr std::array unmodelled_keys = {"num_experts",  "num_local_experts",    "n_routed_experts",
-                                        "kv_lora_rank", "linear_num_key_heads", "mamba_d_state"};
+/// A key with one of these marks an architecture whose costs differ.
+constexpr std::array unmodelled_words = {"expert", "kv_lora", "linear_num", "mamba", "ssm_"};
 constexpr std::array ungated_types = {"gpt_neox", "nemotron", "phi", "starcoder2"};
 
 class Reader {
@@ -32,10 +31,13 @@ class Reader {
   }
 
   Model read() {
-    for (const char* key : unmodelled_keys) {
-      if (has(key)) {
+    for (const auto& [key, value] : config_.items()) {
+      const auto marks = [&key = key](const char* word) {
+        return key.find(word) != std::string::npos;
+      };
+      if (!value.is_null() && value != 0 && std::ranges::any_of(unmodelled_words, marks)) {
         runtime::refuse(text("the planner has no costs for a model with `{}`", key),
-                        "it knows dense decoders with ordinary attention", span_of(key));
+                        "it knows dense decoders with ordinary attention", span_of(key.c_str()));
       }
     }
     Model model{.layers = size("num_hidden_layers", 1024),

@@ -189,6 +189,11 @@ void refuse_unfit(const Problem& problem) {
                          model, weights, problem.workload.longest_sequence()),
                     "use larger cards or nodes, or shorter rollouts", problem.model_span);
   }
+  if (problem.has_whole_copies) {
+    runtime::refuse(text("{} cannot be trained on one of these GPUs, with sequences of {} tokens",
+                         model, problem.workload.longest_sequence()),
+                    "leave out --whole-copies, and use --export", problem.model_span);
+  }
   const double state = (resident_bytes + optimiser_bytes) * parameters;
   runtime::refuse(
       text("{} does not fit in these {} GPUs of {:.0f} GB in all: training needs {:.1f} GB and the "

@@ -98,9 +98,13 @@ struct Problem {
   Workload workload;
   Fleet fleet;
   Span model_span;  ///< Where the file names the model.
+  std::string model_path;
   /// The only size of tensor group that a side may have, if any.
   std::optional<int> training_tensor;
   std::optional<int> replica_tensor;
+  /// As in `pavo train`: each GPU holds the whole model, and a trainer all of its optimiser's
+  /// state.
+  bool has_whole_copies = false;
 
   /// Both sides stand still while new weights are broadcast.
   double transfer_seconds() const {

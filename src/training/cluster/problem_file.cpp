@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
-#include <numeric>
 
 #include "base/text.h"
 #include "front/suggest.h"
@@ -215,7 +214,7 @@ Lengths read_lengths(const Table& top) {
   return Lengths::observed(lengths);
 }
 
-Model read_model(const Table& top, const std::string& beside) {
+std::string model_path(const Table& top, const std::string& beside) {
   std::filesystem::path path = std::filesystem::path(beside).parent_path() / top.string("model");
   std::error_code error;
   if (std::filesystem::is_directory(path, error)) path /= "config.json";
@@ -223,7 +222,14 @@ Model read_model(const Table& top, const std::string& beside) {
     top.fail(top.at("model"), text("there is no file `{}`", path.string()),
              "name a model's config.json, or its folder, starting from this file's folder");
   }
-  return parse_model(path, runtime::read_file(path));
+  return path;
+}
+
+/// A group of one has nothing to be compared with.
+int default_group_size(int batch) {
+  for (int size = usual_group_size; size > 1; --size)
+    if (batch % size == 0) return size;
+  return batch;
 }
 
 }  // namespace
@@ -244,12 +250,13 @@ Problem read_problem(const std::string& path, bool needs_prices) {
                     top.integer("staleness", 0, 32), top.quantity("reward_time", Measure::Time),
                     std::make_shared<Lengths>(read_lengths(top))};
   workload.group_size = top.has("group_size") ? top.integer("group_size", 1, workload.batch)
-                                              : std::gcd(workload.batch, usual_group_size);
+                                              : default_group_size(workload.batch);
   if (workload.batch % workload.group_size != 0)
     top.fail(top.at("group_size"),
              text("`group_size` must divide the batch of {}", workload.batch));
-  return {read_model(top, path), workload, read_fleet(top, needs_prices),
-          top.span(top.at("model"))};
+  const std::string config = model_path(top, path);
+  return {parse_model(config, runtime::read_file(config)), workload, read_fleet(top, needs_prices),
+          top.span(top.at("model")), config};
 }
 
 }  // namespace pavo::cluster

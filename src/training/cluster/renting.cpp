@@ -39,7 +39,7 @@ class Market {
       if (speed(zone) > speed(best)) best = zone;
     }
     if (!plan(best)) refuse_unfit(problem_);
-    return best;
+    return without_burdens(best);
   }
 
   /// Starts from each group alone, and then trades one group's nodes for another's while it helps.
@@ -87,6 +87,33 @@ class Market {
   }
 
  private:
+  /// Weights go to every node, so a group that is idle or has a slow network may cost more than it
+  /// gives. The slowest are tried first.
+  Order without_burdens(Order order) {
+    std::multimap<double, size_t> by_network;
+    for (size_t group = 0; group < groups_.size(); ++group)
+      if (order[group] > 0) by_network.emplace(groups_[group].network, group);
+    Order faster = order;
+    for (const auto& [network, group] : by_network) {
+      if (network == by_network.rbegin()->first) break;
+      faster[group] = 0;
+      if (speed(faster) >= speed(order)) order = faster;
+    }
+    for (size_t group = 0; group < groups_.size(); ++group) {
+      Order less = order;
+      less[group] = 0;
+      if (order[group] > 0 && is_idle(order, group) && speed(less) >= speed(order)) order = less;
+    }
+    return order;
+  }
+
+  bool is_idle(const Order& order, size_t group) {
+    const auto place = static_cast<int>(group - std::count(&order[0], &order[group], 0));
+    const auto generates = [&](const Team& team) { return team.replica.group == place; };
+    return plan(order)->trainer.gpus_of(place) == 0 &&
+           std::ranges::none_of(plan(order)->generators.teams, generates);
+  }
+
   double node_price(size_t group) const { return *groups_[group].price * groups_[group].gpus; }
 
   Order filled(Order order, size_t group, double budget) const {

@@ -16,6 +16,11 @@ constexpr double stage_crossings = 3;
 /// What an update reads and writes for a parameter.
 constexpr double update_bytes = 30;
 
+/// A whole copy keeps f32 weights, gradients and two moments, and 16-bit weights. It recomputes
+/// nothing, and has each logit in 16 bits, in f32, and as a gradient.
+constexpr double whole_copy_bytes = 18;
+constexpr double logit_bytes = 10;
+
 constexpr double working_bytes = 3e9;
 constexpr double least_microbatch = 4096;
 
@@ -36,6 +41,11 @@ class StageModel {
     const double in_flight = static_cast<double>(trainer_.stages.size() - place_);
     const double kept = in_flight * layers * model_.hidden;
     const double recomputed = 2 * (6.0 * model_.hidden + 3.0 * model_.intermediate);
+    if (problem_.has_whole_copies) {
+      const double tokens = microbatch_tokens(problem_.workload);
+      const double saved = element_bytes * layers * recomputed + logit_bytes * model_.vocabulary;
+      return parameters(layers) * whole_copy_bytes + tokens * saved + working_bytes;
+    }
     const double activations =
         element_bytes * microbatch_tokens(problem_.workload) * (kept + recomputed);
     const double state = parameters(layers) * (resident_bytes + optimiser_bytes / trainer_.data);
@@ -162,7 +172,8 @@ std::optional<Trainer> with_layers(const Problem& problem, Trainer trainer, cons
     int most = 0;
   };
   const auto count = static_cast<int>(trainer.stages.size());
-  if (count == 0 || count > problem.model.layers) return std::nullopt;
+  if (count == 0 || count > (problem.has_whole_copies ? 1 : problem.model.layers))
+    return std::nullopt;
   std::vector<Growing> stages;
   int room = 0;
   for (int place = 0; place < count; ++place) {

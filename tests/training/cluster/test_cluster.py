@@ -43,6 +43,7 @@ def test_slow_rewards_and_slow_links_are_counted(tmp_path):
 
     plain = seconds()
     assert seconds(('"2 s"', '"102 s"')) == pytest.approx(plain + 100, abs=5)
+    assert plan(example(tmp_path, ('"2 s"', '"30 min"')))["bottleneck"] == "reward"
     assert seconds(('"1.5 GB/s"', '"150 MB/s"')) > plain + 50
 
 
@@ -75,6 +76,7 @@ def test_a_mistake_is_shown_with_its_line(tmp_path, old, new, cause):
         ({"num_hidden_layers": 1000, "hidden_size": 14336}, "does not fit in any node"),
         ({"num_hidden_layers": 1000, "intermediate_size": 10000}, "training needs"),
         ({"num_experts": 64}, "no costs for a model with `num_experts`"),
+        ({"ssm_state_size": 128}, "no costs for a model with `ssm_state_size`"),
         ({"hidden_size": "wide"}, "`hidden_size` must be a whole number"),
     ],
 )
@@ -86,11 +88,36 @@ def test_a_model_that_cannot_be_planned_is_refused(tmp_path, change, cause):
     assert done.returncode == 2 and cause in done.stderr and "--> " in done.stderr
 
 
-def test_the_timeline_never_replaces_the_cluster(tmp_path):
+@pytest.mark.parametrize("name", ["h800_h20.toml", "qwen_7b.json"])
+def test_the_timeline_never_replaces_an_input(tmp_path, name):
     path = example(tmp_path)
-    before = path.read_text()
-    assert cluster("plan", path, "--timeline", path).returncode == 2
-    assert path.read_text() == before
+    before = (tmp_path / name).read_text()
+    assert cluster("plan", path, "--timeline", tmp_path / name).returncode == 2
+    assert (tmp_path / name).read_text() == before
+
+
+def test_whole_copies_fit_on_one_gpu_each(tmp_path):
+    short = ("median = 4000", "median = 500"), ("most = 16384", "most = 2000")
+    found = plan(example(tmp_path, ("qwen_7b", "qwen_1.5b"), *short), "--whole-copies")
+    (stage,) = found["training"]["stages"]
+    assert found["whole_copies"] and stage["bytes"] > 16 * 1.5e9
+    assert {each["tensor"] for each in (stage, *found["generation"])} == {1}
+    done = cluster("plan", example(tmp_path, *short), "--whole-copies")
+    assert done.returncode == 2 and "cannot be trained on one of these GPUs" in done.stderr
+
+
+def test_a_node_on_a_slow_network_is_left_out(tmp_path):
+    slow = '[[nodes]]\ncard = "L4"\ngpus = 1\nnetwork = "1 Gb/s"\nprice = 1\nzone = "east"\n'
+    assert plan(example(tmp_path, ("[[nodes]]", slow + "[[nodes]]"))) == plan(example(tmp_path))
+
+
+def test_rare_long_rollouts_are_foreseen(tmp_path):
+    lengths = "median = 4000\nsigma = 0.8\nmost = 16384", f"observed = {[300] * 1999 + [32000]}"
+    changes = ("batch = 2048", "batch = 64"), ("staleness = 4", "staleness = 1"), lengths
+    found = plan(example(tmp_path, *changes))
+    simulated = found["simulated"]["tokens_per_second"]
+    # The simulation meets only a few of them, so it is noisy itself.
+    assert found["tokens_per_second"] == pytest.approx(simulated, rel=0.4)
 
 
 def test_the_fit_recovers_the_constants_that_made_the_times():

@@ -109,10 +109,10 @@ def test_a_small_model_trains_through_the_deaths_of_its_actors(tasks, tmp_path):
 
 def test_a_plan_runs_and_resumes(tiny_model, tasks, tmp_path):
     (tmp_path / "cluster.toml").write_text(CLUSTER.format(model=tiny_model))
-    command = [PAVO, "cluster", "plan", tmp_path / "cluster.toml", "--json"]
+    command = [PAVO, "cluster", "plan", tmp_path / "cluster.toml", "--json", "--whole-copies"]
     plan = json.loads(subprocess.check_output(command))
     # So that gradients are summed, whatever the planner makes of so small a model.
-    plan["training"] |= {"data": 2, "stages": plan["training"]["stages"][:1]}
+    plan["training"]["data"] = 2
     plan["generation"][0]["replicas"] = 1
     (tmp_path / "plan.json").write_text(json.dumps(plan))
     arguments = tiny_model, tasks, "--plan", tmp_path / "plan.json", "-o", tmp_path / "run"

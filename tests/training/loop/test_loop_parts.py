@@ -16,7 +16,7 @@ from pavo.train._loop.checkpoints import Checkpoints  # noqa: E402
 from pavo.train._loop.generator import Generator  # noqa: E402
 from pavo.train._loop.rollout import Rollout, set_advantages  # noqa: E402
 from pavo.train._loop.run import tasks_of_batch  # noqa: E402
-from pavo.train._loop.settings import Layout, Seat, Settings, read_tasks  # noqa: E402
+from pavo.train._loop.settings import Layout, Seat, Settings, read_plan, read_tasks  # noqa: E402
 from pavo.train._loop.trainer import Trainer, policy_loss  # noqa: E402
 
 
@@ -111,6 +111,8 @@ def test_a_checkpoint_that_was_cut_short_is_not_seen(tmp_path):
         ('{"prompt": "a"}\n{"promt": "b"}', ":2: a task needs a `prompt`"),
         ("\n\nprompt", ":3: this is not JSON"),
         ('{"prompt": "a", "test": "assert 0"}', ":1: `test` should probably be `tests`"),
+        ('{"prompt": "a", "tests": {"inputs": []}}', ":1: `tests` must be Python source"),
+        ('{"prompt": "a", "alpha": 2}', ":1: `alpha` must be a number"),
         ("", "has no tasks"),
     ],
 )
@@ -126,11 +128,18 @@ def test_a_model_that_is_not_there(tmp_path):
 
 
 def test_a_plan_that_the_cluster_cannot_place_is_refused():
-    layout = Layout((Seat("H800"),), (Seat("H20"),))
-    resources = {"GPU": 2, "accelerator_type:H800": 1}
-    assert choose_device(None, layout, resources | {"accelerator_type:H20": 1}) == "cuda"
-    assert choose_device("cpu", layout, {}) == choose_device(None, Layout(), {}) == "cpu"
-    with pytest.raises(DeviceError, match="needs 1 H20"):
-        choose_device(None, layout, resources)
-    with pytest.raises(DeviceError, match="needs 2 of the cluster's GPUs, and it has 1"):
-        choose_device(None, layout, {"GPU": 1})
+    layout = Layout((Seat("H800"),), (Seat("H20"),) * 2)
+    h800, h20 = ({"GPU": 1, f"accelerator_type:{card}": 1} for card in ("H800", "H20"))
+    assert choose_device(None, layout, [h800, h20, h20]) == "cuda"
+    assert choose_device("cpu", layout, [{}]) == choose_device(None, Layout(), [{}]) == "cpu"
+    with pytest.raises(DeviceError, match="needs 2 H20, .* have 1"):
+        choose_device(None, layout, [h800, h800, h20])
+    with pytest.raises(DeviceError, match="needs 3 of the cluster's GPUs, and it has 1"):
+        choose_device(None, layout, [h800])
+
+
+def test_a_plan_that_may_split_the_model_is_refused(tmp_path):
+    plan = {"version": 1, "whole_copies": False, "training": {"stages": []}, "generation": []}
+    (tmp_path / "plan").write_text(json.dumps(plan))
+    with pytest.raises(ArgumentError, match="plan with --whole-copies"):
+        read_plan(str(tmp_path / "plan"))

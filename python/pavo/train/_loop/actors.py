@@ -42,9 +42,10 @@ def _card_resource(card: str | None) -> str:
     return f"accelerator_type:{(card or '').partition('-')[0]}"
 
 
-def choose_device(wanted: str | None, layout: Layout, resources: Mapping[str, float]) -> str:
+def choose_device(wanted: str | None, layout: Layout, nodes: Sequence[Mapping[str, float]]) -> str:
     """Refuses what the cluster could never place, since Ray would wait for it for ever."""
-    seats, gpus = layout.trainers + layout.generators, int(resources.get("GPU", 0))
+    seats = layout.trainers + layout.generators
+    gpus = int(sum(node.get("GPU", 0) for node in nodes))
     cards = Counter(seat.card for seat in seats if seat.card)
     if wanted == "cpu" or not (wanted or gpus or cards):
         return "cpu"
@@ -54,9 +55,11 @@ def choose_device(wanted: str | None, layout: Layout, resources: Mapping[str, fl
             " --device cpu runs the same actors without any"
         )
     for card, count in cards.items():
-        if len(cards) > 1 and _card_resource(card) not in resources:
+        offered = int(sum(node.get("GPU", 0) for node in nodes if _card_resource(card) in node))
+        if (len(cards) > 1 or offered) and offered < count:
             raise DeviceError(
-                f"the plan needs {count} {card}, and no node offers `{_card_resource(card)}`"
+                f"the plan needs {count} {card}, and nodes with `{_card_resource(card)}`"
+                f" have {offered}"
             )
     return "cuda"
 
@@ -115,7 +118,8 @@ class Cluster:
             )
         self.layout = layout
         self._resources = ray.cluster_resources()
-        self.device = choose_device(device, layout, self._resources)
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        self.device = choose_device(device, layout, nodes)
         self._seats = len(layout.trainers) + len(layout.generators)
         self._cores = int(self._resources.get("CPU", 1))
 

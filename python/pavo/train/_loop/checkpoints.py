@@ -66,7 +66,10 @@ class Checkpoints:
         self._pending.rename(self._folder / f"step-{len(record['steps'])}")
         _sync(self._folder)
         for path in older:
-            shutil.rmtree(path.rename(self._pending))
+            if path.is_symlink():
+                path.unlink()
+            else:
+                shutil.rmtree(path.rename(self._pending))
 
     def update_record(self, record: dict[str, Any]) -> None:
         """Of the newest checkpoint."""

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,23 @@ def _is_prompt(prompt: object) -> bool:
     )
 
 
+def _fault_of(task: Task) -> str | None:
+    """What the reward would refuse only when the task came up, or would never notice."""
+    for field in {"tests", "contract"} - task.keys():
+        for near in difflib.get_close_matches(field, task, cutoff=0.8):
+            return f"`{near}` should probably be `{field}`"
+    tests = task.get("tests") or []
+    if not all(isinstance(each, str) for each in (tests if isinstance(tests, list) else [tests])):
+        return "`tests` must be Python source, or a list of its lines"
+    if task.get("part") not in (None, "reward", "plan", "code"):
+        return '`part` must be "reward", "plan" or "code"'
+    for field, most in (("alpha", 1), ("seconds", math.inf)):
+        value = task.get(field)
+        if value is not None and not (isinstance(value, int | float) and 0 <= value <= most):
+            return f"`{field}` must be a number from 0 to {most}"
+    return None
+
+
 def read_tasks(path: str) -> list[Task]:
     tasks = []
     for number, line in enumerate(_read(path).split("\n"), 1):
@@ -81,10 +99,8 @@ def read_tasks(path: str) -> list[Task]:
             raise ArgumentError(
                 f"{path}:{number}: a task needs a `prompt`, which is text or a list of messages"
             )
-        # Other fields are the user's own, but misspelt tests would silently never run.
-        for field in {"tests", "contract"} - task.keys():
-            for near in difflib.get_close_matches(field, task, cutoff=0.8):
-                raise ArgumentError(f"{path}:{number}: `{near}` should probably be `{field}`")
+        if fault := _fault_of(task):
+            raise ArgumentError(f"{path}:{number}: {fault}")
         tasks.append(task)
     if not tasks:
         raise ArgumentError(f"`{path}` has no tasks")
@@ -98,10 +114,10 @@ def read_plan(path: str) -> tuple[Layout, dict[str, int]]:
         if plan["version"] != _PLAN_VERSION:
             raise ArgumentError(f"`{path}`: this Pavo reads plans of version {_PLAN_VERSION}")
         stages, teams = plan["training"]["stages"], plan["generation"]
-        if len(stages) > 1 or any(each["tensor"] > 1 for each in (*stages, *teams)):
+        if not plan["whole_copies"]:
             raise ArgumentError(
-                f"`{path}` splits the model over GPUs, and `pavo train` keeps a whole copy on each;"
-                " use `pavo cluster plan --export areal` or `--export verl`"
+                f"`{path}` may split the model, and `pavo train` keeps all of it on each GPU;"
+                " plan with --whole-copies, or for a large job with --export areal or verl"
             )
         cards = [group["card"] for group in plan["nodes"]]
         layout = Layout(
