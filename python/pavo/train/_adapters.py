@@ -27,12 +27,19 @@ def _source_of(tests: object) -> str:
     return "\n".join(map(str, lines))
 
 
+def check_task(row: Mapping[str, Any]) -> None:
+    """Raises ArgumentError for `tests` or a `part` that no reply could be scored by."""
+    if not row.get("contract"):
+        _source_of(row.get("tests"))
+    if (part := row.get("part")) not in (None, "reward", "plan", "code"):
+        raise ArgumentError(f'`part` must be "reward", "plan" or "code", not {part!r}')
+
+
 def _scores(reply: str, row: Mapping[str, Any]) -> dict[str, float]:
     """verl needs the same keys for every row of a batch, whatever its kind."""
     task = {name: row[name] for name in _FIELDS if row.get(name) is not None}
+    check_task(task)
     part, tests = task.pop("part", "reward"), task.pop("tests", None)
-    if part not in ("reward", "plan", "code"):
-        raise ArgumentError(f'`part` must be "reward", "plan" or "code", not {part!r}')
     if task.get("contract"):
         kernel = kernel_reward(reply, **{"shape": {}, **task})
         return {

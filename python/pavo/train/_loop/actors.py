@@ -33,7 +33,7 @@ class Scorer:
         return verl_reward("pavo", reply, task.get("tests"), task)
 
 
-def _die_with_node() -> None:
+def _die_with_node(_actor: object) -> None:
     _linux.die_with_parent()
 
 
@@ -137,7 +137,7 @@ class Cluster:
                 options["resources"] = {_card_resource(seat.card): 0.001}
         actor = ray.remote(**options)(role).remote()
         # A worker can hang as it exits, and would keep its model's memory after the cluster's end.
-        actor.__ray_call__.remote(lambda _: _die_with_node())
+        actor.__ray_call__.remote(_die_with_node)
         return actor
 
     def generators(self, model: str) -> Pool:

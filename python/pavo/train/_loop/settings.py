@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pavo.errors import ArgumentError
+from pavo.train._adapters import check_task
 
 Task = dict[str, Any]
 """A `prompt`, and the fields that the reward reads."""
@@ -74,11 +75,10 @@ def _fault_of(task: Task) -> str | None:
     for field in {"tests", "contract"} - task.keys():
         for near in difflib.get_close_matches(field, task, cutoff=0.8):
             return f"`{near}` should probably be `{field}`"
-    tests = task.get("tests") or []
-    if not all(isinstance(each, str) for each in (tests if isinstance(tests, list) else [tests])):
-        return "`tests` must be Python source, or a list of its lines"
-    if task.get("part") not in (None, "reward", "plan", "code"):
-        return '`part` must be "reward", "plan" or "code"'
+    try:
+        check_task(task)
+    except ArgumentError as error:
+        return str(error)
     for field, most in (("alpha", 1), ("seconds", math.inf)):
         value = task.get(field)
         if value is not None and not (isinstance(value, int | float) and 0 <= value <= most):
