@@ -39,6 +39,7 @@ class Launch:
     kernel: str
     source: str
     inputs: _Ints
+    input_shapes: list[_Ints]
     output: int
     shape: _Ints
     has_promise: bool

@@ -37,6 +37,7 @@ void bind_graph(nb::module_& module) {
       .def_ro("kernel", &Launch::kernel)
       .def_ro("source", &Launch::source)
       .def_ro("inputs", &Launch::inputs)
+      .def_ro("input_shapes", &Launch::input_shapes)
       .def_ro("output", &Launch::output)
       .def_ro("shape", &Launch::shape)
       .def_ro("has_promise", &Launch::has_promise)

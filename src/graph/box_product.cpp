@@ -45,9 +45,9 @@ std::string spelt_box(const std::string& name, const Exprs& index, const Side& f
 }
 
 /// Whether a box that passes the end of the reduced axis reads zeros there.
-bool ends_with_tensor(const Graph& graph, const Access& access, int place, const Axis& depth) {
+bool ends_with_tensor(const Access& access, int place, const Axis& depth) {
   return (access.index[place] - depth.variable).range().low + depth.extent >=
-         graph.shape(access.tensor)[place];
+         access.shape[place];
 }
 
 void open_grid(const Group& group, const Side& rows, const Side& columns, Lines& lines) {
@@ -66,26 +66,25 @@ void open_grid(const Group& group, const Side& rows, const Side& columns, Lines&
   lines.open(text("for {} in pv.grid({}):", join(names), join(extents)));
 }
 
-void finish(const Group& group, const Side& rows, const Side& columns, Lines& lines) {
+void finish(const Computation& group, const Side& rows, const Side& columns, Lines& lines) {
   if (group.steps[group.result].kind != Step::Kind::Reduced) lines.add("acc = one_term(acc)");
   const auto is_needed = [&](const Side& each) {
-    return uses(group, group.result, each.variable());
+    return group.scatter || uses(group, group.result, each.variable());
   };
   for (const Side& each : {rows, columns}) {
     if (is_needed(each))
       lines.add(
           text("{} = {} + pv.arange({})", each.variable().name(), to_string(each.start), side));
   }
-  const std::string value =
-      Scope(group, {rows.tiled, columns.tiled}, lines, true, "acc").value(group.result);
-  Exprs index;
-  for (const Axis& axis : group.axes) index.push_back(axis.variable);
-  lines.add(text("pv.store({}, {})", spelt_box("out", index, rows, columns), value));
+  Scope scope(group, {rows.tiled, columns.tiled}, lines, true, "acc");
+  const std::string value = scope.value(group.result);
+  if (group.scatter) return scope.store(value);
+  lines.add(text("pv.store({}, {})", spelt_box("out", group.place, rows, columns), value));
 }
 
 }  // namespace
 
-bool write_box_product(const Graph& graph, const Group& group, ProductTiling tiling, Lines& lines) {
+bool write_box_product(const Computation& group, ProductTiling tiling, Lines& lines) {
   // The result's box must have its rows first.
   const auto place = [&](const TiledAxis& each) {
     return std::ranges::find(group.axes, each.axis.variable, &Axis::variable);
@@ -95,12 +94,12 @@ bool write_box_product(const Graph& graph, const Group& group, ProductTiling til
     std::swap(tiling.left, tiling.right);
   }
   const Axis& reduced = group.reduced_axes.back();
-  const auto left = box_of(graph, group, tiling.left, tiling.rows.axis, reduced);
-  const auto right = box_of(graph, group, tiling.right, reduced, tiling.columns.axis);
+  const auto left = box_of(group, tiling.left, tiling.rows.axis, reduced);
+  const auto right = box_of(group, tiling.right, reduced, tiling.columns.axis);
   if (!left || !right) return false;
   if (reduced.extent % deepest_box != 0 &&
-      !ends_with_tensor(graph, group.accesses[left->access], left->second, reduced) &&
-      !ends_with_tensor(graph, group.accesses[right->access], right->first, reduced)) {
+      !ends_with_tensor(group.accesses[left->access], left->second, reduced) &&
+      !ends_with_tensor(group.accesses[right->access], right->first, reduced)) {
     return false;
   }
 

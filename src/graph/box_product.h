@@ -6,6 +6,6 @@
 namespace pavo::graph {
 
 /// False, with nothing written, if a factor is no box.
-bool write_box_product(const Graph& graph, const Group& group, ProductTiling tiling, Lines& lines);
+bool write_box_product(const Computation& group, ProductTiling tiling, Lines& lines);
 
 }  // namespace pavo::graph

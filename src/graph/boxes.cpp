@@ -15,7 +15,7 @@ std::optional<int> place_of(const Exprs& index, const Expr& variable) {
 
 }  // namespace
 
-std::optional<Box> box_of(const Graph& graph, const Group& group, int step, const Axis& first,
+std::optional<Box> box_of(const Group& group, int step, const Axis& first,
                           const Axis& second) {
   const Step* load = &group.steps[step];
   if (load->kind == Step::Kind::Choice) {
@@ -25,7 +25,7 @@ std::optional<Box> box_of(const Graph& graph, const Group& group, int step, cons
   }
   if (load->kind != Step::Kind::Load || !load->operands.empty()) return {};
   const Access& access = group.accesses[load->access];
-  const Extents shape = graph.shape(access.tensor);
+  const Extents& shape = access.shape;
   const auto rows = place_of(access.index, first.variable);
   const auto columns = place_of(access.index, second.variable);
   if (!rows || !columns || *rows == *columns) return {};

@@ -14,6 +14,13 @@ using Kind = Node::Kind;
 /// A node that is made of more is stored, which bounds the size of a kernel and of its proof.
 constexpr size_t most_inlined_nodes = 64;
 
+/// Whether the epilogue reads something that differs along a scatter's last axis. Each thread has
+/// many places along it, and would have to work out every one.
+bool gathers_for_scatter(const Group& group) {
+  if (!group.scatter || group.scatter->axes.back().extent == 1) return false;
+  return uses(Computation(group), group.result, group.scatter->axes.back().variable);
+}
+
 class Fuser {
  public:
   Fuser(const Graph& graph, const std::vector<Id>& outputs)
@@ -59,7 +66,6 @@ class Fuser {
     if (node.kind == Kind::Reindex && node.operands.size() == 2) store(node.operands[1]);
     if (node.kind == Kind::Input || is_reduction(id)) stored_[id] = true;
     if (node.kind == Kind::Copy || merges_stored_axes(id)) store(id);
-    if (crops_reduction(id)) store_before_sharing(id);
     if (node.kind == Kind::Reduce) store_factors(node.operands[0]);
     if (is_reduction(id) && !can_list_terms(graph_, inline_group(graph_, stored_, id, id)))
       make_terms_plain(id);
@@ -79,32 +85,6 @@ class Fuser {
     if (!is_reshape(graph_, group)) return false;
     const Id tensor = group.accesses[0].tensor;
     return wanted_[tensor] || graph_[tensor].kind == Kind::Input;
-  }
-
-  /// As a packed convolution's result is. Its elements are then awkward to reach.
-  bool crops_reduction(Id id) const {
-    const Node& node = graph_[id];
-    return node.kind == Kind::Reindex && graph_[node.operands[0]].kind == Kind::Reduce &&
-           count(node.shape) < count(graph_.shape(node.operands[0]));
-  }
-
-  /// If several reductions or outputs need a view, stores the last map that all of them go through.
-  void store_before_sharing(Id view) {
-    Id last = view;
-    int ends = 0;
-    std::set<Id> waiting = {view};
-    while (!waiting.empty() && ends < 2) {
-      const Id id = waiting.extract(waiting.begin()).value();
-      const bool is_alike =
-          graph_.shape(id) == graph_.shape(view) && graph_[id].dtype == graph_[view].dtype;
-      if (waiting.empty() && ends == 0 && is_alike && !is_reduction(id)) last = id;
-      if (is_reduction(id) || stored_[id] || graph_[id].kind == Kind::Copy) {
-        ++ends;
-      } else {
-        waiting.insert(users_[id].begin(), users_[id].end());
-      }
-    }
-    if (ends > 1) store(last);
   }
 
   /// The first node under these views that is not one, or is stored.
@@ -143,7 +123,7 @@ class Fuser {
 
   /// Stores the last node that the reduction's kernel can compute, in its place, and returns that.
   Id take_epilogue(Id reduction) {
-    if (wanted_[reduction] || graph_[reduction].kind == Kind::Scan) return reduction;
+    if (wanted_[reduction]) return reduction;
     stored_[reduction] = false;
     Id root = reduction;
     std::set<Id> waiting(users_[reduction].begin(), users_[reduction].end());
@@ -155,7 +135,7 @@ class Fuser {
       // With nothing waiting, every use of the reduction passes through this node.
       if (waiting.empty()) {
         const Group group = inline_group(graph_, stored_, id, reduction);
-        if (!group.is_aligned) break;
+        if (!group.is_aligned || gathers_for_scatter(group)) break;
         if (keeps_reduction(group)) root = id;
       }
       if (stored_[id]) break;

@@ -166,6 +166,14 @@ Id Graph::reduce(Combine combine, Id x, int axes, DType dtype) {
               .combine = combine});
 }
 
+Id Graph::scatter(Id reduction, Extents shape, Exprs index, Exprs places) {
+  Node node = (*this)[reduction];
+  node.shape = std::move(shape);
+  node.index = std::move(index);
+  node.places = std::move(places);
+  return add(std::move(node));
+}
+
 Id Graph::copy(Id x, Extents shape) {
   return add({Node::Kind::Copy, std::move(shape), (*this)[x].dtype, {x}});
 }

@@ -52,7 +52,7 @@ struct Node {
     Map,      ///< `function` of operands that have this node's shape.
     Reindex,  ///< The first operand at `index`, in which an application reads the second.
     Choice,   ///< The first operand where `index[0]` holds, and elsewhere the second.
-    Reduce,   ///< Over the operand's trailing axes, which this node lacks.
+    Reduce,   ///< Over the operand's trailing axes. With an `index`, only those results of it.
     Scan,     ///< The running sum along `axis`.
     Copy,     ///< The operand's elements in their order, which are always in memory.
   };
@@ -67,6 +67,8 @@ struct Node {
   const Function* function = nullptr;
   Combine combine = Combine::Sum;
   int axis = 0;
+  /// For a `Reduce` with an `index`: the element that each result is, if that is within `shape`.
+  Exprs places;
 };
 
 class Graph {
@@ -80,6 +82,9 @@ class Graph {
   Id choice(Expr condition, Id then, Id otherwise);
   /// Over the last `axes` axes.
   Id reduce(Combine combine, Id x, int axes, DType dtype);
+  /// Some results of a `Reduce`, each at most once. `places` is over its coordinates, and is the
+  /// inverse of `index`. Unlike a view, it is computed by the kernel that reduces.
+  Id scatter(Id reduction, Extents shape, Exprs index, Exprs places);
   Id scan(Id x, int axis, DType dtype);
   /// `shape` has as many elements as `x`.
   Id copy(Id x, Extents shape);

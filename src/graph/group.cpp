@@ -19,10 +19,28 @@ std::vector<Axis> axes_of(const Extents& shape, std::string_view letter) {
   return axes;
 }
 
-Exprs variables_of(const std::vector<Axis>& axes) {
-  Exprs variables;
-  for (const Axis& axis : axes) variables.push_back(axis.variable);
-  return variables;
+ExprMap<Expr> bindings(const Exprs& variables, const Exprs& values) {
+  ExprMap<Expr> result;
+  for (size_t axis = 0; axis < variables.size(); ++axis) {
+    if (!variables[axis].is_constant()) result[variables[axis]] = values[axis];
+  }
+  return result;
+}
+
+Exprs substituted(Exprs exprs, const ExprMap<Expr>& values) {
+  for (Expr& each : exprs) each = substitute(each, values);
+  return exprs;
+}
+
+Scatter scatter_of(const Graph& graph, const Node& reduction, const Exprs& element) {
+  Extents shape = graph.shape(reduction.operands[0]);
+  shape.resize(reduction.index.size());
+  const std::vector<Axis> axes = axes_of(shape, "j");
+  const Exprs own = variables_of(axes);
+  const Exprs sources =
+      substituted(reduction.index, bindings(coordinates(reduction.shape), element));
+  return {axes, bindings(own, sources),
+          substituted(reduction.places, bindings(coordinates(shape), own))};
 }
 
 class Inliner {
@@ -86,19 +104,14 @@ class Inliner {
 
   /// The node's expressions, for one of its elements.
   Exprs at(const Node& node, const Exprs& index, const Expr& guard) {
-    const Exprs own = coordinates(node.shape);
-    ExprMap<Expr> values;
-    for (size_t axis = 0; axis < own.size(); ++axis) {
-      if (!own[axis].is_constant()) values[own[axis]] = index[axis];
-    }
+    const ExprMap<Expr> values = bindings(coordinates(node.shape), index);
     Exprs result;
     for (const Expr& each : node.index) {
       if (each.kind() != Expr::Kind::Apply) {
         result.push_back(substitute(each, values));
         continue;
       }
-      Exprs place;
-      for (const Expr& operand : each.operands()) place.push_back(substitute(operand, values));
+      const Exprs place = substituted(each.operands(), values);
       const int step = load(node.operands.at(1), place, guard, each.range().high + 1);
       const std::string name = group_.accesses[group_.steps[step].access].name;
       lookups_[name] = step;
@@ -116,7 +129,8 @@ class Inliner {
     if (found == accesses.end()) {
       const size_t number = accesses.size();
       std::string name = number < 8 ? std::string(1, "abcdefgh"[number]) : text("x{}_", number);
-      found = accesses.insert(found, {id, index, std::move(name), bound});
+      const Extents shape = graph_.shape(id).empty() ? Extents{1} : graph_.shape(id);
+      found = accesses.insert(found, {id, shape, index, std::move(name), bound});
     }
     Step step{Step::Kind::Load, graph_[id].dtype, {}, guard, int(found - accesses.begin())};
     index.push_back(guard);
@@ -142,6 +156,36 @@ class Inliner {
 
 }  // namespace
 
+Exprs variables_of(const std::vector<Axis>& axes) {
+  Exprs variables;
+  for (const Axis& axis : axes) variables.push_back(axis.variable);
+  return variables;
+}
+
+Extents extents_of(const std::vector<Axis>& axes) {
+  Extents extents;
+  for (const Axis& axis : axes) extents.push_back(axis.extent);
+  return extents;
+}
+
+Computation::Computation(Group group) : Group(std::move(group)), place(variables_of(axes)) {
+  if (!scatter) return;
+  const ExprMap<Expr> values = bindings(place, scatter->places);
+  place = scatter->places;
+  for (size_t axis = 0; axis < axes.size(); ++axis)
+    is_stored = is_stored && between(0, place[axis], axes[axis].extent);
+  for (int number = term + 1; number < std::ssize(steps); ++number) {
+    Step& step = steps[number];
+    step.expr = substitute(step.expr, values);
+    if (step.kind != Step::Kind::Load) continue;
+    Access& access = accesses[step.access];
+    access.index = substituted(access.index, values);
+    for (size_t axis = 0; axis < access.index.size(); ++axis)
+      step.expr = step.expr && between(0, access.index[axis], access.shape[axis]);
+  }
+  axes = scatter->axes;
+}
+
 Group inline_group(const Graph& graph, const std::vector<bool>& stored, Id root,
                    std::optional<Id> reduction) {
   // A copy's kernel has the axes of what it copies.
@@ -158,7 +202,11 @@ Group inline_group(const Graph& graph, const std::vector<bool>& stored, Id root,
       group.reduced_axes = {group.axes[node.axis]};
     } else {
       const Extents all = graph.shape(node.operands[0]);
-      group.reduced_axes = axes_of({all.begin() + std::ssize(shape), all.end()}, "k");
+      if (!node.index.empty()) {
+        group.scatter = scatter_of(graph, node, own);
+        index = variables_of(group.scatter->axes);
+      }
+      group.reduced_axes = axes_of({all.begin() + std::ssize(index), all.end()}, "k");
       for (const Axis& axis : group.reduced_axes) index.push_back(axis.variable);
       std::erase_if(group.reduced_axes, [](const Axis& axis) { return axis.extent == 1; });
     }
@@ -175,8 +223,7 @@ Group inline_group(const Graph& graph, const std::vector<bool>& stored, Id root,
 bool is_reshape(const Graph& graph, const Group& group) {
   if (group.steps.size() != 1 || group.accesses.size() != 1) return false;
   const Node& tensor = graph[group.accesses[0].tensor];
-  Extents shape;
-  for (const Axis& axis : group.axes) shape.push_back(axis.extent);
+  const Extents shape = extents_of(group.axes);
   return tensor.dtype == graph[group.root].dtype && count(tensor.shape) == count(shape) &&
          group.accesses[0].index == reshaped_index(variables_of(group.axes), shape, tensor.shape);
 }

@@ -16,6 +16,8 @@ struct Axis {
 /// reading has fields of its own.
 struct Access {
   Id tensor = 0;
+  /// In which the kernel takes the tensor. It has at least one axis.
+  Extents shape;
   /// An application in it reads the access of that name.
   Exprs index;
   std::string name;
@@ -39,6 +41,16 @@ struct Step {
   bool operator==(const Step&) const = default;
 };
 
+/// The reduction has axes of its own, and its results are dealt to the output's elements.
+struct Scatter {
+  /// Those that the term is over.
+  std::vector<Axis> axes;
+  /// For each of them, its value for an element of the output.
+  ExprMap<Expr> sources;
+  /// The inverse: where a result goes, unless that is outside the output.
+  Exprs places;
+};
+
 struct Group {
   /// The node whose elements it writes, in the same order as `axes` have them.
   Id root = 0;
@@ -54,6 +66,19 @@ struct Group {
   int result = 0;
   /// False if the element needs the reduction's result at some other index than its own.
   bool is_aligned = true;
+  std::optional<Scatter> scatter;
+};
+
+Exprs variables_of(const std::vector<Axis>& axes);
+Extents extents_of(const std::vector<Axis>& axes);
+
+/// A group as its code computes it: over the axes of its scatter, if it had one.
+struct Computation : Group {
+  explicit Computation(Group group);
+
+  /// The element of the output that it stores, and whether it does.
+  Exprs place;
+  Expr is_stored = Expr::truth(true);
 };
 
 /// Inlines all that `root` depends on, down to the nodes that are `stored`.

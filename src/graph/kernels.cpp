@@ -5,21 +5,18 @@
 #include "base/text.h"
 #include "graph/box_product.h"
 #include "graph/fusion.h"
+#include "graph/merge_axes.h"
 #include "graph/promises.h"
 #include "graph/scope.h"
 
 namespace pavo::graph {
 namespace {
 
-std::string parameter(std::string_view name, std::string_view access, DType dtype, Extents shape) {
-  if (shape.empty()) shape = {1};
-  return text("{}: pv.{}[pv.{}, {}]", name, access, pavo::name(dtype), join(shape));
-}
+/// So that the loads of a window's taps are in flight together.
+constexpr int64_t most_unrolled_terms = 9;
 
-Extents shape_of(const Group& group) {
-  Extents shape;
-  for (const Axis& axis : group.axes) shape.push_back(axis.extent);
-  return shape;
+std::string parameter(std::string_view name, std::string_view access, DType dtype, const Extents& shape) {
+  return text("{}: pv.{}[pv.{}, {}]", name, access, pavo::name(dtype), join(shape));
 }
 
 std::string shape_of(const Frame& frame) {
@@ -35,7 +32,7 @@ class BodyWriter {
   /// Returns a word for what it wrote.
   std::string_view write() {
     if (const auto tiling = tile_product(graph_, group_)) {
-      if (!write_box_product(graph_, group_, *tiling, lines_)) product(*tiling);
+      if (!write_box_product(group_, *tiling, lines_)) product(*tiling);
       return "product";
     }
     const Frame frame = tile_elementwise(graph_, group_);
@@ -87,14 +84,17 @@ class BodyWriter {
   }
 
   /// One for each reduced axis.
-  void open_loops(const Frame& frame) {
+  void open_loops(const Frame& frame, int64_t unrolled = 1) {
+    int64_t terms = count(extents_of(group_.reduced_axes));
     for (const Axis& axis : group_.reduced_axes) {
       const std::string& name = axis.variable.name();
+      const std::string_view range = terms <= unrolled ? "pv.static_range" : "range";
+      terms /= axis.extent;
       if (const TiledAxis* tiled = find(frame, axis)) {
         lines_.open(text("for first in range(0, {}, {}):", axis.extent, tiled->tile));
         lines_.add(text("{} = first + pv.arange({})", name, tiled->tile));
       } else {
-        lines_.open(text("for {} in range({}):", name, axis.extent));
+        lines_.open(text("for {} in {}({}):", name, range, axis.extent));
       }
     }
   }
@@ -134,7 +134,7 @@ class BodyWriter {
     const std::string start = literal(identity, DType::F32);
     lines_.add(frame.empty() ? "acc = " + start
                              : text("acc = pv.full({}, {}, pv.f32)", shape_of(frame), start));
-    open_loops(frame);
+    open_loops(frame, most_unrolled_terms);
     Scope scope(group_, frame, lines_, true);
     const auto [value, axis] = term(scope, frame, identity);
     lines_.add(identity == 0 ? "acc += " + value : text("acc = pv.{}imum(acc, {})", word, value));
@@ -150,13 +150,14 @@ class BodyWriter {
     Frame carried = frame;
     for (TiledAxis& each : carried) each.tile = is_reduced(each.axis) ? 1 : each.tile;
     open_grid(frame);
-    lines_.add(text("acc = pv.zeros({})", shape_of(carried)));
+    lines_.add(text("before = pv.zeros({})", shape_of(carried)));
     open_loops(frame);
     Scope scope(group_, frame, lines_, true);
     const auto [value, axis] = term(scope, frame, 0);
     lines_.add("terms = " + value);
-    scope.store(text("acc + pv.cumsum(terms, axis={})", axis.value_or(0)));
-    lines_.add(text("acc += pv.sum(terms, axis={}, keepdims=True)", axis.value_or(0)));
+    lines_.add(text("acc = before + pv.cumsum(terms, axis={})", axis.value_or(0)));
+    finish(frame, "acc");
+    lines_.add(text("before += pv.sum(terms, axis={}, keepdims=True)", axis.value_or(0)));
   }
 
   void product(const ProductTiling& tiling) {
@@ -174,7 +175,7 @@ class BodyWriter {
   }
 
   const Graph& graph_;
-  const Group& group_;
+  Computation group_;
   Lines& lines_;
 };
 
@@ -201,18 +202,21 @@ std::vector<Launch> write_kernels(const Graph& graph, const std::vector<Id>& out
                                   int first_number) {
   std::vector<Launch> launches;
   std::map<std::string, std::string> names;
-  for (const Group& group : fuse(graph, outputs)) {
-    Launch& launch = launches.emplace_back(Launch{.output = group.root, .shape = shape_of(group)});
+  for (Group& group : fuse(graph, outputs)) {
+    Launch& launch = launches.emplace_back(Launch{.output = group.root});
     if (is_reshape(graph, group) && std::ranges::count(outputs, group.root) == 0) {
       launch.inputs = {group.accesses[0].tensor};
+      launch.input_shapes = {graph.shape(group.root)};
       continue;
     }
+    if (!tile_product(graph, group)) group = merge_axes(std::move(group));
+    launch.shape = extents_of(group.axes);
     Lines lines;
     lines.open("(");
     for (const Access& access : group.accesses) {
-      const Node& tensor = graph[access.tensor];
-      lines.add(parameter(access.name, "In", tensor.dtype, tensor.shape) + ",");
+      lines.add(parameter(access.name, "In", graph[access.tensor].dtype, access.shape) + ",");
       launch.inputs.push_back(access.tensor);
+      launch.input_shapes.push_back(access.shape);
     }
     lines.add(parameter("out", "Out", graph[group.root].dtype, launch.shape) + ",");
     lines.close(1);

@@ -12,8 +12,9 @@ struct Launch {
   std::string kernel;
   /// The definition. It is empty if an earlier launch has the same kernel.
   std::string source;
-  /// The kernel takes a tensor with no axes as one of shape [1].
   std::vector<Id> inputs;
+  /// The shapes in which the kernel takes their elements.
+  std::vector<Extents> input_shapes;
   Id output = 0;
   /// The shape in which the kernel writes the output's elements.
   Extents shape;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "graph/boxes.h"
 #include "graph/products.h"
@@ -34,6 +35,7 @@ Exprs digits_of(Expr value, const Extents& radices) {
 struct Packing {
   int64_t in_stride = 1;
   int64_t in_phases = 1;  ///< Fewer than the stride, if the window skips the others.
+  int64_t in_spacing = 1;
   int64_t out_phases = 1;
   int64_t origin = 0;
   int64_t taps = 1;
@@ -41,17 +43,38 @@ struct Packing {
   int64_t positions = 1;  ///< With the padding.
 };
 
+/// The zeros before a row also serve as those after the row before it.
+int64_t positions_along(const Packing& packing, int64_t inputs, int64_t outputs) {
+  const int64_t computed = ceil_div(outputs, packing.out_phases);
+  const int64_t read = computed + (packing.taps - 1) * packing.tap_distance;
+  const int64_t last_phase = packing.origin + (packing.in_phases - 1) * packing.in_spacing;
+  const int64_t leading_zeros = ceil_div(-last_phase, packing.in_stride);
+  const int64_t end_of_inputs = ceil_div(inputs - packing.origin, packing.in_stride);
+  return std::min(read, std::max({computed, end_of_inputs, read - leading_zeros}));
+}
+
+/// What is free to choose.
+struct Shaping {
+  /// For each axis, how many times more phases it has than its stride needs.
+  Extents widening;
+  /// Along this many last axes a position has all the inputs of its window, and there is one tap.
+  size_t unfolded = 0;
+};
+
 class Packer {
  public:
-  Packer(const Graph& graph, const Convolution& convolution, const Extents& widening)
+  Packer(const Graph& graph, const Convolution& convolution, const Shaping& shaping)
       : convolution_(convolution),
         window_(convolution.window),
         inputs_(graph.shape(convolution.x)[1] / convolution.groups),
         outputs_(convolution.shape[1] / convolution.groups) {
-    for (size_t axis = 0; axis < widening.size(); ++axis)
-      axes_.push_back(pack(axis, widening[axis]));
-    // The results' rows must be whole vectors.
-    axes_.back().positions = rounded_up(axes_.back().positions, box_alignment);
+    const size_t rank = shaping.widening.size();
+    for (size_t axis = 0; axis < rank; ++axis) {
+      Packing& packing =
+          axes_.emplace_back(pack(axis, shaping.widening[axis], axis + shaping.unfolded >= rank));
+      packing.positions = positions_along(packing, graph.shape(convolution.x)[2 + axis],
+                                          convolution.shape[2 + axis]);
+    }
   }
 
   double microseconds() const {
@@ -65,9 +88,11 @@ class Packer {
         2.0 * static_cast<double>(count(each(&Packing::taps)) * std::max(padded_channels(), panel));
     const double boxes =
         columns * row_bytes * rows * (1 / tile_rows + 1 / columns_of_a_tile) / cache_rate;
-    const double copied = columns * static_cast<double>(padded_channels() + this->rows()) +
-                          static_cast<double>(convolution_.groups) * depth * rows;
-    return std::max(products, boxes) + 4 * copied / memory_rate;
+    const double packed = 2 * (columns * static_cast<double>(padded_channels()) +
+                               static_cast<double>(convolution_.groups) * depth * rows);
+    const double written = 2 * static_cast<double>(count(convolution_.shape));
+    // The three overlap, but not perfectly.
+    return std::hypot(products, boxes, (packed + written) / memory_rate) + packed / memory_rate;
   }
 
   Id build(Graph& graph) const {
@@ -86,7 +111,7 @@ class Packer {
   }
 
  private:
-  Packing pack(size_t axis, int64_t widening) const {
+  Packing pack(size_t axis, int64_t widening, bool unfolds) const {
     const int64_t stride = window_.stride[axis];
     const int64_t padding = window_.padding[axis];
     const int64_t reach = (window_.size[axis] - 1) * window_.dilation[axis];
@@ -97,11 +122,14 @@ class Packer {
       packing.origin = ceil_div(padding - reach, stride);
       span = floor_div(packing.out_phases - 1 + padding, stride) - packing.origin + 1;
     }
+    if (unfolds) {
+      if (packing.out_phases == 1) packing.in_spacing = window_.dilation[axis];
+      packing.in_phases = ceil_div(span, packing.in_spacing);
+      return packing;
+    }
     packing.in_phases = std::min(packing.in_stride, span);
     packing.tap_distance = widening * stride == 1 ? window_.dilation[axis] : 1;
     packing.taps = ceil_div(span, packing.in_stride * packing.tap_distance);
-    packing.positions = ceil_div(convolution_.shape[2 + axis], packing.out_phases) +
-                        (packing.taps - 1) * packing.tap_distance;
     return packing;
   }
 
@@ -121,19 +149,25 @@ class Packer {
                               : std::max<int64_t>(16, std::bit_ceil<uint64_t>(channels()));
   }
 
+  Exprs image_and_position(const Expr& flat) const {
+    return digits_of(flat, joined({convolution_.shape[0]}, each(&Packing::positions)));
+  }
+
   /// [group, position, (phases, channel)]
   Id packed_input(Graph& graph) const {
-    Extents shape = {convolution_.groups, convolution_.shape[0]};
-    for (const Packing& axis : axes_) shape.push_back(axis.positions);
-    shape.push_back(padded_channels());
+    const Extents shape = {convolution_.groups, positions(), padded_channels()};
     const Exprs all = coordinates(shape);
+    const Exprs position = image_and_position(all[1]);
     const Exprs phases = digits_of(all.back() / inputs_, each(&Packing::in_phases));
-    Exprs index = {all[1], all[0] * inputs_ + all.back() % inputs_};
-    for (size_t axis = 0; axis < axes_.size(); ++axis)
-      index.push_back(all[2 + axis] * axes_[axis].in_stride + phases[axis] + axes_[axis].origin);
+    Exprs index = {position[0], all[0] * inputs_ + all.back() % inputs_};
+    for (size_t axis = 0; axis < axes_.size(); ++axis) {
+      const Packing& packing = axes_[axis];
+      index.push_back(position[1 + axis] * packing.in_stride + phases[axis] * packing.in_spacing +
+                      packing.origin);
+    }
     const Id packed =
         reindex_or_fill(graph, convolution_.x, shape, index, 0, all.back() < channels());
-    return graph.copy(packed, {convolution_.groups, positions(), padded_channels()});
+    return graph.copy(packed, shape);
   }
 
   /// [group, tap, (phases, output channel), (phases, input channel)]
@@ -152,7 +186,7 @@ class Packer {
     for (size_t axis = 0; axis < axes_.size(); ++axis) {
       const Packing& packing = axes_[axis];
       const Expr from =
-          taps[axis] * packing.tap_distance * packing.in_stride + in_phases[axis] + packing.origin;
+          taps[axis] * packing.tap_distance * packing.in_stride + in_phases[axis] * packing.in_spacing + packing.origin;
       const Expr reach =
           window_.padding[axis] + (convolution_.is_transposed
                                        ? out_phases[axis] - from * window_.stride[axis]
@@ -172,8 +206,19 @@ class Packer {
       phase = phase * packing.out_phases + all[2 + axis] % packing.out_phases;
       position = position * packing.positions + all[2 + axis] / packing.out_phases;
     }
-    return graph.reindex(sums, convolution_.shape,
-                         {all[1] / outputs_, phase * outputs_ + all[1] % outputs_, position});
+    return graph.scatter(sums, convolution_.shape,
+                         {all[1] / outputs_, phase * outputs_ + all[1] % outputs_, position},
+                         places(coordinates(graph.shape(sums))));
+  }
+
+  /// Of the sum at [group, (phases, output channel), position].
+  Exprs places(const Exprs& sum) const {
+    const Exprs phases = digits_of(sum[1] / outputs_, each(&Packing::out_phases));
+    const Exprs position = image_and_position(sum[2]);
+    Exprs index = {position[0], sum[0] * outputs_ + sum[1] % outputs_};
+    for (size_t axis = 0; axis < axes_.size(); ++axis)
+      index.push_back(position[1 + axis] * axes_[axis].out_phases + phases[axis]);
+    return index;
   }
 
   const Convolution& convolution_;
@@ -183,13 +228,14 @@ class Packer {
   std::vector<Packing> axes_;
 };
 
-/// Counts through the powers of two. The last axis stays as it is, so that rows are read in order.
-bool advance(Extents& widening) {
+/// Counts through all of them. The last axis is never widened, so that rows are read in order.
+bool advance(Shaping& shaping) {
+  Extents& widening = shaping.widening;
   for (auto at = widening.begin(); at + 1 != widening.end(); ++at) {
     if ((*at *= 2) <= most_widening) return true;
     *at = 1;
   }
-  return false;
+  return ++shaping.unfolded <= widening.size();
 }
 
 }  // namespace
@@ -198,12 +244,12 @@ std::optional<Id> packed_convolution(Graph& graph, const Convolution& convolutio
   const int64_t pairs = graph.shape(convolution.x)[1] / convolution.groups * convolution.shape[1] /
                         convolution.groups;
   if (!suits_tensor_cores(graph[convolution.x].dtype) || pairs < least_channel_pairs) return {};
-  const auto time_of = [&](const Extents& widening) {
-    return Packer(graph, convolution, widening).microseconds();
+  const auto time_of = [&](const Shaping& shaping) {
+    return Packer(graph, convolution, shaping).microseconds();
   };
-  Extents best(convolution.window.size.size(), 1);
-  for (Extents widening = best; advance(widening);) {
-    if (time_of(widening) < time_of(best)) best = widening;
+  Shaping best{Extents(convolution.window.size.size(), 1)};
+  for (Shaping shaping = best; advance(shaping);) {
+    if (time_of(shaping) < time_of(best)) best = shaping;
   }
   return Packer(graph, convolution, best).build(graph);
 }

@@ -5,13 +5,13 @@
 //
 //   result[o, p] = sum over taps t and channels c of weight[t, o, c] * input[p + distance(t), c]
 //
-// for every p. Those in the padding give results that nothing reads.
+// for every p. The results are scattered to their places, and those in the padding are dropped.
 //
 // Strides become channels. Along an axis, each position p stands for several neighbouring inputs
 // and several neighbouring outputs, its phases, and the packed weights say how they meet, with
 // zeros where they do not. A stride of 2 has two input phases, and a transposed one two output
 // phases. Taking more of both than the stride needs widens a product whose channels are too few for
-// a tile.
+// a tile. So does unfolding an axis, which makes every input of its window a phase.
 #pragma once
 
 #include "graph/reductions.h"

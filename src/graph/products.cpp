@@ -22,7 +22,7 @@ bool has_boxes(const Graph& graph, Id x) {
   for (Id id = 0; id < graph.size(); ++id) stored.push_back(graph[id].kind != Node::Kind::Reindex);
   const Group group = inline_group(graph, stored, x, {});
   if (graph[x].kind != Node::Kind::Reindex) return graph.shape(x).back() % box_alignment == 0;
-  const auto box = box_of(graph, group, group.result, group.axes.end()[-2], group.axes.back());
+  const auto box = box_of(group, group.result, group.axes.end()[-2], group.axes.back());
   return box && box->is_aligned;
 }
 

@@ -108,16 +108,15 @@ Cases real_terms(const Graph& graph, const Group& group) {
 }
 
 /// An axis of extent 1 has a field only if it tells a window's terms apart.
-bool has_field(const Graph& graph, const Access& access, size_t axis) {
-  const Extents& shape = graph[access.tensor].shape;
-  return axis < shape.size() && (shape[axis] > 1 || !access.index[axis].is_constant());
+bool has_field(const Access& access, size_t axis) {
+  return access.shape[axis] > 1 || !access.index[axis].is_constant();
 }
 
 /// Whether two values of the variable never give the same element.
-bool tells_apart(const Graph& graph, const Access& access, const Expr& variable, int64_t terms) {
+bool tells_apart(const Access& access, const Expr& variable, int64_t terms) {
   const auto has_it = [&](const Expr& each) { return contains(each, variable); };
   // The digits of a variable are all there after a reshape, but not if a broadcast came first.
-  const bool may_lack_digits = count(graph.shape(access.tensor)) < terms;
+  const bool may_lack_digits = count(access.shape) < terms;
   return std::ranges::any_of(access.index, [&](const Expr& each) {
     const bool is_digit = std::ranges::any_of(collect(each, Expr::Kind::Div), has_it) ||
                           std::ranges::any_of(collect(each, Expr::Kind::Mod), has_it);
@@ -127,14 +126,14 @@ bool tells_apart(const Graph& graph, const Access& access, const Expr& variable,
 }
 
 /// `name=value` for each field of these accesses.
-std::vector<std::string> fields_of(const Graph& graph, const Group& group,
+std::vector<std::string> fields_of(const Group& group,
                                    const std::set<int>& accesses, const ExprMap<Expr>& renamed) {
   std::vector<std::string> fields;
   for (const int number : accesses) {
     if (number == reduced) continue;
     const Access& access = group.accesses[number];
     for (size_t axis = 0; axis < access.index.size(); ++axis) {
-      if (!has_field(graph, access, axis)) continue;
+      if (!has_field(access, axis)) continue;
       const Expr value = substitute(access.index[axis], renamed);
       fields.push_back(text("{}{}={}", access.name, axis, to_string(value)));
     }
@@ -142,16 +141,15 @@ std::vector<std::string> fields_of(const Graph& graph, const Group& group,
   return fields;
 }
 
-std::optional<std::string> clause_of_input(const Graph& graph, const Access& access) {
-  Extents shape = graph.shape(access.tensor);
-  if (shape.empty()) shape = {1};
+std::optional<std::string> clause_of_input(const Access& access) {
+  const Extents& shape = access.shape;
   std::vector<std::string> variables;
   std::vector<std::string> fields;
   std::string loops;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     variables.push_back(text("p{}", axis));
     loops += text(" for p{} in range({})", axis, shape[axis]);
-    if (has_field(graph, access, axis)) fields.push_back(text("{0}{1}=p{1}", access.name, axis));
+    if (has_field(access, axis)) fields.push_back(text("{0}{1}=p{1}", access.name, axis));
   }
   if (access.bound > 0) {
     return text("pv.requires(all(0 <= {}[{}] < {}{}))", access.name, join(variables), access.bound,
@@ -170,7 +168,7 @@ std::string promise(const Group& group, const std::string& body, std::string_vie
 
 std::string promise_of_terms(const Graph& graph, const Group& group, const Node& reduction) {
   const Case terms = real_terms(graph, group).front();
-  ExprMap<Expr> renamed;
+  ExprMap<Expr> renamed = group.scatter ? group.scatter->sources : ExprMap<Expr>{};
   std::string loops;
   for (const Axis& axis : group.reduced_axes) {
     if (reduction.kind == Node::Kind::Scan) {
@@ -182,7 +180,7 @@ std::string promise_of_terms(const Graph& graph, const Group& group, const Node&
   }
   if (!terms.condition.is_true()) loops += " if " + to_string(substitute(terms.condition, renamed));
   const std::string list =
-      text("[pv.Tag({}){}]", join(fields_of(graph, group, terms.accesses, renamed)), loops);
+      text("[pv.Tag({}){}]", join(fields_of(group, terms.accesses, renamed)), loops);
   if (reduction.combine == Combine::Sum) return promise(group, list);
   return promise(group, list,
                  reduction.combine == Combine::Max ? R"(, over="max")" : R"(, over="min")");
@@ -193,7 +191,7 @@ std::optional<std::string> promise_of_element(const Graph& graph, const Group& g
   std::string body;
   bool says_anything = false;
   for (const Case& each : cases) {
-    const std::vector<std::string> fields = fields_of(graph, group, each.accesses, {});
+    const std::vector<std::string> fields = fields_of(group, each.accesses, {});
     says_anything |= !fields.empty();
     const DType dtype = graph[group.root].dtype;
     if (each.constant && is_float(dtype)) {
@@ -215,7 +213,7 @@ bool can_list_terms(const Graph& graph, const Group& group) {
   const int64_t all = count(graph.shape(graph[group.reduction.value_or(0)].operands[0]));
   return std::ranges::all_of(group.reduced_axes, [&](const Axis& axis) {
     return std::ranges::any_of(terms[0].accesses, [&](int access) {
-      return tells_apart(graph, group.accesses[access], axis.variable, all);
+      return tells_apart(group.accesses[access], axis.variable, all);
     });
   });
 }
@@ -228,7 +226,7 @@ bool keeps_reduction(const Group& group) {
 std::vector<std::string> clauses_of(const Graph& graph, const Group& group) {
   std::vector<std::string> clauses;
   for (const Access& access : group.accesses) {
-    if (const auto clause = clause_of_input(graph, access)) clauses.push_back(*clause);
+    if (const auto clause = clause_of_input(access)) clauses.push_back(*clause);
   }
   if (group.reduction) clauses.push_back(promise_of_terms(graph, group, graph[*group.reduction]));
   if (const auto clause = promise_of_element(graph, group)) clauses.push_back(*clause);

@@ -8,7 +8,6 @@
 namespace pavo::graph {
 namespace {
 
-constexpr int64_t enough_blocks = 1024;
 constexpr int64_t least_terms_of_a_part = 8192;
 
 Id combine_windows(Graph& graph, Combine combine, Id windows, int axes) {

@@ -37,7 +37,7 @@ std::string Lines::define(const std::string& value) {
   return name;
 }
 
-Scope::Scope(const Group& group, Frame frame, Lines& lines, bool widens, std::string reduced)
+Scope::Scope(const Computation& group, Frame frame, Lines& lines, bool widens, std::string reduced)
     : group_(group),
       frame_(std::move(frame)),
       lines_(lines),
@@ -64,12 +64,11 @@ std::string Scope::value_or(int step, const TiledAxis& axis, double fill) {
 }
 
 void Scope::store(const std::string& value) {
-  Exprs index;
-  for (const Axis& axis : group_.axes) index.push_back(axis.variable);
+  const Exprs& index = group_.place;
   const std::string place =
       text("out[{}]", join(index, ", ", [&](const Expr& each) { return integer(each); }));
-  const std::string masked = mask(index, Expr::truth(true));
-  lines_.add(is_tile(index) ? text("pv.store({}, {}{})", place, value,
+  const std::string masked = mask(index, group_.is_stored);
+  lines_.add(is_tile(index) || !masked.empty() ? text("pv.store({}, {}{})", place, value,
                                    masked.empty() ? "" : ", mask=" + masked)
                             : text("{} = {}", place, value));
 }

@@ -30,7 +30,7 @@ class Lines {
 class Scope {
  public:
   /// Loads of 16-bit floats become f32 if `widens`. `reduced` is the reduction's result.
-  Scope(const Group& group, Frame frame, Lines& lines, bool widens, std::string reduced = "");
+  Scope(const Computation& group, Frame frame, Lines& lines, bool widens, std::string reduced = "");
 
   /// Adds the statements that a step needs, and returns an expression for it.
   std::string value(int step);
@@ -50,7 +50,7 @@ class Scope {
   std::string integer(const Expr& expr);
   std::string condition(const Expr& expr);
 
-  const Group& group_;
+  const Computation& group_;
   Frame frame_;
   Lines& lines_;
   bool widens_;

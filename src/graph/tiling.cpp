@@ -9,6 +9,9 @@ namespace pavo::graph {
 namespace {
 
 constexpr size_t most_axes = 3;
+constexpr int64_t lanes = 32;
+constexpr int64_t threads = 128;
+constexpr int64_t processors = 132;
 /// A shorter reduced axis is a loop, so that no thread needs another's terms.
 constexpr int64_t least_tiled_reduction = 16;
 /// Along an axis of this stride no two lanes share a sector, so a window's own axis serves better.
@@ -34,9 +37,9 @@ bool leaps(const Expr& index, const Axis& axis) {
 }
 
 /// The longest axis along which the largest input is contiguous.
-std::optional<Axis> contiguous_axis(const Graph& graph, const Group& group) {
+std::optional<Axis> contiguous_axis(const Group& group) {
   const auto largest = std::ranges::max_element(
-      group.accesses, {}, [&](const Access& each) { return count(graph.shape(each.tensor)); });
+      group.accesses, {}, [](const Access& each) { return count(each.shape); });
   if (largest == group.accesses.end()) return {};
   for (auto index = largest->index.rbegin(); index != largest->index.rend(); ++index) {
     std::optional<Axis> best;
@@ -50,6 +53,63 @@ std::optional<Axis> contiguous_axis(const Graph& graph, const Group& group) {
     if (best) return best;
   }
   return {};
+}
+
+/// The longest tile that is not much more padding than a shorter one would be.
+int64_t snug_tile(int64_t extent, int64_t most) {
+  const auto padded = [&](int64_t tile) { return ceil_div(extent, tile) * tile; };
+  int64_t best = std::min(covering(extent), most);
+  for (int64_t tile = best / 2; tile >= lanes; tile /= 2) {
+    if (padded(tile) + extent / 8 < padded(best)) best = tile;
+  }
+  return best;
+}
+
+struct Wish {
+  /// The axes to tile first, innermost first.
+  std::vector<Axis> axes;
+  int64_t width = elements_of_a_tile;  ///< The most along the innermost.
+  int64_t room = elements_of_a_tile;
+};
+
+Wish wish_of_map(const Group& group, const std::optional<Axis>& contiguous) {
+  if (!contiguous) return {};
+  Wish wish{{*contiguous}};
+  const Axis& last = group.axes.back();
+  const int64_t elements = count(extents_of(group.axes));
+  const auto repeats_in_rows = [&](const Access& each) {
+    return count(each.shape) < elements && contains(each.index.back(), last.variable);
+  };
+  if (last.extent > 1 && contiguous->variable != last.variable) {
+    // A transposition. With a thread for each element of a row that it reads, which row that is
+    // is a constant for each register.
+    const int64_t depth = std::min(covering(last.extent), shared_width);
+    wish.width = std::max(threads, 2 * elements_of_a_tile / depth);
+    wish.room = wish.width * depth;
+  } else if (std::ranges::any_of(group.accesses, repeats_in_rows)) {
+    wish.width = elements_of_a_tile / 2;
+    wish.room = elements_of_a_tile * 2;
+  }
+  wish.room = std::clamp(covering(elements / processors), 2 * threads, wish.room);
+  return wish;
+}
+
+Wish wish_of_reduction(const Group& group, const std::optional<Axis>& contiguous, bool is_scan) {
+  Wish wish;
+  if (contiguous) {
+    const bool is_reduced =
+        std::ranges::count(group.reduced_axes, contiguous->variable, &Axis::variable) > 0;
+    if (!is_reduced || contiguous->extent >= least_leap) wish.axes = {*contiguous};
+    if (is_reduced && !wish.axes.empty()) return wish;
+  }
+  const Axis longest = std::ranges::max(group.reduced_axes, {}, &Axis::extent);
+  const bool has_enough_results =
+      !wish.axes.empty() && count(extents_of(group.axes)) >= enough_blocks * elements_of_a_tile;
+  if (is_scan || (longest.extent >= least_tiled_reduction && !has_enough_results)) {
+    if (!wish.axes.empty()) wish.width = std::max(shared_width, wish.room / covering(longest.extent));
+    wish.axes.push_back(longest);
+  }
+  return wish;
 }
 
 /// The dtype of a step that is a load, padded or not.
@@ -77,35 +137,19 @@ Axis own_axis(const Group& group, int factor, int other) {
 }  // namespace
 
 Frame tile_elementwise(const Graph& graph, const Group& group) {
-  const auto is_reduced = [&](const Axis& axis) {
-    return std::ranges::count(group.reduced_axes, axis.variable, &Axis::variable) > 0;
-  };
-  // Innermost first.
-  std::vector<Axis> wanted;
-  const std::optional<Axis> contiguous = contiguous_axis(graph, group);
+  const std::optional<Axis> contiguous = contiguous_axis(group);
   const bool is_scan = group.reduction && graph[*group.reduction].kind == Node::Kind::Scan;
-  if (contiguous && (!is_reduced(*contiguous) || contiguous->extent >= least_leap))
-    wanted.push_back(*contiguous);
-  bool shares = false;
-  if (group.reduction && (wanted.empty() || !is_reduced(wanted[0]))) {
-    const Axis longest = std::ranges::max(group.reduced_axes, {}, &Axis::extent);
-    shares = is_scan || longest.extent >= least_tiled_reduction;
-    if (shares) wanted.push_back(longest);
-  }
-  if (!group.reduction && contiguous)
-    shares = group.axes.back().extent > 1 && contiguous->variable != group.axes.back().variable;
-  wanted.insert(wanted.end(), group.axes.rbegin(), group.axes.rend());
-
+  Wish wish = group.reduction ? wish_of_reduction(group, contiguous, is_scan)
+                              : wish_of_map(group, contiguous);
+  wish.axes.insert(wish.axes.end(), group.axes.rbegin(), group.axes.rend());
   Frame frame;
-  // A transposition needs whole cache lines on both of its sides.
-  int64_t room = shares && !group.reduction ? shared_width * shared_width : elements_of_a_tile;
-  for (const Axis& axis : wanted) {
+  for (const Axis& axis : wish.axes) {
     const auto is_same = [&](const TiledAxis& each) { return each.axis.variable == axis.variable; };
-    const int64_t most = frame.empty() && shares ? shared_width : room;
-    const int64_t tile = std::min(covering(axis.extent), most);
+    const int64_t tile =
+        snug_tile(axis.extent, std::min(wish.room, frame.empty() ? wish.width : wish.room));
     if (tile == 1 || frame.size() == most_axes || std::ranges::any_of(frame, is_same)) continue;
     frame.insert(frame.begin(), {axis, tile});
-    room /= tile;
+    wish.room /= tile;
   }
   return frame;
 }

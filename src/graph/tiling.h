@@ -6,6 +6,8 @@
 namespace pavo::graph {
 
 constexpr int64_t elements_of_a_tile = 2048;
+/// To fill a GPU.
+constexpr int64_t enough_blocks = 1024;
 
 struct TiledAxis {
   Axis axis;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lower/dense.h"
+
 namespace pavo::lowering {
 namespace {
 
@@ -81,9 +83,16 @@ void declare_tensor(Context& context, int index, const TensorUse& use, Exprs& gu
   if (use.must_be_aligned) context.program.launch.aligned_tensors.push_back(index);
   if (moderate && aligned) guard.push_back(equal(address_variable(tensor) % vector_bytes, 0));
 
+  const auto dense = dense_strides(context.kernel, context.variant, index);
   for (int axis = 0; axis + 1 < static_cast<int>(tensor.shape.size()); ++axis) {
     // An axis of extent 1 can have any stride, and only its index 0 is ever used.
     const Expr stride = select(tensor.shape[axis] > 1, stride_variable(tensor, axis), 0);
+    if (dense) {
+      const Expr known = select(tensor.shape[axis] > 1, (*dense)[axis], 0);
+      guard.push_back(equal(stride, known));
+      context.parameters[stride_variable(tensor, axis)] = known;
+      continue;
+    }
     const Interval range = moderate ? Interval{0, moderate_size * unit}
                                     : Interval{-largest_tensor_bytes, largest_tensor_bytes};
     if (moderate) guard.push_back(between(0, stride, range.high + 1) && equal(stride % unit, 0));

@@ -9,6 +9,7 @@
 #include "base/overloaded.h"
 #include "base/text.h"
 #include "ir/tile_queries.h"
+#include "lower/dense.h"
 #include "lower/layout_choices.h"
 #include "lower/resources.h"
 
@@ -36,12 +37,12 @@ struct Wish {
   Layout layout;
 };
 
-/// Whether neighbouring lanes hold elements along this axis.
-bool lanes_run_along(const Layout& layout, int axis) {
-  const std::vector<Digit>& digits = layout.axes[axis];
-  return std::any_of(digits.begin(), digits.end(), [](const Digit& digit) {
-    return digit.source == Digit::Source::Thread && digit.stride == 1;
-  });
+/// How many neighbouring threads differ only along this axis.
+int64_t lanes_along(const Layout& layout, int axis) {
+  for (const Digit& digit : layout.axes[axis]) {
+    if (digit.source == Digit::Source::Thread && digit.stride == 1) return digit.radix;
+  }
+  return 1;
 }
 
 /// Whether each row of a wave's share has a whole sector along this axis, as an MFMA's result has.
@@ -53,11 +54,13 @@ bool fills_sectors(const Layout& layout, int axis) {
 
 class Inference {
  public:
-  Inference(const tile::Kernel& kernel, const Target& target, Variant variant, const Forms& forms)
+  Inference(const tile::Kernel& kernel, const Target& target, Variant variant, const Forms& forms,
+            const Needs& needs)
       : kernel_(kernel),
         target_(target),
         variant_(variant),
         forms_(forms),
+        needs_(needs),
         lanes_(lanes_of(kernel, target)),
         layouts_(kernel.values.size() + kernel.ops.size()),
         edges_(layouts_.size()) {}
@@ -242,19 +245,47 @@ class Inference {
     if (right != absent) wish(Rank::Factor, right, shape(right), plan.right());
   }
 
-  Layout coalesced(const tile::Elements& elements, const Shape& whole) const {
+  std::optional<Walk> walk(const tile::Elements& elements, const Shape& whole) const {
+    if (elements.memory.space == tile::Space::Global) {
+      if (const auto strides = dense_strides(kernel_, variant_, elements.memory.index))
+        return walk_of(kernel_, forms_, elements, whole, *strides);
+    }
     const auto axis = forms_.contiguous_axis(elements, static_cast<int>(whole.size()));
-    if (!axis) return plain_layout(whole, threads_);
+    return axis ? std::optional(Walk{*axis, 0}) : std::nullopt;
+  }
+
+  /// Accesses that walk alike will share a layout, whose runs must suit all of them.
+  int64_t common_run(const Shape& whole, int axis) const {
+    int64_t run = 0;
+    for (OpId id = 0; id < static_cast<OpId>(kernel_.ops.size()); ++id) {
+      const tile::Op& op = kernel_.op(id);
+      const auto* load = op.as<tile::Load>();
+      const auto* store = op.as<tile::Store>();
+      if (needs_.of_op[id] != Need::Real || (load == nullptr && store == nullptr) ||
+          (load != nullptr ? shape(op.results[0]) : store->shape) != whole)
+        continue;
+      const auto other = walk(load != nullptr ? load->source : store->target, whole);
+      if (other && other->axis == axis) run = std::gcd(run, other->run);
+    }
+    return run;
+  }
+
+  Layout coalesced(const tile::Elements& elements, const Shape& whole) const {
+    const auto found = walk(elements, whole);
+    if (!found) return plain_layout(whole, threads_);
+    const int axis = found->axis;
     const auto* copy = kernel_.op(id_).as<tile::CopyAsync>();
     if (copy != nullptr && target_.has_buffers && variant_ == Variant::Aligned)
-      return direct_layout(whole, threads_, *axis, kernel_.buffers[copy->target.memory.index]);
+      return direct_layout(whole, threads_, axis, kernel_.buffers[copy->target.memory.index]);
     // Where rows may start anywhere there are no vectors, so neighbours go to neighbouring lanes.
     if (variant_ == Variant::General && elements.memory.space == tile::Space::Global &&
         copy == nullptr) {
-      return blocked_layout(whole, threads_, *axis, 1);
+      return blocked_layout(whole, threads_, axis, 1);
     }
     const int64_t vector = vector_bytes / size_in_bytes(tile::dtype_of(kernel_, elements.memory));
-    return blocked_layout(whole, threads_, *axis, vector);
+    const bool is_fixed = copy == nullptr && kernel_.contract.dims.empty();
+    return blocked_layout(whole, threads_, axis,
+                          std::gcd(vector, is_fixed ? common_run(whole, axis) : 0));
   }
 
   void add_load(const tile::Load& load, ValueId result) {
@@ -272,11 +303,12 @@ class Inference {
     serve(node, whole, {data}, false);
     if (data == absent || shape(data) != whole) return;
     // A scattered store to global memory costs more than a trip through shared memory.
-    const auto axis = forms_.contiguous_axis(elements, static_cast<int>(whole.size()));
-    const bool fussy = axis && whole.size() > 1 && elements.memory.space == tile::Space::Global;
+    const auto way = walk(elements, whole);
+    const bool fussy = way && whole.size() > 1 && elements.memory.space == tile::Space::Global;
     link(data, node, [=, in_waves = lanes_ > tile::warp_size](const Layout& layout) {
-      const bool scatters = fussy && whole[*axis] >= 16 && !lanes_run_along(layout, *axis) &&
-                            !(in_waves && fills_sectors(layout, *axis));
+      const bool scatters = fussy && whole[way->axis] >= 16 &&
+                            lanes_along(layout, way->axis) < (way->run == 1 ? 8 : 2) &&
+                            !(in_waves && fills_sectors(layout, way->axis));
       return scatters ? std::nullopt : std::optional(layout);
     });
   }
@@ -285,6 +317,7 @@ class Inference {
   const Target& target_;
   Variant variant_;
   const Forms& forms_;
+  const Needs& needs_;
   int lanes_;
   std::vector<std::optional<Layout>> layouts_;
   std::vector<std::vector<std::pair<Node, Derive>>> edges_;
@@ -297,7 +330,7 @@ class Inference {
 
 Layouts assign_layouts(const tile::Kernel& kernel, const Target& target, Variant variant,
                        const Forms& forms, const Needs& needs) {
-  Inference inference(kernel, target, variant, forms);
+  Inference inference(kernel, target, variant, forms, needs);
   // What only assertions use comes second, so that it cannot change the device's code.
   for (const bool real : {true, false}) {
     for (OpId id = 0; id < static_cast<OpId>(kernel.ops.size()); ++id) {

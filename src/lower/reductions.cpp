@@ -68,6 +68,102 @@ Regs within_threads(Builder& builder, Function function, const Held& tile, int a
   return combine(builder, function, std::move(parts));
 }
 
+bool starts_within_warp(const Context& context, const Digit& digit) {
+  return digit.source == Digit::Source::Thread && digit.stride < context.program.lanes &&
+         digit.radix % 2 == 0 && std::has_single_bit<uint64_t>(digit.stride);
+}
+
+/// A scan, one digit of its axis at a time. The elements that differ only in the lowest digit are a
+/// run, and the runs' totals are a shorter tile, which is scanned in the same way.
+class Scanner {
+ public:
+  Scanner(Context& context, const tile::Scan& scan)
+      : context_(context), function_(scan.function), axis_(scan.axis) {}
+
+  /// For each register, the elements before it combined. Empty if the axis has one element.
+  Regs all_before(const Held& tile) {
+    if (tile.layout.axes[axis_].empty()) return {};
+    Layout runs = tile.layout;
+    std::vector<Digit>& digits = runs.axes[axis_];
+    Digit digit = digits[0];
+    if (starts_within_warp(context_, digit) && digit.radix > 2) {
+      digits[0] = thread_digit(digit.radix / 2, digit.stride * 2);
+      digit.radix = 2;
+    } else {
+      digits.erase(digits.begin());
+    }
+    std::vector<int> all(runs.axes.size());
+    std::iota(all.begin(), all.end(), 0);
+    runs = runs.select_axes(all);
+    return digit.source == Digit::Source::Register ? along_registers(tile, runs, digit)
+                                                   : along_threads(tile, runs, digit);
+  }
+
+ private:
+  /// An empty list stands for the identity.
+  Regs both(const Regs& first, const Regs& second) {
+    if (first.empty() || second.empty()) return first.empty() ? second : first;
+    return combine(context_.builder, function_, {first, second});
+  }
+
+  Regs nothing(const Held& tile, size_t registers) {
+    Builder& builder = context_.builder;
+    return Regs(registers, identity(builder, function_, builder.dtype(tile.regs[0])));
+  }
+
+  Regs along_registers(const Held& tile, const Layout& runs, const Digit& digit) {
+    std::vector<Regs> members(digit.radix);
+    const auto member_of = [&](size_t reg) { return reg / digit.stride % digit.radix; };
+    for (size_t reg = 0; reg < tile.regs.size(); ++reg)
+      members[member_of(reg)].push_back(tile.regs[reg]);
+    const Regs totals = combine(context_.builder, function_, members);
+    std::vector<Regs> before = {all_before({runs, totals})};
+    for (int64_t member = 1; member < digit.radix; ++member)
+      before.push_back(both(before.back(), members[member - 1]));
+    if (before[0].empty()) before[0] = nothing(tile, totals.size());
+    Regs result;
+    std::vector<size_t> taken(digit.radix);
+    for (size_t reg = 0; reg < tile.regs.size(); ++reg)
+      result.push_back(before[member_of(reg)][taken[member_of(reg)]++]);
+    return result;
+  }
+
+  Regs along_threads(const Held& tile, const Layout& runs, const Digit& digit) {
+    Builder& builder = context_.builder;
+    const size_t registers = tile.regs.size();
+    std::vector<Regs> members(digit.radix);
+    if (starts_within_warp(context_, digit)) {
+      // The other member, which is the first wherever that matters, and this one.
+      members = {builder.allocate(builder.dtype(tile.regs[0]), std::ssize(tile.regs)), tile.regs};
+      builder.emit(thread::Shuffle{members[0], tile.regs, static_cast<int>(digit.stride)});
+    } else {
+      tile::Shape shape;
+      for (int axis = 0; axis < std::ssize(runs.axes); ++axis)
+        shape.push_back(tile.layout.span(axis));
+      Points wanted;
+      for (int64_t member = 0; member < digit.radix; ++member) {
+        for (Point& point : points_of(context_, runs)) {
+          point[axis_] = point[axis_] * digit.radix + member;
+          wanted.push_back(point);
+        }
+      }
+      const Regs all = fetch(context_, tile, shape, wanted);
+      for (size_t i = 0; i < all.size(); ++i) members[i / registers].push_back(all[i]);
+    }
+    Regs before = all_before({runs, combine(builder, function_, members)});
+    const Expr own = context_.crew.thread / digit.stride % digit.radix;
+    for (int64_t member = 0; member + 1 < digit.radix; ++member) {
+      before = both(before, masked(context_, members[member], Exprs(registers, member < own),
+                                   nothing(tile, 1)[0]));
+    }
+    return before;
+  }
+
+  Context& context_;
+  Function function_;
+  int axis_;
+};
+
 }  // namespace
 
 void lower_action(Context& context, const tile::Shuffle& shuffle) {
@@ -90,9 +186,7 @@ void lower_action(Context& context, const tile::Reduce& reduce) {
   std::vector<Digit> across_warps;
   for (Digit digit : tile.layout.axes[reduce.axis]) {
     if (digit.source != Digit::Source::Thread) continue;
-    for (; digit.stride < context.program.lanes && digit.radix % 2 == 0 &&
-           std::has_single_bit<uint64_t>(digit.stride);
-         digit.stride *= 2, digit.radix /= 2) {
+    for (; starts_within_warp(context, digit); digit.stride *= 2, digit.radix /= 2) {
       const Regs others =
           builder.allocate(builder.dtype(partial[0]), static_cast<int64_t>(partial.size()));
       builder.emit(thread::Shuffle{others, partial, static_cast<int>(digit.stride)});
@@ -119,23 +213,11 @@ void lower_action(Context& context, const tile::Reduce& reduce) {
   bind(context, context.result(), rest, partial);
 }
 
-// Hillis and Steele's scan: each round doubles the reach.
 void lower_action(Context& context, const tile::Scan& scan) {
-  Builder& builder = context.builder;
-  const tile::Shape& shape = context.shape(scan.operand);
-  Held tile = prepare(context, scan.function, scan.operand, scan.axis);
-  const Reg nothing = identity(builder, scan.function, builder.dtype(tile.regs[0]));
-  for (int64_t reach = 1; reach < shape[scan.axis]; reach *= 2) {
-    Points earlier = points_of(context, tile.layout);
-    Exprs exists;
-    for (Point& point : earlier) {
-      exists.push_back(point[scan.axis] >= reach);
-      point[scan.axis] = point[scan.axis] - reach;
-    }
-    const Regs before = masked(context, fetch(context, tile, shape, earlier), exists, nothing);
-    tile.regs = combine(builder, scan.function, {before, tile.regs});
-  }
-  bind(context, context.result(), tile.layout, tile.regs);
+  const Held tile = prepare(context, scan.function, scan.operand, scan.axis);
+  const Regs before = Scanner(context, scan).all_before(tile);
+  bind(context, context.result(), tile.layout,
+       before.empty() ? tile.regs : combine(context.builder, scan.function, {before, tile.regs}));
 }
 
 }  // namespace pavo::lowering

@@ -13,7 +13,7 @@ from torch import fx
 from torch.utils._pytree import tree_leaves
 
 # Their rules are better than PyTorch's decompositions of them.
-_KEPT_WHOLE = "triu", "tril", "logsumexp", "xlogy.Tensor", "scaled_dot_product_attention"
+_KEPT_WHOLE = "triu", "tril", "logsumexp", "mish", "xlogy.Tensor", "scaled_dot_product_attention"
 _ONLY_CHECKS = "_assert_tensor_metadata"
 
 

@@ -146,6 +146,14 @@ def _gelu(result: Result, x: Value, approximate: str) -> Value:
     return x * 0.5 * ((x * math.sqrt(0.5)).apply("erf") + 1)
 
 
+@rule("mish")
+def _mish(result: Result, x: Value) -> Value:
+    """tanh(log(1 + e)) is n / (n + 2), for n = e (e + 2). It is 1 long before n overflows."""
+    power = x.as_float().clamp(None, 20).apply("exp")
+    n = power * (power + 2)
+    return x * (n / (n + 2))
+
+
 @rule("native_dropout")
 def _dropout(result: Result, x: Value, share: float, train: bool | None) -> list[Value | None]:
     if train is False or share == 0:

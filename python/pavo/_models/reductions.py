@@ -10,6 +10,10 @@ from pavo._native import Combine, DType
 
 Axes = int | Sequence[int] | None
 
+_SAMPLE_PERIOD = 16
+_LONG_ROW = 1 << 12
+_BEYOND_CACHE = 1 << 25
+
 
 def _as_asked(result: Result, x: Value) -> Value:
     return x.as_float() if result.dtype in FLOATS else x
@@ -92,9 +96,20 @@ def _argmin(result: Result, x: Value, axis: int | None, keepdim: bool) -> Value:
 
 def _moments(x: Value, axes: Axes) -> tuple[Value, Value]:
     """The mean, and the sum of the squared distances from it."""
-    mean = x.mean(axes)
-    distance = x - mean
-    return mean, (distance * distance).sum(axes)
+    terms = x.terms(axes)
+    sampled = [axis for axis in x.axes(axes) if x.shape[axis] >= _SAMPLE_PERIOD]
+    if not sampled or terms < _LONG_ROW or x.terms(None) < _BEYOND_CACHE:
+        mean = x.mean(axes)
+        distance = x - mean
+        return mean, (distance * distance).sum(axes)
+    # One pass sums the distances from a guess, and their squares. The mean of one nth of a row is
+    # within sqrt(n) deviations of the whole's, so little cancels whatever the data.
+    guess = x.slice(sampled[0], 0, 1, x.shape[sampled[0]] // _SAMPLE_PERIOD).mean(axes)
+    distance = (x - guess).reshape([*x.shape, 1])
+    is_square = x.node(x.graph.arange(2)).as_float()
+    both = (distance * (distance * is_square + (is_square * -1 + 1))).sum(x.axes(axes))
+    first, second = (both.slice(-1, place, 1, 1).reshape(guess.shape) for place in (0, 1))
+    return guess + first * (1 / terms), (second - first * first * (1 / terms)).clamp(0, None)
 
 
 @rule("var.correction")

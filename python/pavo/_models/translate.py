@@ -52,6 +52,10 @@ def _attribute(path: str) -> str:
     return spelling
 
 
+def _view(shape: list[int], wanted: list[int]) -> str:
+    return "" if shape == wanted else f".view({tuple(wanted)})"
+
+
 def _is_attribute(model: torch.nn.Module, path: str) -> bool:
     owner, _, name = path.rpartition(".")
     return hasattr(model.get_submodule(owner), name)
@@ -189,21 +193,20 @@ class _Translator:
 
     def _call(self, launch: Launch) -> list[str]:
         operands = []
-        for id in launch.inputs:
+        for id, taken_as in zip(launch.inputs, launch.input_shapes, strict=True):
             operand = self._names[id] + (".detach().contiguous()" if id in self._inputs else "")
-            operands.append(operand if self._graph.shape(id) else f"{operand}.view(1)")
+            operands.append(operand + _view(self._graph.shape(id), taken_as))
         name = self._names[launch.output] = self._new_variable()
         shape = self._graph.shape(launch.output)
         if not launch.kernel:
-            return [f"{name} = {operands[0]}.view({tuple(shape)})"]
+            return [f"{name} = {operands[0]}"]
         if not operands:
             dtype = self._graph.dtype(launch.output).name
             return [
                 f"{name} = torch.empty({tuple(shape)}, dtype=torch.{dtype}, device={self._device})",
                 f"{launch.kernel}({name}.view({launch.shape}))",
             ]
-        view = "" if shape == launch.shape else f".view({tuple(shape)})"
-        return [f"{name} = {launch.kernel}({', '.join(operands)}){view}"]
+        return [f"{name} = {launch.kernel}({', '.join(operands)}){_view(launch.shape, shape)}"]
 
     def _ending(self, outputs: Sequence[Any]) -> list[str]:
         statements, returned = [], []
