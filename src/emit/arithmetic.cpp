@@ -69,6 +69,7 @@ const char* pattern_for(const Writer& writer, const thread::Map& map, size_t i, 
     if (map.function == Function::And) return "{0} && {1}";
     if (map.function == Function::Or) return "{0} || {1}";
   }
+  if (map.function == Function::Max && map.operands[0][i] == map.operands[1][i]) return "{0}";
   if (map.function == Function::FloorDiv || map.function == Function::Mod) {
     const bool quotient = map.function == Function::FloorDiv;
     const int64_t divisor = writer.literal(map.operands[1][i]).value_or(0);

@@ -228,6 +228,10 @@ bool is_reshape(const Graph& graph, const Group& group) {
          group.accesses[0].index == reshaped_index(variables_of(group.axes), shape, tensor.shape);
 }
 
+bool is_reduced(const Group& group, const Axis& axis) {
+  return std::ranges::count(group.reduced_axes, axis.variable, &Axis::variable) > 0;
+}
+
 bool uses(const Group& group, int step, const Expr& variable) {
   std::vector<bool> does;
   const auto has_it = [&](const Expr& expr) { return contains(expr, variable); };

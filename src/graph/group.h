@@ -88,6 +88,8 @@ Group inline_group(const Graph& graph, const std::vector<bool>& stored, Id root,
 /// Whether the group only gives a tensor another shape.
 bool is_reshape(const Graph& graph, const Group& group);
 
+bool is_reduced(const Group& group, const Axis& axis);
+
 /// Whether a step's value depends on a variable.
 bool uses(const Group& group, int step, const Expr& variable);
 

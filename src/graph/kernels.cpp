@@ -57,16 +57,12 @@ class BodyWriter {
     return found == frame.end() ? nullptr : &*found;
   }
 
-  bool is_reduced(const Axis& axis) const {
-    return std::ranges::count(group_.reduced_axes, axis.variable, &Axis::variable) > 0;
-  }
-
   void open_grid(const Frame& frame) {
     std::vector<std::string> names;
     Extents extents;
     std::vector<std::string> definitions;
     for (const Axis& axis : group_.axes) {
-      if (axis.extent == 1 || is_reduced(axis)) continue;
+      if (axis.extent == 1 || is_reduced(group_, axis)) continue;
       const std::string& name = axis.variable.name();
       const TiledAxis* tiled = find(frame, axis);
       if (tiled != nullptr && tiled->tile >= axis.extent) {
@@ -113,7 +109,7 @@ class BodyWriter {
   std::pair<std::string, std::optional<int>> term(Scope& scope, const Frame& frame,
                                                   double identity) {
     const auto tiled =
-        std::ranges::find_if(frame, [&](const TiledAxis& each) { return is_reduced(each.axis); });
+        std::ranges::find_if(frame, [&](const TiledAxis& each) { return is_reduced(group_, each.axis); });
     const bool is_tiled = tiled != frame.end();
     std::string value =
         is_tiled ? scope.value_or(group_.term, *tiled, identity) : scope.value(group_.term);
@@ -148,7 +144,7 @@ class BodyWriter {
 
   void scan(const Frame& frame) {
     Frame carried = frame;
-    for (TiledAxis& each : carried) each.tile = is_reduced(each.axis) ? 1 : each.tile;
+    for (TiledAxis& each : carried) each.tile = is_reduced(group_, each.axis) ? 1 : each.tile;
     open_grid(frame);
     lines_.add(text("before = pv.zeros({})", shape_of(carried)));
     open_loops(frame);

@@ -62,8 +62,7 @@ class Merger {
 /// From the innermost axis outwards, passing over those of extent 1.
 void merge_within(Group& group, std::vector<Axis> Group::* list) {
   const auto is_scanned = [&](const Axis& axis) {
-    return list == &Group::axes &&
-           std::ranges::count(group.reduced_axes, axis.variable, &Axis::variable) > 0;
+    return list == &Group::axes && is_reduced(group, axis);
   };
   for (auto inner = std::ssize(group.*list) - 1, outer = inner - 1; outer >= 0; --outer) {
     const std::vector<Axis> axes = group.*list;

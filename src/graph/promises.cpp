@@ -178,7 +178,8 @@ std::string promise_of_terms(const Graph& graph, const Group& group, const Node&
       loops += text(" for {} in range({})", axis.variable.name(), axis.extent);
     }
   }
-  if (!terms.condition.is_true()) loops += " if " + to_string(substitute(terms.condition, renamed));
+  if (const Expr condition = substitute(terms.condition, renamed); !condition.is_true())
+    loops += " if " + to_string(condition);
   const std::string list =
       text("[pv.Tag({}){}]", join(fields_of(group, terms.accesses, renamed)), loops);
   if (reduction.combine == Combine::Sum) return promise(group, list);

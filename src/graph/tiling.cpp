@@ -97,10 +97,9 @@ Wish wish_of_map(const Group& group, const std::optional<Axis>& contiguous) {
 Wish wish_of_reduction(const Group& group, const std::optional<Axis>& contiguous, bool is_scan) {
   Wish wish;
   if (contiguous) {
-    const bool is_reduced =
-        std::ranges::count(group.reduced_axes, contiguous->variable, &Axis::variable) > 0;
-    if (!is_reduced || contiguous->extent >= least_leap) wish.axes = {*contiguous};
-    if (is_reduced && !wish.axes.empty()) return wish;
+    const bool is_summed = is_reduced(group, *contiguous);
+    if (!is_summed || contiguous->extent >= least_leap) wish.axes = {*contiguous};
+    if (is_summed && !wish.axes.empty()) return wish;
   }
   const Axis longest = std::ranges::max(group.reduced_axes, {}, &Axis::extent);
   const bool has_enough_results =
@@ -145,8 +144,9 @@ Frame tile_elementwise(const Graph& graph, const Group& group) {
   Frame frame;
   for (const Axis& axis : wish.axes) {
     const auto is_same = [&](const TiledAxis& each) { return each.axis.variable == axis.variable; };
-    const int64_t tile =
-        snug_tile(axis.extent, std::min(wish.room, frame.empty() ? wish.width : wish.room));
+    const int64_t most = std::min(wish.room, frame.empty() ? wish.width : wish.room);
+    const int64_t tile = is_reduced(group, axis) ? std::min(covering(axis.extent), most)
+                                                 : snug_tile(axis.extent, most);
     if (tile == 1 || frame.size() == most_axes || std::ranges::any_of(frame, is_same)) continue;
     frame.insert(frame.begin(), {axis, tile});
     wish.room /= tile;

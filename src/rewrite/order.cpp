@@ -45,6 +45,12 @@ std::vector<Expression*> loads_shared_along(Draft& draft, const std::string& var
   return loads;
 }
 
+/// Whether clusters along a grid's axis are known to add more than an eighth to its items.
+bool pads_much(const tile::Kernel& kernel, size_t axis, int64_t blocks) {
+  const Expr& items = kernel.op(kernel.grid).as<tile::Grid>()->extents[axis];
+  return items.is_constant() && 8 * floor_mod(-items.value(), blocks) > items.value();
+}
+
 }  // namespace
 
 void persistent(Draft& draft, const Setting& setting) {
@@ -103,7 +109,9 @@ void multicast(Draft& draft, const Setting& setting) {
     for (const Expression* load : loads_shared_along(draft, variables[axis])) {
       elements += tile::element_count(draft.fact(*argument(*load, 1, "source")).shape);
     }
-    if (control.contains(variables[axis]) || elements <= most_elements) continue;
+    if (control.contains(variables[axis]) || elements <= most_elements ||
+        pads_much(draft.built(), axis, setting.at("blocks")))
+      continue;
     most_elements = elements;
     best = axis;
   }

@@ -148,6 +148,17 @@ Expr repeats(Symbols& symbols, const Image& image, const Image& twin) {
          !all_equal(variables_of(image.binders), variables_of(twin.binders));
 }
 
+Expr escapes_inverse(Symbols& symbols, const Image& image, const Assignment& renaming) {
+  Exprs target;
+  for (const Expr& value : image.values) target.push_back(symbols.fresh("target", value.range()));
+  const Assignment inverse = invert(symbols, image.binders, image.values, target);
+  const Exprs variables = variables_of(image.binders);
+  const Exprs guesses = substitute(variables, inverse);
+  if (substitute(guesses, renaming) != guesses) return 1;
+  return in_bounds(image.binders) && image.guard &&
+         !all_equal(substitute(guesses, assign(target, image.values)), variables);
+}
+
 Expr missed(const Scope& scope, const std::vector<Image>& images, const Exprs& target,
             const Exprs& limits) {
   const auto by_inverse = [&](const Image& image) {

@@ -24,6 +24,11 @@ Expr collide(const Image& first, const Image& second);
 /// Whether two instances of the image do. `twin` is the image, renamed.
 Expr repeats(Symbols& symbols, const Image& image, const Image& twin);
 
+/// A condition that some instance meets if two give the same values: that a guessed inverse does
+/// not lead back to it. With one instance, the solver finds digits far easier than with two.
+/// `renaming` has all that may differ between instances.
+Expr escapes_inverse(Symbols& symbols, const Image& image, const Assignment& renaming);
+
 /// A condition that holds at least wherever no image gives `target`. The images' binders must not
 /// occur in `target` or in the scope. `limits`, if known, are above the wanted targets.
 Expr missed(const Scope& scope, const std::vector<Image>& images, const Exprs& target,
