@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "graph/boxes.h"
 #include "graph/products.h"
@@ -75,6 +76,11 @@ class Packer {
       packing.positions = positions_along(packing, graph.shape(convolution.x)[2 + axis],
                                           convolution.shape[2 + axis]);
     }
+    // The results go out in vectors if their rows are aligned here as they are in the output.
+    int64_t& row = axes_.back().positions;
+    int64_t vector = std::gcd(convolution.shape.back(), box_alignment);
+    while (rounded_up(row, vector) > row + row / 16) vector /= 2;
+    if (axes_.back().out_phases == 1) row = rounded_up(row, vector);
   }
 
   double microseconds() const {
@@ -149,6 +155,16 @@ class Packer {
                               : std::max<int64_t>(16, std::bit_ceil<uint64_t>(channels()));
   }
 
+  /// A row's output channel and phases. The last phase counts fastest, as it does in the output.
+  std::pair<Expr, Exprs> meaning_of(const Expr& row) const {
+    Extents radices = each(&Packing::out_phases);
+    radices.insert(radices.end() - 1, outputs_);
+    Exprs phases = digits_of(row, radices);
+    const Expr output = phases.end()[-2] % outputs_;
+    phases.erase(phases.end() - 2);
+    return {output, phases};
+  }
+
   Exprs image_and_position(const Expr& flat) const {
     return digits_of(flat, joined({convolution_.shape[0]}, each(&Packing::positions)));
   }
@@ -170,15 +186,14 @@ class Packer {
     return graph.copy(packed, shape);
   }
 
-  /// [group, tap, (phases, output channel), (phases, input channel)]
+  /// [group, tap, row, (phases, input channel)]
   Id packed_weight(Graph& graph) const {
     const Extents shape = {convolution_.groups, count(each(&Packing::taps)), padded_rows(),
                            padded_channels()};
     const Exprs all = coordinates(shape);
     const Exprs taps = digits_of(all[1], each(&Packing::taps));
-    const Exprs out_phases = digits_of(all[2] / outputs_, each(&Packing::out_phases));
+    const auto [output, out_phases] = meaning_of(all[2]);
     const Exprs in_phases = digits_of(all[3] / inputs_, each(&Packing::in_phases));
-    const Expr output = all[2] % outputs_;
     const Expr input = all[3] % inputs_;
     Exprs index = convolution_.is_transposed ? Exprs{all[0] * inputs_ + input, output}
                                              : Exprs{all[0] * outputs_ + output, input};
@@ -199,23 +214,24 @@ class Packer {
 
   Id unpacked(Graph& graph, Id sums) const {
     const Exprs all = coordinates(convolution_.shape);
-    Expr phase = 0;
+    Expr row = 0;
     Expr position = all[0];
     for (size_t axis = 0; axis < axes_.size(); ++axis) {
       const Packing& packing = axes_[axis];
-      phase = phase * packing.out_phases + all[2 + axis] % packing.out_phases;
+      if (axis + 1 == axes_.size()) row = row * outputs_ + all[1] % outputs_;
+      row = row * packing.out_phases + all[2 + axis] % packing.out_phases;
       position = position * packing.positions + all[2 + axis] / packing.out_phases;
     }
     return graph.scatter(sums, convolution_.shape,
-                         {all[1] / outputs_, phase * outputs_ + all[1] % outputs_, position},
+                         {all[1] / outputs_, row, position},
                          places(coordinates(graph.shape(sums))));
   }
 
-  /// Of the sum at [group, (phases, output channel), position].
+  /// Of the sum at [group, row, position].
   Exprs places(const Exprs& sum) const {
-    const Exprs phases = digits_of(sum[1] / outputs_, each(&Packing::out_phases));
+    const auto [output, phases] = meaning_of(sum[1]);
     const Exprs position = image_and_position(sum[2]);
-    Exprs index = {position[0], sum[0] * outputs_ + sum[1] % outputs_};
+    Exprs index = {position[0], sum[0] * outputs_ + output};
     for (size_t axis = 0; axis < axes_.size(); ++axis)
       index.push_back(position[1 + axis] * axes_[axis].out_phases + phases[axis]);
     return index;

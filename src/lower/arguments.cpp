@@ -22,7 +22,9 @@ std::vector<TensorUse> find_uses(const Context& context) {
   const auto note = [&](const tile::Elements& elements, const tile::Shape& shape) {
     if (elements.memory.space != Space::Global) return;
     const auto axis = context.forms.contiguous_axis(elements, static_cast<int>(shape.size()));
-    if (!axis || shape[*axis] % 2 != 0) return;
+    const bool may_have_runs =
+        dense_strides(kernel, context.variant, elements.memory.index).has_value() && !shape.empty();
+    if (axis ? shape[*axis] % 2 != 0 : !may_have_runs) return;
     TensorUse& use = uses[elements.memory.index];
     use.read_in_runs = true;
     use.masked = use.masked || elements.mask != absent;

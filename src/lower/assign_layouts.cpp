@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <functional>
+#include <map>
 #include <numeric>
 
 #include "base/finding.h"
@@ -255,9 +256,10 @@ class Inference {
   }
 
   /// Accesses that walk alike will share a layout, whose runs must suit all of them.
-  int64_t common_run(const Shape& whole, int axis) const {
-    int64_t run = 0;
-    for (OpId id = 0; id < static_cast<OpId>(kernel_.ops.size()); ++id) {
+  int64_t common_run(const Shape& whole, int axis) {
+    const auto [known, is_new] = common_runs_.try_emplace({whole, axis}, 0);
+    int64_t& run = known->second;
+    for (OpId id = 0; is_new && id < static_cast<OpId>(kernel_.ops.size()); ++id) {
       const tile::Op& op = kernel_.op(id);
       const auto* load = op.as<tile::Load>();
       const auto* store = op.as<tile::Store>();
@@ -270,10 +272,14 @@ class Inference {
     return run;
   }
 
-  Layout coalesced(const tile::Elements& elements, const Shape& whole) const {
+  Layout coalesced(const tile::Elements& elements, const Shape& whole) {
     const auto found = walk(elements, whole);
     if (!found) return plain_layout(whole, threads_);
     const int axis = found->axis;
+    if (const auto& filling = found->filling) {
+      const auto digit = filling->is_vector ? register_digit : thread_digit;
+      return interleaved_layout(whole, threads_, axis, filling->axis, digit(filling->ways, 1));
+    }
     const auto* copy = kernel_.op(id_).as<tile::CopyAsync>();
     if (copy != nullptr && target_.has_buffers && variant_ == Variant::Aligned)
       return direct_layout(whole, threads_, axis, kernel_.buffers[copy->target.memory.index]);
@@ -307,7 +313,7 @@ class Inference {
     const bool fussy = way && whole.size() > 1 && elements.memory.space == tile::Space::Global;
     link(data, node, [=, in_waves = lanes_ > tile::warp_size](const Layout& layout) {
       const bool scatters = fussy && whole[way->axis] >= 16 &&
-                            lanes_along(layout, way->axis) < (way->run == 1 ? 8 : 2) &&
+                            lanes_along(layout, way->axis) < (way->is_straight && way->run == 0 ? 2 : 8) &&
                             !(in_waves && fills_sectors(layout, way->axis));
       return scatters ? std::nullopt : std::optional(layout);
     });
@@ -322,6 +328,7 @@ class Inference {
   std::vector<std::optional<Layout>> layouts_;
   std::vector<std::vector<std::pair<Node, Derive>>> edges_;
   std::vector<Wish> wishes_;
+  std::map<std::pair<Shape, int>, int64_t> common_runs_;
   OpId id_ = absent;
   int threads_ = 0;
 };

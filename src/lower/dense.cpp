@@ -1,7 +1,6 @@
 #include "lower/dense.h"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "ir/tile_queries.h"
@@ -35,31 +34,86 @@ Expr in_steps(const tile::Kernel& kernel, const Forms& forms, const Expr& form) 
   });
 }
 
-/// The sectors that a warp's worth of neighbours touch in the first tile, for each of them.
-double sectors_along(const Expr& bytes, int axis, int64_t extent) {
-  const int64_t steps = std::min<int64_t>(extent, tile::warp_size);
-  std::set<int64_t> sectors;
-  for (int64_t step = 0; step < steps; ++step) {
-    const auto place = [&](const Expr& leaf, const auto&) {
-      return leaf == Forms::axis(axis) ? step : 0;
+/// An access's offset in elements, and its mask, over the tile's coordinates.
+class Path {
+ public:
+  Path(const tile::Kernel& kernel, const Forms& forms, const tile::Elements& elements,
+       const tile::Shape& shape, const tile::Shape& strides)
+      : shape_(shape), element_(size_in_bytes(tile::dtype_of(kernel, elements.memory))) {
+    const auto form_of = [&](tile::ValueId value) {
+      ExprMap<Expr> broadcast;
+      for (int axis = 0; const int64_t extent : kernel.value(value).shape) {
+        if (extent == 1) broadcast[Forms::axis(axis)] = 0;
+        ++axis;
+      }
+      return in_steps(kernel, forms, substitute(forms.form(value), broadcast));
     };
-    sectors.insert(floor_div(evaluate(bytes, place), sector_bytes));
+    for (size_t axis = 0; axis < strides.size(); ++axis)
+      offset_ = offset_ + form_of(elements.indices[axis]) * strides[axis];
+    if (elements.mask != tile::absent) mask_ = form_of(elements.mask);
   }
-  return static_cast<double>(sectors.size()) / static_cast<double>(steps);
-}
 
-std::optional<int> closest_axis(const Expr& bytes, const tile::Shape& shape) {
-  std::optional<int> closest;
-  double fewest = 1;
-  for (int axis = static_cast<int>(shape.size()) - 1; axis >= 0; --axis) {
-    if (!contains(bytes, Forms::axis(axis))) continue;
-    if (const double sectors = sectors_along(bytes, axis, shape[axis]); sectors < fewest) {
-      fewest = sectors;
-      closest = axis;
+  /// The one along which a warp's worth of neighbours touch the fewest sectors, if they share any.
+  std::optional<int> closest_axis() const {
+    std::optional<int> closest;
+    double fewest = 1;
+    for (int axis = static_cast<int>(shape_.size()) - 1; axis >= 0; --axis) {
+      if (!contains(offset_, Forms::axis(axis))) continue;
+      const int64_t steps = std::min<int64_t>(shape_[axis], tile::warp_size);
+      std::set<int64_t> sectors;
+      for (int64_t step = 0; step < steps; ++step)
+        sectors.insert(floor_div(distance(axis, step) * element_, sector_bytes));
+      const double share = static_cast<double>(sectors.size()) / static_cast<double>(steps);
+      if (share < fewest) closest = axis;
+      fewest = std::min(fewest, share);
     }
+    return closest;
   }
-  return closest;
-}
+
+  int64_t run_along(int axis) const {
+    int64_t run = 1;
+    while (run * element_ < vector_bytes && has_runs(axis, 2 * run)) run *= 2;
+    return run * element_ == vector_bytes ? 0 : run;
+  }
+
+  std::optional<Walk::Filling> filling_along(int axis) const {
+    const int64_t ways = distance(axis, 1);
+    if (ways != 2 && ways != 4) return {};
+    for (int other = 0; other < std::ssize(shape_); ++other) {
+      if (shape_[other] % ways == 0 && distance(other, ways - 1) == ways - 1)
+        return Walk::Filling{other, ways, has_runs(other, ways)};
+    }
+    return {};
+  }
+
+ private:
+  /// In the first tile.
+  int64_t distance(int axis, int64_t steps) const {
+    const auto at = [&](int64_t place) {
+      return evaluate(offset_, [&](const Expr& leaf, const auto&) {
+        return leaf == Forms::axis(axis) ? place : 0;
+      });
+    };
+    return at(steps) - at(0);
+  }
+
+  bool has_runs(int axis, int64_t length) const {
+    const Expr along = Forms::axis(axis);
+    const auto at = [&](const Expr& expr, int64_t place) {
+      return substitute(expr, {{along, along * length + place}});
+    };
+    const Expr first = at(offset_, 0);
+    bool does = known_divisor(first) % length == 0;
+    for (int64_t place = 1; does && place < length; ++place)
+      does = at(offset_, place) == first + place && at(mask_, place) == at(mask_, 0);
+    return does;
+  }
+
+  const tile::Shape& shape_;
+  int64_t element_;
+  Expr offset_;
+  Expr mask_;
+};
 
 }  // namespace
 
@@ -83,23 +137,14 @@ std::optional<tile::Shape> dense_strides(const tile::Kernel& kernel, Variant var
 std::optional<Walk> walk_of(const tile::Kernel& kernel, const Forms& forms,
                             const tile::Elements& elements, const tile::Shape& shape,
                             const tile::Shape& strides) try {
-  const int element = size_in_bytes(tile::dtype_of(kernel, elements.memory));
-  Expr offset = 0;
-  for (size_t axis = 0; axis < strides.size(); ++axis)
-    offset = offset + forms.form(elements.indices[axis]) * strides[axis];
-
-  if (const auto axis = forms.contiguous_axis(elements, static_cast<int>(shape.size()))) {
-    const Expr start = in_steps(kernel, forms, substitute(offset, {{Forms::axis(*axis), 0}}));
-    const int64_t vector = vector_bytes / element;
-    int64_t run = std::gcd(known_divisor(start), vector);
-    if (elements.mask != tile::absent)
-      run = std::gcd(run, tile::shape_of(kernel, elements.memory).back().value());
-    return Walk{*axis, run == vector ? 0 : run};
-  }
+  const Path path(kernel, forms, elements, shape, strides);
+  if (const auto axis = forms.contiguous_axis(elements, static_cast<int>(shape.size())))
+    return Walk{*axis, path.run_along(*axis)};
   if (!std::ranges::all_of(elements.indices, [&](auto index) { return forms.is_free(index); }))
     return {};
-  const auto axis = closest_axis(offset * element, shape);
-  return axis ? std::optional(Walk{*axis}) : std::nullopt;
+  const auto axis = path.closest_axis();
+  if (!axis) return {};
+  return Walk{*axis, path.run_along(*axis), false, path.filling_along(*axis)};
 } catch (const ExprOverflow&) {
   return {};
 }

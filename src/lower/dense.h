@@ -18,6 +18,16 @@ struct Walk {
   int axis = 0;
   /// They come in aligned runs of this many elements. 0 if any vector would do.
   int64_t run = 1;
+  /// Whether the neighbours are consecutive from one end of the tile to the other.
+  bool is_straight = true;
+
+  /// Neighbours along the axis may be `ways` elements apart, with those along another between them.
+  struct Filling {
+    int axis = 0;
+    int64_t ways = 2;
+    bool is_vector = false;
+  };
+  std::optional<Filling> filling;
 };
 
 /// Empty if no axis has neighbours that are known to be close.

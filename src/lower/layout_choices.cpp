@@ -162,6 +162,17 @@ Layout blocked_layout(const tile::Shape& shape, int threads, int fastest, int64_
   return layout;
 }
 
+Layout interleaved_layout(tile::Shape shape, int threads, int fastest, int axis, Digit lowest) {
+  shape[axis] /= lowest.radix;
+  if (lowest.source == Digit::Source::Thread) threads /= static_cast<int>(lowest.radix);
+  Layout layout = blocked_layout(shape, threads, fastest, 1);
+  for (std::vector<Digit>& digits : layout.axes) {
+    for (Digit& digit : digits) digit.stride *= digit.source == lowest.source ? lowest.radix : 1;
+  }
+  layout.axes[axis].insert(layout.axes[axis].begin(), lowest);
+  return layout;
+}
+
 Layout direct_layout(tile::Shape shape, int threads, int fastest, const tile::Buffer& buffer) {
   const int element = size_in_bytes(buffer.dtype);
   const int64_t columns = buffer.swizzle / element;

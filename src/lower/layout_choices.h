@@ -9,6 +9,8 @@ namespace pavo::lowering {
 /// Each thread holds runs of up to `vector` elements along `fastest`, and neighbouring lanes hold
 /// neighbouring runs.
 Layout blocked_layout(const tile::Shape& shape, int threads, int fastest, int64_t vector);
+/// The same without vectors, but `lowest` is the first digit of `axis`, and of its own source.
+Layout interleaved_layout(tile::Shape shape, int threads, int fastest, int axis, Digit lowest);
 /// For a direct-to-LDS load: 4 bytes a lane, in the order in which the buffer stores them.
 Layout direct_layout(tile::Shape shape, int threads, int fastest, const tile::Buffer& buffer);
 /// For a tile that no instruction has an opinion on.

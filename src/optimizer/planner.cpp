@@ -63,10 +63,17 @@ Planner::Planner(Lowerer& lowerer, const std::vector<Recipe>& recipes, const Att
     if (decisions_[i].recipe->is_tried_first) usual = changed(usual, i, 0);
   }
   backlog_.emplace_back(usual, 0);
-  for (size_t i = 0; i < decisions_.size(); ++i) {
-    if (decisions_[i].recipe->rewrite->name != "tiling") continue;
-    for (int option = 0; option < std::ssize(decisions_[i].options); ++option)
-      backlog_.emplace_back(changed(usual, i, option), 0);
+  const auto add_each_tiling = [&](const Choices& choices) {
+    for (size_t i = 0; i < decisions_.size(); ++i) {
+      if (decisions_[i].recipe->rewrite->name != "tiling") continue;
+      for (int option = 0; option < std::ssize(decisions_[i].options); ++option)
+        backlog_.emplace_back(changed(choices, i, option), 0);
+    }
+  };
+  add_each_tiling(usual);
+  // An estimate follows only its best plan, whose tile may be too large for copies that take turns.
+  for (size_t i = 0; i < decisions_.size() && !measured; ++i) {
+    if (decisions_[i].recipe->rewrite->name == "ping_pong") add_each_tiling(changed(usual, i, 0));
   }
 }
 

@@ -251,7 +251,13 @@ Sizes::Axes Sizes::infer_call(Expression& call) {
     auto& corner = const_cast<Expression&>(draft_.resolved(*argument(call, 0, "origin")));
     const std::vector<Expression*> origin = mutable_items(corner);
     for (size_t axis = 0; axis < std::min(axes.size(), origin.size()); ++axis) {
-      for (const Size stride : strides_in(*origin[axis])) join(stride, axes[axis]);
+      // Beside the stride of a grid or a loop, another of the same length is a coincidence.
+      const std::vector<Size> strides = strides_in(*origin[axis]);
+      const auto steps = [&](Size size) { return classes_[root(size)].steps; };
+      const bool has_step = std::ranges::any_of(strides, steps);
+      for (const Size stride : strides) {
+        if (!has_step || steps(stride)) join(stride, axes[axis]);
+      }
     }
     return axes;
   }

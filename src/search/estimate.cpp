@@ -21,6 +21,7 @@ constexpr double memory_bytes_per_microsecond = 3e6;
 constexpr double wgmma_flops = 3700;
 constexpr double mma_flops = 2000;
 constexpr double cache_bytes = 48;
+constexpr double stored_bytes = 32;
 constexpr double shared_bytes = 128;
 constexpr double lanes = 128;
 constexpr double special_lanes = 32;
@@ -81,6 +82,17 @@ std::vector<bool> ghosts_of(const Kernel& kernel) {
   return is_ghost;
 }
 
+/// The role that issues wgmma, unless its copies take turns. Outside its loops, the tensor cores
+/// wait for it.
+std::optional<OpId> lone_multiplier(const Kernel& kernel) {
+  for (OpId id = 0; id < std::ssize(kernel.ops); ++id) {
+    if (kernel.op(id).as<Wgmma>() == nullptr) continue;
+    const OpId role = role_of(kernel, id);
+    if (role != absent && !team_of(kernel, role).alternate) return role;
+  }
+  return {};
+}
+
 /// An average item, in cycles of one processor.
 class ItemCost {
  public:
@@ -90,7 +102,16 @@ class ItemCost {
       if (const auto* wait = op.as<CopyWait>())
         copy_depth_ = std::max(copy_depth_, wait->pending + 1);
     }
-    for_each_execution(kernel, integers, [&](const Execution& each) { add(each.op, each.times); });
+    const std::optional<OpId> role = lone_multiplier(kernel);
+    for_each_execution(kernel, integers, [&](const Execution& each) {
+      const double before = arithmetic;
+      add(each.op, each.times);
+      if (each.op.parent != role) return;
+      const auto* store = each.op.as<Store>();
+      if (store != nullptr && store->target.memory.space == Space::Global)
+        tensor += each.times * transfer_of(kernel, each.op)->bytes / stored_bytes;
+      tensor += arithmetic - before;
+    });
   }
 
   /// The loads of one region are in flight together, so only the longest wait counts.
@@ -202,7 +223,13 @@ bool spills(const Kernel& kernel, const Target& target) {
       if (is_new) words += count(kernel.value(kernel.op(inner).results[0]).shape);
     }
     const OpId role = role_of(kernel, id);
-    if (words / team_of(kernel, role).threads + for_addresses >
+    // The longer the formula that follows the loop, the more elements ptxas works on at once.
+    const auto maps = std::ranges::count_if(kernel.ops, [&](const Op& op) {
+      return role != absent && op.parent == role && op.as<Map>() != nullptr &&
+             is_float(kernel.value(op.results[0]).dtype) &&
+             count(kernel.value(op.results[0]).shape) == words;
+    });
+    if (words / team_of(kernel, role).threads + for_addresses + std::min<int64_t>(2 * maps, 32) >
         lowering::registers_of(kernel, target, role))
       return true;
   }

@@ -91,20 +91,26 @@ def _profile(command: str, device: str, name: str | None) -> None:
         title, memory = card.name, f'memory = "{card.total_memory / 2**30:.1f} GiB"\n'
         width, tokens = (1024 if card.total_memory > 60e9 else 512), 2048
 
-    fitted = [Case(16, width, 4, tokens), Case(8, 3 * width, 4, tokens)]
+    decoded = [Case(16, width, 4, tokens), Case(8, 3 * width, 4, tokens)]
+    # A smaller training step would wait for the host to launch its kernels.
+    trained = [Case(8, 2 * width, 8, tokens), Case(6, 3 * width, 8, tokens)]
     constants = fit(
         command,
-        {case: training_seconds(case, device) for case in fitted},
+        {case: training_seconds(case, device) for case in trained},
         {
             each: decode_seconds(each, device)
-            for case in fitted
+            for case in decoded
             for each in (replace(case, batch=1), replace(case, batch=tokens // 32))
         },
     )
     print(f"[cards.{json.dumps(name or title)}]")
     print(f"source = {json.dumps(f'pavo cluster profile, on {title}')}\n{memory}{constants}")
     print("# Predicted over measured, at sizes that were not fitted:")
-    for case in (Case(24, 3 * width // 2, 8, tokens), Case(12, 4 * width, 4, 2 * tokens)):
+    for case in (
+        Case(24, 3 * width // 2, 8, tokens),
+        Case(20, 5 * width // 2, 16, tokens // 2),
+        Case(12, 4 * width, 4, 2 * tokens),
+    ):
         wide = replace(case, batch=8 * case.batch if device == "cuda" else 2)
         training = _predict(command, constants, case)[0] / training_seconds(case, device)
         decoding = _predict(command, constants, wide)[1] / decode_seconds(wide, device)

@@ -112,7 +112,64 @@ bool is_tangled(const Image& image) {
   return false;
 }
 
+/// Whether the image has a sum with `inner.stop * outer + inner` in it.
+bool counts_on(const Image& image, const Binder& outer, const Binder& inner) {
+  if (!outer.start.is(0) || !inner.start.is(0) || !outer.stop.is_constant() ||
+      !inner.stop.is_constant() || outer.variable.is_constant() || inner.stop.value() < 2)
+    return false;
+  const auto weight = [](const Expr& sum, const Binder& binder) {
+    const auto found = std::ranges::find(sum.operands(), binder.variable);
+    return found == sum.operands().end() ? 0 : sum.coefficients()[found - sum.operands().begin()];
+  };
+  Exprs parts = image.values;
+  parts.push_back(image.guard);
+  return std::ranges::any_of(parts, [&](const Expr& part) {
+    return std::ranges::any_of(collect(part, Kind::Sum), [&](const Expr& sum) {
+      const int64_t step = weight(sum, inner);
+      return std::abs(step) == 1 && weight(sum, outer) == step * inner.stop.value();
+    });
+  });
+}
+
+/// With a new binder in the place of `outer`, and without `inner`.
+Image joined(Symbols& symbols, Image image, size_t outer, size_t inner) {
+  const Expr tile = image.binders[outer].variable;
+  const Expr element = image.binders[inner].variable;
+  const Expr size = image.binders[inner].stop;
+  const Expr stop = image.binders[outer].stop * size;
+  const Expr whole = symbols.fresh("whole", {0, std::max<int64_t>(0, stop.value() - 1)});
+  const Assignment digits = {{tile, whole / size}, {element, whole % size}};
+  const auto over_whole = [&](const Expr& expr) {
+    const Expr direct = substitute(expr, {{element, whole - size * tile}});
+    return contains(direct, tile) ? substitute(expr, digits) : direct;
+  };
+  for (Expr& value : image.values) value = over_whole(value);
+  Exprs conditions = image.guard.kind() == Kind::And ? image.guard.operands() : Exprs{image.guard};
+  for (Expr& condition : conditions) condition = over_whole(condition);
+  image.binders[outer] = {whole, 0, stop};
+  image.binders.erase(image.binders.begin() + static_cast<ptrdiff_t>(inner));
+  return {substitute(image.binders, digits), all_of(conditions), image.values};
+}
+
 }  // namespace
+
+bool has_digits(const Image& image) {
+  const auto by_constant = [](const Expr& each) { return each.operands()[1].is_constant(); };
+  return std::ranges::any_of(image.values, [&](const Expr& value) {
+    return std::ranges::any_of(collect(value, Kind::Mod), by_constant);
+  });
+}
+
+Image untiled(Symbols& symbols, Image image) {
+  for (size_t inner = image.binders.size(); inner-- > 0;) {
+    for (size_t outer = 0; outer < inner; ++outer) {
+      if (!counts_on(image, image.binders[outer], image.binders[inner])) continue;
+      image = joined(symbols, std::move(image), outer, inner);
+      break;
+    }
+  }
+  return image;
+}
 
 Expr gives(const Image& image, const Assignment& instance, const Exprs& target) {
   return in_bounds(image.binders, instance) && substitute(image.guard, instance) &&

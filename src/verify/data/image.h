@@ -24,6 +24,12 @@ Expr collide(const Image& first, const Image& second);
 /// Whether two instances of the image do. `twin` is the image, renamed.
 Expr repeats(Symbols& symbols, const Image& image, const Image& twin);
 
+/// Whether some value has a remainder by a constant.
+bool has_digits(const Image& image);
+/// The same instances, with one binder for `size * tile + element` wherever such a sum occurs. The
+/// digits of that number are then alike for every size of tile.
+Image untiled(Symbols& symbols, Image image);
+
 /// A condition that some instance meets if two give the same values: that a guessed inverse does
 /// not lead back to it. With one instance, the solver finds digits far easier than with two.
 /// `renaming` has all that may differ between instances.

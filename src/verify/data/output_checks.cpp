@@ -1,6 +1,4 @@
 // Each element of an `Out` tensor is written exactly once, with what `pv.ensures(condition)` says.
-#include <algorithm>
-
 #include "base/text.h"
 #include "ir/tile_queries.h"
 #include "verify/data/checks.h"
@@ -22,11 +20,6 @@ Image other_image(Symbols& symbols, const Access& write, Assignment& renaming) {
   return renamed(symbols, image_of(symbols, write), renaming);
 }
 
-bool has_fixed_digits(const Expr& index) {
-  return std::ranges::any_of(collect(index, Expr::Kind::Mod),
-                             [](const Expr& each) { return each.operands()[1].is_constant(); });
-}
-
 void check_once(Session& session, const std::vector<const Access*>& writes,
                 const std::string& name) {
   Symbols& symbols = session.symbols();
@@ -36,8 +29,8 @@ void check_once(Session& session, const std::vector<const Access*>& writes,
     const Image second = other_image(symbols, *writes[later], renaming);
     images.push_back(image_of(symbols, *writes[later]));
     Exprs collisions = {repeats(symbols, images[later], second)};
-    if (!collisions[0].is_false() && std::ranges::any_of(second.values, has_fixed_digits) &&
-        session.impossible(escapes_inverse(symbols, images[later], renaming)))
+    if (!collisions[0].is_false() && has_digits(second) &&
+        session.impossible(escapes_inverse(symbols, untiled(symbols, images[later]), renaming)))
       collisions.clear();
     for (size_t earlier = 0; earlier < later; ++earlier) {
       collisions.push_back(collide(images[earlier], second));
@@ -154,7 +147,8 @@ Expr unwritten(Contents& contents, const Scope& scope, int tensor, const Exprs& 
   std::vector<Image> images;
   for (const Access* write : writes_to(contents.graph(), tensor)) {
     Assignment renaming;
-    images.push_back(renamed(scope.symbols(), image_of(scope.symbols(), *write), renaming));
+    const Image image = renamed(scope.symbols(), image_of(scope.symbols(), *write), renaming);
+    images.push_back(has_digits(image) ? untiled(scope.symbols(), image) : image);
   }
   return missed(scope, images, index, scope.symbols().kernel().contract.tensors[tensor].shape);
 }
