@@ -17,13 +17,8 @@ std::optional<int> place_of(const Exprs& index, const Expr& variable) {
 
 std::optional<Box> box_of(const Group& group, int step, const Axis& first,
                           const Axis& second) {
-  const Step* load = &group.steps[step];
-  if (load->kind == Step::Kind::Choice) {
-    const Step& fill = group.steps[load->operands[1]];
-    if (fill.kind != Step::Kind::Constant || fill.constant != 0) return {};
-    load = &group.steps[load->operands[0]];
-  }
-  if (load->kind != Step::Kind::Load || !load->operands.empty()) return {};
+  const Step* load = padded_load(group, step);
+  if (load == nullptr || !load->operands.empty()) return {};
   const Access& access = group.accesses[load->access];
   const Extents& shape = access.shape;
   const auto rows = place_of(access.index, first.variable);

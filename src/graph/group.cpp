@@ -43,6 +43,19 @@ Scatter scatter_of(const Graph& graph, const Node& reduction, const Exprs& eleme
           substituted(reduction.places, bindings(coordinates(shape), own))};
 }
 
+/// Whether it is in bounds in any case, and none of its coordinates is in the guard.
+bool needs_no_guard(const Access& access, const Expr& guard) {
+  const auto is_guarded = [&](const Expr& variable) { return contains(guard, variable); };
+  for (size_t axis = 0; axis < access.index.size(); ++axis) {
+    const Expr& index = access.index[axis];
+    if (!index.range().within(0, access.shape[axis] - 1) ||
+        !collect(index, Expr::Kind::Apply).empty() ||
+        std::ranges::any_of(collect(index, Expr::Kind::Variable), is_guarded))
+      return false;
+  }
+  return true;
+}
+
 class Inliner {
  public:
   Inliner(const Graph& graph, const std::vector<bool>& stored, Group& group)
@@ -133,7 +146,8 @@ class Inliner {
       found = accesses.insert(found, {id, shape, index, std::move(name), bound});
     }
     Step step{Step::Kind::Load, graph_[id].dtype, {}, guard, int(found - accesses.begin())};
-    index.push_back(guard);
+    if (needs_no_guard(*found, guard)) step.expr = Expr::truth(true);
+    index.push_back(step.expr);
     for (const Expr& each : index) {
       for (const Expr& lookup : collect(each, Expr::Kind::Apply))
         step.operands.push_back(lookups_.at(lookup.name()));
@@ -226,6 +240,15 @@ bool is_reshape(const Graph& graph, const Group& group) {
   const Extents shape = extents_of(group.axes);
   return tensor.dtype == graph[group.root].dtype && count(tensor.shape) == count(shape) &&
          group.accesses[0].index == reshaped_index(variables_of(group.axes), shape, tensor.shape);
+}
+
+const Step* padded_load(const Group& group, int step) {
+  const Step& outer = group.steps[step];
+  if (outer.kind != Step::Kind::Choice) return outer.kind == Step::Kind::Load ? &outer : nullptr;
+  const Step& fill = group.steps[outer.operands[1]];
+  const Step* load = padded_load(group, outer.operands[0]);
+  const bool pads = fill.kind == Step::Kind::Constant && fill.constant == 0;
+  return pads && load != nullptr && !load->expr.is_true() ? load : nullptr;
 }
 
 bool is_reduced(const Group& group, const Axis& axis) {

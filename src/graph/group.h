@@ -88,6 +88,9 @@ Group inline_group(const Graph& graph, const std::vector<bool>& stored, Id root,
 /// Whether the group only gives a tensor another shape.
 bool is_reshape(const Graph& graph, const Group& group);
 
+/// The load that a step is, if the step is that load where the load's guard holds, and else 0.
+const Step* padded_load(const Group& group, int step);
+
 bool is_reduced(const Group& group, const Axis& axis);
 
 /// Whether a step's value depends on a variable.

@@ -32,7 +32,11 @@ class BodyWriter {
   /// Returns a word for what it wrote.
   std::string_view write() {
     if (const auto tiling = tile_product(graph_, group_)) {
-      if (!write_box_product(group_, *tiling, lines_)) product(*tiling);
+      if (!tiling->on_tensor_cores) {
+        outer_products(*tiling);
+      } else if (!write_box_product(group_, *tiling, lines_)) {
+        product(*tiling);
+      }
       return "product";
     }
     const Frame frame = tile_elementwise(graph_, group_);
@@ -51,12 +55,6 @@ class BodyWriter {
   }
 
  private:
-  static const TiledAxis* find(const Frame& frame, const Axis& axis) {
-    const auto found = std::ranges::find_if(
-        frame, [&](const TiledAxis& each) { return each.axis.variable == axis.variable; });
-    return found == frame.end() ? nullptr : &*found;
-  }
-
   void open_grid(const Frame& frame) {
     std::vector<std::string> names;
     Extents extents;
@@ -95,6 +93,17 @@ class BodyWriter {
     }
   }
 
+  void load_what_no_trip_changes(Scope& scope) const {
+    for (int step = 0; step < group_.term; ++step) {
+      const auto changes_it = [&](const Axis& axis) {
+        return uses(group_, step, axis.variable) || contains(group_.steps[step].expr, axis.variable);
+      };
+      if (group_.steps[step].kind == Step::Kind::Load &&
+          std::ranges::none_of(group_.reduced_axes, changes_it))
+        scope.value(step);
+    }
+  }
+
   void close_loops() { lines_.close(std::ssize(group_.reduced_axes)); }
 
   void finish(const Frame& frame, const std::string& reduced) {
@@ -130,8 +139,9 @@ class BodyWriter {
     const std::string start = literal(identity, DType::F32);
     lines_.add(frame.empty() ? "acc = " + start
                              : text("acc = pv.full({}, {}, pv.f32)", shape_of(frame), start));
-    open_loops(frame, most_unrolled_terms);
     Scope scope(group_, frame, lines_, true);
+    load_what_no_trip_changes(scope);
+    open_loops(frame, most_unrolled_terms);
     const auto [value, axis] = term(scope, frame, identity);
     lines_.add(identity == 0 ? "acc += " + value : text("acc = pv.{}imum(acc, {})", word, value));
     close_loops();
@@ -147,8 +157,9 @@ class BodyWriter {
     for (TiledAxis& each : carried) each.tile = is_reduced(group_, each.axis) ? 1 : each.tile;
     open_grid(frame);
     lines_.add(text("before = pv.zeros({})", shape_of(carried)));
-    open_loops(frame);
     Scope scope(group_, frame, lines_, true);
+    load_what_no_trip_changes(scope);
+    open_loops(frame);
     const auto [value, axis] = term(scope, frame, 0);
     lines_.add("terms = " + value);
     lines_.add(text("acc = before + pv.cumsum(terms, axis={})", axis.value_or(0)));
@@ -166,6 +177,35 @@ class BodyWriter {
     const std::string right =
         Scope(group_, {tiling.depth, tiling.columns}, lines_, false).value(tiling.right);
     lines_.add(text("acc = pv.mma({}, {}, acc)", left, right));
+    close_loops();
+    finish(frame, "acc");
+  }
+
+  /// The factors pass through shared memory, from which a thread reads vectors of both.
+  void outer_products(const ProductTiling& tiling) {
+    const Frame frame = {tiling.rows, tiling.columns};
+    const int64_t rows = tiling.rows.tile;
+    const int64_t columns = tiling.columns.tile;
+    const int64_t depth = tiling.depth.tile;
+    lines_.add(text("left = pv.shared(pv.f32, ({}, {} + 4))", depth, rows));
+    lines_.add(text("right = pv.shared(pv.f32, ({}, {} + 4))", depth, columns));
+    open_grid(frame);
+    lines_.add(text(R"py(acc = pv.with_layout(pv.zeros({}), "(4:r{} 8:t16{}) x (4:r1 16:t1{})"))py",
+                    shape_of(frame), columns / 16, rows > 32 ? text(" 2:r{}", columns / 4) : "",
+                    columns > 64 ? " 2:r4" : ""));
+    open_loops({tiling.depth});
+    const std::string left =
+        Scope(group_, {tiling.depth, tiling.rows}, lines_, false).value(tiling.left);
+    const std::string right =
+        Scope(group_, {tiling.depth, tiling.columns}, lines_, false).value(tiling.right);
+    lines_.add("pv.sync()");
+    lines_.add(text("pv.store(left[:, :{}], {})", rows, left));
+    lines_.add(text("pv.store(right[:, :{}], {})", columns, right));
+    lines_.add("pv.sync()");
+    lines_.open(text("for step in range({}):", depth));
+    lines_.add(text("acc += pv.load(left[step, :{}])[:, None] * pv.load(right[step, :{}])[None, :]",
+                    rows, columns));
+    lines_.close(1);
     close_loops();
     finish(frame, "acc");
   }
@@ -205,7 +245,9 @@ std::vector<Launch> write_kernels(const Graph& graph, const std::vector<Id>& out
       launch.input_shapes = {graph.shape(group.root)};
       continue;
     }
-    if (!tile_product(graph, group)) group = merge_axes(std::move(group));
+    const auto tiling = tile_product(graph, Computation(group));
+    if (!tiling) group = merge_axes(std::move(group));
+    launch.is_product = tiling && tiling->on_tensor_cores;
     launch.shape = extents_of(group.axes);
     Lines lines;
     lines.open("(");
@@ -225,7 +267,6 @@ std::vector<Launch> write_kernels(const Graph& graph, const std::vector<Id>& out
     const auto [known, is_new] =
         names.emplace(lines.text(), text("{}_{}", word, first_number + std::ssize(names)));
     launch.kernel = known->second;
-    launch.is_product = word == "product";
     if (is_new) launch.source = text("@pv.kernel\ndef {}{}", launch.kernel, lines.text());
   }
   return launches;

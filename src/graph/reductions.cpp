@@ -2,13 +2,28 @@
 
 #include <algorithm>
 
+#include "graph/merge_axes.h"
 #include "graph/tiling.h"
 #include "graph/views.h"
 
 namespace pavo::graph {
 namespace {
 
-constexpr int64_t least_terms_of_a_part = 8192;
+constexpr int64_t least_trips_of_a_part = 4;
+
+/// Into how many parts a reduction must be cut to have enough blocks.
+int64_t parts_to_fill(const Graph& graph, Id reduction) {
+  std::vector<bool> stored;
+  for (Id id = 0; id < graph.size(); ++id) {
+    using enum Node::Kind;
+    const Node::Kind kind = graph[id].kind;
+    stored.push_back(kind == Input || kind == Reduce || kind == Scan || kind == Copy);
+  }
+  const Group group = merge_axes(inline_group(graph, stored, reduction, reduction));
+  const Frame frame = tile_elementwise(graph, group);
+  return std::min(2 * enough_blocks / count_tiles(frame, group.axes),
+                  count_tiles(frame, group.reduced_axes) / least_trips_of_a_part);
+}
 
 Id combine_windows(Graph& graph, Combine combine, Id windows, int axes) {
   return graph.reduce(combine, windows, axes,
@@ -48,14 +63,9 @@ Id reduce_axes(Graph& graph, Combine combine, Id x, const std::vector<int>& axes
   for (int axis = 0; axis < std::ssize(shape); ++axis) order.push_back(axis);
   std::ranges::stable_partition(order, [&](int axis) { return !std::ranges::count(axes, axis); });
   x = permute(graph, x, order);
-  int64_t terms = 1;
-  for (const int axis : axes) terms *= shape.at(axis);
-  // A block takes several results if their rows are short.
-  const bool sums_rows = !shape.empty() && std::ranges::count(axes, std::ssize(shape) - 1) > 0;
-  const int64_t together = sums_rows ? std::max<int64_t>(1, elements_of_a_tile / shape.back()) : 1;
-  const int64_t parts =
-      std::min(enough_blocks * together / (count(shape) / terms), terms / least_terms_of_a_part);
-  if (parts < 4 || !is_float(dtype)) return graph.reduce(combine, x, std::ssize(axes), dtype);
+  const Id whole = graph.reduce(combine, x, std::ssize(axes), dtype);
+  const int64_t parts = graph[whole].kind == Node::Kind::Reduce ? parts_to_fill(graph, whole) : 1;
+  if (parts < 4 || !is_float(dtype)) return whole;
   const Id results = reduce_parts(graph, combine, x, std::ssize(shape) - std::ssize(axes), parts);
   return graph.reduce(combine, results, 1, dtype);
 }

@@ -58,7 +58,7 @@ std::string Scope::value(int step) {
 
 std::string Scope::value_or(int step, const TiledAxis& axis, double fill) {
   std::string spelling = value(step);
-  if (!axis.is_ragged() || (fill == 0 && is_zero_where_masked(step))) return spelling;
+  if (!axis.is_ragged() || (fill == 0 && padded_load(group_, step) != nullptr)) return spelling;
   return text("pv.where({}, {}, {})", mask({axis.axis.variable}, Expr::truth(true)), spelling,
               literal(fill, group_.steps[step].dtype));
 }
@@ -79,7 +79,7 @@ std::string Scope::spell(int number) {
     case Step::Kind::Load: return load(step);
     case Step::Kind::Constant: return literal(step.constant, step.dtype);
     case Step::Kind::Index: return integer(step.expr);
-    case Step::Kind::Choice: return choice(step);
+    case Step::Kind::Choice: return choice(number);
     case Step::Kind::Reduced: return reduced_;
     case Step::Kind::Map: break;
   }
@@ -119,20 +119,10 @@ std::string Scope::load(const Step& step) {
   return widens_ && is_narrow ? spelling + ".to(pv.f32)" : spelling;
 }
 
-bool Scope::is_zero_where_masked(int number) const {
+std::string Scope::choice(int number) {
   const Step& step = group_.steps[number];
-  if (step.kind != Step::Kind::Choice) return step.kind == Step::Kind::Load;
-  const Step& fill = group_.steps[step.operands[1]];
-  return fill.kind == Step::Kind::Constant && fill.constant == 0 &&
-         is_zero_where_masked(step.operands[0]);
-}
-
-std::string Scope::choice(const Step& step) {
-  const Step& fill = group_.steps[step.operands[1]];
-  const std::string then = value(step.operands[0]);
-  if (fill.kind == Step::Kind::Constant && fill.constant == 0 &&
-      is_zero_where_masked(step.operands[0]))
-    return then;
+  std::string then = value(step.operands[0]);
+  if (padded_load(group_, number) != nullptr) return then;
   return text("pv.where({}, {}, {})", condition(step.expr), then, value(step.operands[1]));
 }
 

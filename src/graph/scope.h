@@ -41,9 +41,8 @@ class Scope {
  private:
   std::string spell(int number);
   std::string load(const Step& step);
-  std::string choice(const Step& step);
+  std::string choice(int number);
   std::string operand(int step, bool needs_brackets);
-  bool is_zero_where_masked(int number) const;
   bool is_tile(const Exprs& exprs) const;
   /// `guard`, and that no variable in it or in `index` is past its end.
   std::string mask(Exprs index, const Expr& guard);

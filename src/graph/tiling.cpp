@@ -78,7 +78,7 @@ Wish wish_of_map(const Group& group, const std::optional<Axis>& contiguous) {
   const Axis& last = group.axes.back();
   const int64_t elements = count(extents_of(group.axes));
   const auto repeats_in_rows = [&](const Access& each) {
-    return count(each.shape) < elements && contains(each.index.back(), last.variable);
+    return 4 * count(each.shape) <= elements && contains(each.index.back(), last.variable);
   };
   if (last.extent > 1 && contiguous->variable != last.variable) {
     // A transposition. With a thread for each element of a row that it reads, which row that is
@@ -111,16 +111,6 @@ Wish wish_of_reduction(const Group& group, const std::optional<Axis>& contiguous
   return wish;
 }
 
-/// The dtype of a step that is a load, padded or not.
-std::optional<DType> loaded_dtype(const Group& group, int number) {
-  const Step& step = group.steps[number];
-  if (step.kind == Step::Kind::Load) return step.dtype;
-  if (step.kind != Step::Kind::Choice) return {};
-  const Step& fill = group.steps[step.operands[1]];
-  if (fill.kind != Step::Kind::Constant || fill.constant != 0) return {};
-  return loaded_dtype(group, step.operands[0]);
-}
-
 /// An axis that one factor depends on and the other does not: the last that is long enough, since
 /// it is likely contiguous, or else the longest.
 Axis own_axis(const Group& group, int factor, int other) {
@@ -135,6 +125,12 @@ Axis own_axis(const Group& group, int factor, int other) {
 
 }  // namespace
 
+const TiledAxis* find(const Frame& frame, const Axis& axis) {
+  const auto found = std::ranges::find_if(
+      frame, [&](const TiledAxis& each) { return each.axis.variable == axis.variable; });
+  return found == frame.end() ? nullptr : &*found;
+}
+
 Frame tile_elementwise(const Graph& graph, const Group& group) {
   const std::optional<Axis> contiguous = contiguous_axis(group);
   const bool is_scan = group.reduction && graph[*group.reduction].kind == Node::Kind::Scan;
@@ -143,15 +139,23 @@ Frame tile_elementwise(const Graph& graph, const Group& group) {
   wish.axes.insert(wish.axes.end(), group.axes.rbegin(), group.axes.rend());
   Frame frame;
   for (const Axis& axis : wish.axes) {
-    const auto is_same = [&](const TiledAxis& each) { return each.axis.variable == axis.variable; };
     const int64_t most = std::min(wish.room, frame.empty() ? wish.width : wish.room);
     const int64_t tile = is_reduced(group, axis) ? std::min(covering(axis.extent), most)
                                                  : snug_tile(axis.extent, most);
-    if (tile == 1 || frame.size() == most_axes || std::ranges::any_of(frame, is_same)) continue;
+    if (tile == 1 || frame.size() == most_axes || find(frame, axis) != nullptr) continue;
     frame.insert(frame.begin(), {axis, tile});
     wish.room /= tile;
   }
   return frame;
+}
+
+int64_t count_tiles(const Frame& frame, const std::vector<Axis>& axes) {
+  int64_t tiles = 1;
+  for (const Axis& axis : axes) {
+    const TiledAxis* tiled = find(frame, axis);
+    tiles *= ceil_div(axis.extent, tiled == nullptr ? 1 : tiled->tile);
+  }
+  return tiles;
 }
 
 std::optional<ProductTiling> tile_product(const Graph& graph, const Group& group) {
@@ -163,8 +167,11 @@ std::optional<ProductTiling> tile_product(const Graph& graph, const Group& group
     return {};
   const int left = term.operands[0];
   const int right = term.operands[1];
-  const std::optional<DType> dtype = loaded_dtype(group, left);
-  if (!dtype || !suits_tensor_cores(*dtype) || dtype != loaded_dtype(group, right)) return {};
+  const Step* left_load = padded_load(group, left);
+  const Step* right_load = padded_load(group, right);
+  if (left_load == nullptr || right_load == nullptr || !is_float(left_load->dtype) ||
+      left_load->dtype != right_load->dtype)
+    return {};
 
   const Axis rows = own_axis(group, left, right);
   const Axis columns = own_axis(group, right, left);
@@ -175,6 +182,10 @@ std::optional<ProductTiling> tile_product(const Graph& graph, const Group& group
   const auto tiled = [](const Axis& axis, int64_t least, int64_t most) {
     return TiledAxis{axis, std::clamp(covering(axis.extent), least, most)};
   };
+  if (!suits_tensor_cores(left_load->dtype)) {
+    return ProductTiling{left, right, tiled(rows, 32, 64), tiled(columns, 64, 128),
+                         tiled(depth, 2, 16), false};
+  }
   return ProductTiling{left, right, tiled(rows, 32, 64), tiled(columns, 32, 64),
                        tiled(depth, 16, 32)};
 }

@@ -18,11 +18,15 @@ struct TiledAxis {
 };
 /// The axes of a tile, outermost first. Along any other axis it has one element.
 using Frame = std::vector<TiledAxis>;
+const TiledAxis* find(const Frame& frame, const Axis& axis);
 
 /// For a map, a reduction or a scan. At most one reduced axis is tiled.
 Frame tile_elementwise(const Graph& graph, const Group& group);
 
-/// A sum of products that suits the tensor cores.
+/// How many tiles cover these axes.
+int64_t count_tiles(const Frame& frame, const std::vector<Axis>& axes);
+
+/// A sum of products in which each factor has an axis that the other lacks.
 struct ProductTiling {
   /// Steps. The left factor does not depend on the columns, nor the right one on the rows.
   int left = 0;
@@ -30,6 +34,7 @@ struct ProductTiling {
   TiledAxis rows;
   TiledAxis columns;
   TiledAxis depth;
+  bool on_tensor_cores = true;
 };
 std::optional<ProductTiling> tile_product(const Graph& graph, const Group& group);
 

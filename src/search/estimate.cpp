@@ -202,6 +202,20 @@ double resident_blocks(const Kernel& kernel, const Launch& launch, const Target&
   return std::max(1.0, std::floor(blocks));
 }
 
+/// The longer the formula that a role applies to its whole tile, the more registers ptxas uses.
+double for_epilogue(const Kernel& kernel, OpId role, double elements) {
+  double registers = 0;
+  for (const Op& op : kernel.ops) {
+    const auto* map = op.as<Map>();
+    if (role == absent || op.parent != role || map == nullptr) continue;
+    const Value& result = kernel.value(op.results[0]);
+    const bool is_long = map->function == Function::Div || map->function == Function::Tanh ||
+                         map->function == Function::Erf || map->function == Function::Log;
+    if (is_float(result.dtype) && count(result.shape) == elements) registers += is_long ? 8 : 2;
+  }
+  return std::min(registers, 32.0);
+}
+
 /// Whether the tiles that a loop carries, and a product beside them, overflow a thread's registers.
 bool spills(const Kernel& kernel, const Target& target) {
   constexpr double for_addresses = 24;
@@ -223,13 +237,7 @@ bool spills(const Kernel& kernel, const Target& target) {
       if (is_new) words += count(kernel.value(kernel.op(inner).results[0]).shape);
     }
     const OpId role = role_of(kernel, id);
-    // The longer the formula that follows the loop, the more elements ptxas works on at once.
-    const auto maps = std::ranges::count_if(kernel.ops, [&](const Op& op) {
-      return role != absent && op.parent == role && op.as<Map>() != nullptr &&
-             is_float(kernel.value(op.results[0]).dtype) &&
-             count(kernel.value(op.results[0]).shape) == words;
-    });
-    if (words / team_of(kernel, role).threads + for_addresses + std::min<int64_t>(2 * maps, 32) >
+    if (words / team_of(kernel, role).threads + for_addresses + for_epilogue(kernel, role, words) >
         lowering::registers_of(kernel, target, role))
       return true;
   }

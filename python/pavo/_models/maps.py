@@ -14,6 +14,11 @@ from pavo._native import DType
 
 Operand = Value | float
 
+_NORMAL_TAIL = [
+    each / math.sqrt(2 * math.pi)
+    for each in (1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.319381530)
+]
+
 
 def _as_result(result: Result, x: Operand) -> Value:
     if isinstance(x, Value):
@@ -143,7 +148,14 @@ def _elu(result: Result, x: Value, alpha: float, scale: float, input_scale: floa
 def _gelu(result: Result, x: Value, approximate: str) -> Value:
     if approximate == "tanh":
         return x * (x * (x * x * 0.044715 + 1) * math.sqrt(8 / math.pi)).apply("sigmoid")
-    return x * 0.5 * ((x * math.sqrt(0.5)).apply("erf") + 1)
+    # The normal tail, by Abramowitz and Stegun's 26.2.17, to 7.5e-8. `erf` takes twice as long.
+    size = x.as_float().apply("abs")
+    t = _reciprocal(result, size * 0.2316419 + 1)
+    series = t * _NORMAL_TAIL[0]
+    for coefficient in _NORMAL_TAIL[1:]:
+        series = (series + coefficient) * t
+    tail = series * (size * size * (-0.5 / math.log(2))).apply("exp2")
+    return x.clamp(0, None) - size.clamp(None, 30) * tail
 
 
 @rule("mish")

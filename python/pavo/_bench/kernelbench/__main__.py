@@ -1,6 +1,7 @@
 """The command line. The `pavo` command passes its own path, and then its arguments."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
@@ -25,7 +26,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     add("--shard", type=_shard, default=(1, 1), metavar="I/N", help="every Nth task, from the Ith")
     add("--dtype", choices=DTYPE_NAMES, default="bf16")
     add("--results", type=Path, default=Path("kernelbench.jsonl"), metavar="FILE")
-    add("--workers", type=int, default=4, metavar="N", help="tasks checked at once; 4 by default")
+    workers = min(os.cpu_count() or 1, 16)
+    add("--workers", type=int, default=workers, metavar="N", help="tasks checked at once")
     add("--timeout", type=float, default=120, metavar="SECONDS", help="for a task; 120 by default")
     add("--compiled", type=int, default=40, metavar="N", help="tasks also timed in torch.compile")
     options = parser.parse_args(arguments)

@@ -1,6 +1,7 @@
 """Finds the tasks, and takes each through the steps that the results file lacks."""
 
 import argparse
+import math
 import random
 import re
 import subprocess
@@ -69,7 +70,7 @@ class _Run:
 
     def complete(self) -> list[Record]:
         names = [name for name in self._tasks if name not in self._known]
-        # Neighbours tend to be equally large, and would exhaust the GPU's memory together.
+        # Neighbours tend to be equally large, and would wait for each other's memory.
         random.Random(0).shuffle(names)
         self._validate(self._validate(names, self._options.workers), 1)
         if self._has_gpu:
@@ -86,7 +87,8 @@ class _Run:
         """Returns the tasks whose failure may be the other workers' fault."""
         jobs = [(self._tasks[name], Record(name, *self._setting)) for name in names]
         again = []
-        for record in validate_all(jobs, workers, self._options.timeout):
+        room = torch.cuda.mem_get_info()[0] if self._has_gpu else math.inf
+        for record in validate_all(jobs, workers, room, self._options.timeout):
             if workers > 1 and record.outcome in ("failed", "timed-out"):
                 again.append(record.task)
             else:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import statistics
 import subprocess
 import time
@@ -18,6 +19,8 @@ from pavo.errors import ArgumentError
 
 _BURST_SECONDS = 0.02
 _ROUNDS = 3
+_COPIES = 11
+_BYTES_OF_A_PROCESS = 3 << 30
 
 
 class Task(NamedTuple):
@@ -47,10 +50,14 @@ def answer(task: Task, record: Record) -> Translation | None:
     return translation if record.proved else None
 
 
-def validate(task: Task, record: Record) -> None:
-    translation = answer(task, record)
-    if translation is None:
-        return
+def bytes_to_validate(task: Task, translation: Translation) -> int:
+    """A guess, from the largest tensor: both sides' copies, the reference's, and temporaries."""
+    shapes = [shape for each in translation.launches for shape in (each.shape, *each.input_shapes)]
+    largest = max(map(math.prod, shapes), default=0)
+    return int(_COPIES * largest * task.dtype.itemsize) + _BYTES_OF_A_PROCESS
+
+
+def validate(task: Task, record: Record, translation: Translation) -> None:
     verdict = validation.validate(task.path, task.answer, translation, task.dtype, task.device)
     record.is_constant = verdict.is_constant
     if verdict.fault:
