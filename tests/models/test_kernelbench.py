@@ -1,11 +1,14 @@
 """`pavo bench kernelbench`, on tasks of our own."""
 
 import json
+import math
+import multiprocessing
 import shutil
 import subprocess
 
 import pytest
 import torch
+from pavo._bench.kernelbench import pool
 from pavo._models.compare import difference
 
 TASK = """import time, torch
@@ -68,6 +71,18 @@ def test_shards_resume_and_report(bench, tmp_path):
 
 def test_a_hang_costs_one_task(bench):
     assert "1_endless: timed-out" in bench("--level", "3", "--timeout", "1").stdout
+
+
+def test_tasks_wait_for_memory():
+    pipes = [multiprocessing.Pipe() for _ in range(3)]
+    running = [
+        pool._Running(None, ours, None, math.inf, wanted)
+        for (ours, _), wanted in zip(pipes, (6, 20, 4), strict=True)
+    ]
+    pool._admit(running, 10, 1)
+    assert [theirs.poll() for _, theirs in pipes] == [True, False, True]
+    pool._admit(running[1:2], 10, 1)
+    assert pipes[1][1].poll() and running[1].deadline < math.inf
 
 
 def test_leaves_another_file_alone(bench, tmp_path):

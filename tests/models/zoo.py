@@ -198,6 +198,19 @@ def attention(size):
     return formula(forward, (1, 2, size(4, 20), depth), (1, 2, size(4, 20), depth))
 
 
+@case
+def masked_attention(size):
+    def forward(q, k):
+        bias = q[0, 0, :, :1] * k[0, 0, :, 0]
+        return [
+            F.scaled_dot_product_attention(q, k, -k, mask, enable_gqa=True)
+            for mask in (bias, bias > 0.5)
+        ]
+
+    depth = size(4, 20)
+    return formula(forward, (2, 4, size(4, 20), depth), (2, 2, size(4, 20), depth))
+
+
 def _convolution(kind, rank, size, groups, channels):
     def each(low, high):
         return tuple(size(low, high) for _ in range(rank))

@@ -166,13 +166,17 @@ def _mish(result: Result, x: Value) -> Value:
     return x * (n / (n + 2))
 
 
-@rule("native_dropout")
-def _dropout(result: Result, x: Value, share: float, train: bool | None) -> list[Value | None]:
-    if train is False or share == 0:
-        return [x, None]
+def dropped(result: Result, x: Value, share: float) -> Value:
+    if share == 0:
+        return x
     places = x.node(x.graph.arange(x.terms(None))).reshape(x.shape)
     is_kept = (places.apply("uniform", result.draw_seed()) - share).apply("floor") + 1
-    return [x * is_kept * (1 / (1 - share) if share < 1 else 0.0), None]
+    return x * is_kept * (1 / (1 - share) if share < 1 else 0.0)
+
+
+@rule("native_dropout")
+def _dropout(result: Result, x: Value, share: float, train: bool | None) -> list[Value | None]:
+    return [x if train is False else dropped(result, x, share), None]
 
 
 @rule("_to_copy", "clone", "alias", "detach", "lift_fresh_copy")
@@ -182,7 +186,7 @@ def _same(result: Result, x: Value, *_: Any, **__: Any) -> Value:
 
 @rule("copy")
 def _copy(result: Result, target: Value, source: Value, non_blocking: bool) -> Value:
-    return source.node(source.graph.broadcast(source.id, result.shape))
+    return source.broadcast(result.shape)
 
 
 def _filled(result: Result, value: float) -> Value:

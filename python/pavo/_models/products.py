@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from pavo._models.maps import dropped
 from pavo._models.reductions import softmax
 from pavo._models.table import Result, rule
 from pavo._models.values import FLOATS, Unsupported, Value
@@ -86,16 +87,33 @@ for _rank in (2, 3):
     rule(f"adaptive_max_pool{_rank}d")(functools.partial(_adaptive_max_pool, _rank))
 
 
+def _for_each_query(x: Value, q: Value) -> Value:
+    """Keys or values with the batch axes of `q`, whose heads may share them in groups."""
+    x = x.reshape([1] * (q.rank - x.rank) + x.shape)
+    if x.rank > 2 and 1 < x.shape[-3] < q.shape[-3]:
+        *batch, heads, length, size = x.shape
+        apart = x.reshape([*batch, heads, 1, length, size])
+        x = apart.broadcast([*batch, heads, q.shape[-3] // heads, length, size])
+        x = x.reshape([*batch, q.shape[-3], length, size])
+    return x.broadcast(q.shape[:-2] + x.shape[-2:])
+
+
 @rule("scaled_dot_product_attention")
 def _attention(
     result: Result, q: Value, k: Value, v: Value, *options: Any, scale: float | None, **_: Any
 ) -> Value:
     """The scores pass through memory."""
     mask, dropout, is_causal = options
-    if mask is not None or dropout or not q.shape[:-2] == k.shape[:-2] == v.shape[:-2]:
-        raise Unsupported("it has a mask, dropout, or fewer heads of keys than of queries")
-    keys = k.permute([*range(k.rank - 2), -1, -2])
+    q = q.broadcast(result.shape[:-1] + q.shape[-1:])
+    keys = _for_each_query(k, q).permute([*range(q.rank - 2), -1, -2])
     scores = _product(q, keys) * (q.shape[-1] ** -0.5 if scale is None else scale)
     if is_causal:
         scores = q.node(q.graph.triangle(scores.id, 0, False, -math.inf))
-    return _product(softmax(scores.to(DType.float32), -1).to(v.dtype), v)
+    if mask is None:
+        weights = softmax(scores, -1)
+    else:
+        scores = mask.where(scores, -math.inf) if mask.dtype == DType.bool else scores + mask
+        # As in PyTorch, a row with no visible key gives zeros.
+        powers = (scores - scores.reduce(Combine.MAX, -1).clamp(-3e38, None)).apply("exp")
+        weights = powers / powers.sum(-1).clamp(1e-30, None)
+    return _product(dropped(result, weights, dropout).to(v.dtype), _for_each_query(v, q))

@@ -40,6 +40,9 @@ class WithoutDropout(TorchFunctionMode):  # type: ignore[misc]
     ) -> Any:
         if function in _DROPOUTS:
             return args[0] if args else kwargs["input"]
+        if function is functional.scaled_dot_product_attention:
+            args = (*args[:4], 0.0, *args[5:]) if len(args) > 4 else args
+            kwargs = {key: x for key, x in (kwargs or {}).items() if key != "dropout_p"}
         return function(*args, **kwargs or {})
 
 

@@ -88,6 +88,9 @@ class Value:
     def reshape(self, shape: Sequence[int]) -> Value:
         return self.node(self.graph.reshape(self.id, list(shape)))
 
+    def broadcast(self, shape: Sequence[int]) -> Value:
+        return self.node(self.graph.broadcast(self.id, list(shape)))
+
     def permute(self, order: Sequence[int]) -> Value:
         return self.node(self.graph.permute(self.id, [axis % self.rank for axis in order]))
 

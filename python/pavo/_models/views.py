@@ -19,7 +19,7 @@ def _permute(result: Result, x: Value, order: Sequence[int]) -> Value:
 
 @rule("expand")
 def _expand(result: Result, x: Value, size: Sequence[int], implicit: bool) -> Value:
-    return x.node(x.graph.broadcast(x.id, result.shape))
+    return x.broadcast(result.shape)
 
 
 @rule("slice")
@@ -89,4 +89,4 @@ def _repeat(result: Result, x: Value, times: Sequence[int]) -> Value:
     shape = [1] * (len(times) - x.rank) + x.shape
     spread = x.reshape([each for extent in shape for each in (1, extent)])
     pairs = [each for pair in zip(times, shape, strict=True) for each in pair]
-    return x.node(x.graph.broadcast(spread.id, pairs))
+    return spread.broadcast(pairs)
