@@ -248,7 +248,7 @@ const Step* padded_load(const Group& group, int step) {
   const Step& fill = group.steps[outer.operands[1]];
   const Step* load = padded_load(group, outer.operands[0]);
   const bool pads = fill.kind == Step::Kind::Constant && fill.constant == 0;
-  return pads && load != nullptr && !load->expr.is_true() ? load : nullptr;
+  return pads && load != nullptr && (load->expr && outer.expr) == load->expr ? load : nullptr;
 }
 
 bool is_reduced(const Group& group, const Axis& axis) {

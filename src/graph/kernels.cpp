@@ -30,8 +30,8 @@ class BodyWriter {
       : graph_(graph), group_(group), lines_(lines) {}
 
   /// Returns a word for what it wrote.
-  std::string_view write() {
-    if (const auto tiling = tile_product(graph_, group_)) {
+  std::string_view write(const std::optional<ProductTiling>& tiling) {
+    if (tiling) {
       if (!tiling->on_tensor_cores) {
         outer_products(*tiling);
       } else if (!write_box_product(group_, *tiling, lines_)) {
@@ -263,7 +263,7 @@ std::vector<Launch> write_kernels(const Graph& graph, const std::vector<Id>& out
       lines.add(clause);
       launch.has_promise |= clause.starts_with("pv.ensures");
     }
-    const std::string_view word = BodyWriter(graph, group, lines).write();
+    const std::string_view word = BodyWriter(graph, group, lines).write(tiling);
     const auto [known, is_new] =
         names.emplace(lines.text(), text("{}_{}", word, first_number + std::ssize(names)));
     launch.kernel = known->second;

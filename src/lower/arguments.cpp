@@ -8,10 +8,8 @@ namespace pavo::lowering {
 namespace {
 
 using Kind = LaunchArgument::Kind;
-constexpr int vector_bytes = 16;
 
 struct TensorUse {
-  bool must_be_aligned = false;
   bool read_in_runs = false;  ///< Some tile access could use vectors.
   bool masked = false;        ///< And one such has a mask, which whole vectors would share.
 };
@@ -34,14 +32,7 @@ std::vector<TensorUse> find_uses(const Context& context) {
     if (context.needs.of_op[id] != Need::Real) continue;
     if (const auto* load = op.as<tile::Load>()) note(load->source, context.shape(op.results[0]));
     if (const auto* store = op.as<tile::Store>()) note(store->target, store->shape);
-    if (const auto* load = op.as<tile::TmaLoad>())
-      uses[load->source.memory.index].must_be_aligned = true;
-    if (const auto* store = op.as<tile::TmaStore>())
-      uses[store->target.memory.index].must_be_aligned = true;
-    if (const auto* copy = op.as<tile::CopyAsync>()) {
-      uses[copy->source.memory.index].must_be_aligned = true;
-      note(copy->source, copy->shape);
-    }
+    if (const auto* copy = op.as<tile::CopyAsync>()) note(copy->source, copy->shape);
   }
   return uses;
 }
@@ -77,12 +68,13 @@ void declare_dims(Context& context, const std::vector<TensorUse>& uses, Exprs& g
 void declare_tensor(Context& context, int index, const TensorUse& use, Exprs& guard) {
   const TensorParameter& tensor = context.kernel.contract.tensors[index];
   const bool moderate = context.variant == Variant::Aligned;
-  const bool aligned = use.must_be_aligned || (moderate && use.read_in_runs);
+  const bool is_copied = must_be_aligned(context.kernel, index);
+  const bool aligned = is_copied || (moderate && use.read_in_runs);
   const int element = size_in_bytes(tensor.dtype);
   const int unit = aligned ? vector_bytes / element : 1;
   add_argument(context, {Kind::Tensor, index});
   context.alignment.push_back(aligned ? vector_bytes : element);
-  if (use.must_be_aligned) context.program.launch.aligned_tensors.push_back(index);
+  if (is_copied) context.program.launch.aligned_tensors.push_back(index);
   if (moderate && aligned) guard.push_back(equal(address_variable(tensor) % vector_bytes, 0));
 
   const auto dense = dense_strides(context.kernel, context.variant, index);

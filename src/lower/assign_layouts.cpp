@@ -26,7 +26,6 @@ using tile::ValueId;
 using Node = int;
 using Derive = std::function<std::optional<Layout>(const Layout&)>;
 
-constexpr int64_t vector_bytes = 16;
 constexpr int64_t most_registers_a_tile = 1024;
 
 enum class Rank : uint8_t { Wgmma, Pinned, Mma, OwnFactor, GlobalLoad, Factor, Access, Plain };

@@ -8,19 +8,7 @@
 namespace pavo::lowering {
 namespace {
 
-constexpr int64_t vector_bytes = 16;
 constexpr int64_t sector_bytes = 32;
-
-bool must_be_aligned(const tile::Kernel& kernel, int tensor) {
-  return std::ranges::any_of(kernel.ops, [&](const tile::Op& op) {
-    const bool is_asynchronous = op.as<tile::TmaLoad>() != nullptr ||
-                                 op.as<tile::TmaStore>() != nullptr ||
-                                 op.as<tile::CopyAsync>() != nullptr;
-    return is_asynchronous && std::ranges::any_of(tile::memories_of(op), [&](const auto& memory) {
-             return memory.space == tile::Space::Global && memory.index == tensor;
-           });
-  });
-}
 
 /// With each loop's counter as its start plus some steps, which shows what divides it.
 Expr in_steps(const tile::Kernel& kernel, const Forms& forms, const Expr& form) {
@@ -116,6 +104,17 @@ class Path {
 };
 
 }  // namespace
+
+bool must_be_aligned(const tile::Kernel& kernel, int tensor) {
+  return std::ranges::any_of(kernel.ops, [&](const tile::Op& op) {
+    const bool is_asynchronous = op.as<tile::TmaLoad>() != nullptr ||
+                                 op.as<tile::TmaStore>() != nullptr ||
+                                 op.as<tile::CopyAsync>() != nullptr;
+    return is_asynchronous && std::ranges::any_of(tile::memories_of(op), [&](const auto& memory) {
+             return memory.space == tile::Space::Global && memory.index == tensor;
+           });
+  });
+}
 
 std::optional<tile::Shape> dense_strides(const tile::Kernel& kernel, Variant variant, int tensor) {
   const TensorParameter& parameter = kernel.contract.tensors[tensor];

@@ -9,6 +9,12 @@
 
 namespace pavo::lowering {
 
+/// The widest access of one thread.
+constexpr int vector_bytes = 16;
+
+/// Whether TMA or `copy_async` touches the tensor.
+bool must_be_aligned(const tile::Kernel& kernel, int tensor);
+
 /// In elements, for each axis. Empty if the variant leaves the tensor's strides free.
 std::optional<tile::Shape> dense_strides(const tile::Kernel& kernel, Variant variant, int tensor);
 

@@ -189,3 +189,12 @@ def test_dropout(tmp_path):
         assert both.float().mean() == pytest.approx(0.25**2, abs=0.006)
     torch.manual_seed(0)
     assert torch.equal(model(torch.ones(100, 400)), first)
+
+
+def test_a_tensor_may_be_a_plain_attribute(tmp_path):
+    path = model_file(tmp_path, "x + self.state.to(x.device)")
+    constructor = "    def __init__(self):\n        super().__init__()\n"
+    constructor += "        self.state = torch.randn(40)\n    def forward"
+    path.write_text(path.read_text().replace("    def forward", constructor))
+    result = pavo("optimize", path, "--device", "cpu", "-o", tmp_path / "fast.py")
+    assert "proved, and matches PyTorch" in result.stdout, result.stderr

@@ -63,13 +63,14 @@ def test_matches_pytorch(name, dtype, device):
 
 
 @pytest.mark.filterwarnings("error:.*undecided")
-@pytest.mark.parametrize("spoil", ["nothing", "offset", "outlier", "drift"])
+@pytest.mark.parametrize("spoil", ["nothing", "offset", "outlier", "drift", "huge"])
 def test_a_variance_in_one_pass_loses_little(spoil, monkeypatch):
     monkeypatch.setattr(reductions, "_BEYOND_CACHE", 1)
     torch.manual_seed(0)
     x = torch.randn(2, 40, 110) + (1000 if spoil == "offset" else 0)
     x[:, 0, 0] += 1e6 if spoil == "outlier" else 0
-    x[:, :2] += 100 if spoil == "drift" else 0
+    x[:, :2] += 100 if spoil in ("drift", "huge") else 0
+    x *= 1e15 if spoil == "huge" else 1
     model = Formula(lambda x: torch.var_mean(x, (1, 2)))
     translation = translate(model, {"x": x}, 0)
     assert [launch.shape for launch in translation.launches].count([2, 2]) == 1

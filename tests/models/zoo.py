@@ -73,6 +73,26 @@ def pieces(size):
 
 
 @case
+def resampling(size):
+    def forward(x):
+        pads = [F.pad(x, (2, 1, 1, 0), mode) for mode in ("reflect", "replicate", "circular")]
+        grown = [F.interpolate(x, scale_factor=2, mode=mode) for mode in ("nearest", "bilinear")]
+        return *pads, *grown, x.roll((1, -2), (1, 3)), x.roll(3), 10**x
+
+    return formula(forward, (2, size(2, 3), size(3, 6), size(3, 12)))
+
+
+@case
+def indexing(size):
+    def forward(x, y):
+        z = x.clone()
+        z[:, 1:3] = x[:, :2] * 2
+        return x[y], x[:, y, y.flip(0)], x[y, :, y[:, None]], z
+
+    return formula(forward, (4, size(4, 6), size(4, 9)), torch.randint(-4, 4, (size(2, 5),)))
+
+
+@case
 def masks(size):
     def forward(x, y):
         return torch.where(x > y, x, 2 * y), x.masked_fill(y < 0, 1.5), x.triu(1), (x > 0) & (y > 0)
@@ -232,6 +252,15 @@ for _kind in ("Conv", "ConvTranspose"):
         )
     CASES[f"depthwise_{_kind}"] = lambda size, kind=_kind: _convolution(kind, 2, size, 3, (1, 1))
     CASES[f"wide_{_kind}"] = lambda size, kind=_kind: _convolution(kind, 1, size, 1, (60, 140))
+
+
+@case
+def padding_after_convolution(size):
+    def forward(convolution, x, y):
+        return convolution(x) + F.pad(y.expand(2, 2, 3, 9), (0, 0, 0, 0, 0, 2))
+
+    layer = nn.ConvTranspose2d(4, 4, (3, 2), stride=(4, 1))
+    return formula(forward, (2, 4, 1, 8), (3, 1), layers=[layer])
 
 
 @case

@@ -40,5 +40,5 @@ def test_rows_are_interleaved(device, width):
 def test_vectors_are_as_wide_as_the_rows_allow():
     assert listing("crop").count("to tensor1") == 1
     assert listing("crop", "--variant", "general").count("to tensor1") == 2
-    assert listing("interleave", "--shape", "WIDTH=256").count("to tensor1") == 8
-    assert listing("interleave", "--shape", "WIDTH=255").count("to tensor1") == 16
+    assert listing("interleave", "-D", "WIDTH=256").count("to tensor1") == 8
+    assert listing("interleave", "-D", "WIDTH=255").count("to tensor1") == 16

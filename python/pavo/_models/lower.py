@@ -13,7 +13,9 @@ from torch import fx
 from torch.utils._pytree import tree_leaves
 
 # Their rules are better than PyTorch's decompositions of them.
-_KEPT_WHOLE = "triu", "tril", "logsumexp", "mish", "xlogy.Tensor", "scaled_dot_product_attention"
+_KEPT_WHOLE = "triu tril logsumexp mish roll xlogy.Tensor scaled_dot_product_attention".split()
+# PyTorch leaves these whole, though it can make them of indexing.
+_RESAMPLINGS = "nearest1d nearest2d nearest3d linear1d bilinear2d trilinear3d".split()
 _ONLY_CHECKS = "_assert_tensor_metadata"
 
 
@@ -31,6 +33,8 @@ def decompositions() -> Any:
     for name in _KEPT_WHOLE:
         packet, _, overload = name.partition(".")
         table.pop(getattr(getattr(torch.ops.aten, packet), overload or "default"), None)
+    resamplings = [getattr(torch.ops.aten, f"upsample_{name}") for name in _RESAMPLINGS]
+    table.update(torch._decomp.get_decompositions(resamplings))
     return table
 
 

@@ -87,6 +87,13 @@ def _power(result: Result, x: Value, exponent: float) -> Value:
     return _plain("power", result, x, exponent)
 
 
+@rule("pow.Scalar")
+def _exponential(result: Result, base: float, x: Value) -> Value:
+    if base <= 0 or result.dtype not in FLOATS:
+        raise Unsupported("its base is not positive, or its result is an integer")
+    return (x.as_float() * math.log2(base)).apply("exp2")
+
+
 @rule("where")
 def _where(result: Result, condition: Value, x: Operand, y: Operand) -> Value:
     x, y = _as_result(result, x), _as_result(result, y)
@@ -166,12 +173,16 @@ def _mish(result: Result, x: Value) -> Value:
     return x * (n / (n + 2))
 
 
+@rule("bernoulli.p")
+def _bernoulli(result: Result, like: Value, chance: float, **_: Any) -> Value:
+    places = like.node(like.graph.arange(like.terms(None))).reshape(like.shape)
+    return (places.apply("uniform", result.draw_seed()) - (1 - chance)).apply("floor") + 1
+
+
 def dropped(result: Result, x: Value, share: float) -> Value:
     if share == 0:
         return x
-    places = x.node(x.graph.arange(x.terms(None))).reshape(x.shape)
-    is_kept = (places.apply("uniform", result.draw_seed()) - share).apply("floor") + 1
-    return x * is_kept * (1 / (1 - share) if share < 1 else 0.0)
+    return x * _bernoulli(result, x, 1 - share) * (1 / (1 - share) if share < 1 else 0.0)
 
 
 @rule("native_dropout")
@@ -196,6 +207,11 @@ def _filled(result: Result, value: float) -> Value:
 @rule("full", "full_like")
 def _full(result: Result, like: Any, value: float, **_: Any) -> Value:
     return _filled(result, value)
+
+
+@rule("empty", "empty_like", "empty_permuted", "empty_strided", "new_empty")
+def _empty(result: Result, *_: Any, **__: Any) -> Value:
+    return _filled(result, 0)
 
 
 @rule("scalar_tensor")

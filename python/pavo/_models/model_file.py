@@ -119,6 +119,11 @@ def _shapes_only(names: dict[str, Any], dtype: torch.dtype | None) -> tuple[Any,
                 setattr(module, name, torch.nn.Parameter(*cast([x.detach()], dtype), False))
             for name, x in list(module.named_buffers(recurse=False)):
                 setattr(module, name, *cast([x], dtype))
+            # torch.export would want the values of a tensor that is a plain attribute.
+            for name, x in list(vars(module).items()):
+                if isinstance(x, torch.Tensor):
+                    delattr(module, name)
+                    module.register_buffer(name, x, persistent=False)
         inputs = cast(names["get_inputs"](), dtype)
     return model, inputs, _constructor_arguments(names["Model"], arguments)
 

@@ -109,7 +109,8 @@ def _moments(x: Value, axes: Axes) -> tuple[Value, Value]:
     is_square = x.node(x.graph.arange(2)).as_float()
     both = (distance * (distance * is_square + (is_square * -1 + 1))).sum(x.axes(axes))
     first, second = (both.slice(-1, place, 1, 1).reshape(guess.shape) for place in (0, 1))
-    return guess + first * (1 / terms), (second - first * first * (1 / terms)).clamp(0, None)
+    error = first * (1 / terms)
+    return guess + error, (second - first * error).clamp(0, None)
 
 
 @rule("var.correction")

@@ -52,9 +52,14 @@ def load(path: Path, dtype: torch.dtype | None, device: str) -> tuple[Any, Any, 
     torch.set_grad_enabled(False)
     torch.manual_seed(0)
     names = runpy.run_path(str(path))
+
+    def construct(name: str) -> Any:
+        torch.manual_seed(1)  # A tensor that is a plain attribute is in no state dict.
+        return names[name](*arguments).to(device, dtype)
+
     with torch.device(device):
         arguments = names["get_init_inputs"]()
-        old, new = (names[name](*arguments).to(device, dtype) for name in ("Model", "ModelNew"))
+        old, new = construct("Model"), construct("ModelNew")
         new.load_state_dict(old.state_dict())
         inputs = [x.to(device) if isinstance(x, Tensor) else x for x in names["get_inputs"]()]
     return old, new, cast(inputs, dtype)

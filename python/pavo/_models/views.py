@@ -5,6 +5,7 @@ from typing import Any
 
 from pavo._models.table import Result, rule
 from pavo._models.values import Unsupported, Value
+from pavo._native import DType
 
 
 @rule("view.default", "_unsafe_view", "squeeze", "unsqueeze")
@@ -47,8 +48,7 @@ def _flip(result: Result, x: Value, axes: Sequence[int]) -> Value:
 
 @rule("cat")
 def _cat(result: Result, parts: Sequence[Value], axis: int) -> Value:
-    ids = [part.to(result.dtype).id for part in parts]
-    return parts[0].node(result.graph.concatenate(ids, axis % len(result.shape)))
+    return _joined([part.to(result.dtype) for part in parts], axis % len(result.shape))
 
 
 @rule("constant_pad_nd")
@@ -90,3 +90,52 @@ def _repeat(result: Result, x: Value, times: Sequence[int]) -> Value:
     spread = x.reshape([each for extent in shape for each in (1, extent)])
     pairs = [each for pair in zip(times, shape, strict=True) for each in pair]
     return spread.broadcast(pairs)
+
+
+def _joined(parts: Sequence[Value], axis: int) -> Value:
+    return parts[0].node(parts[0].graph.concatenate([part.id for part in parts], axis))
+
+
+@rule("roll")
+def _roll(result: Result, x: Value, shifts: Sequence[int], axes: Sequence[int]) -> Value:
+    x = x if axes else x.reshape([x.terms(None)])
+    for shift, axis in zip(shifts, axes or [0], strict=True):
+        if staying := -shift % x.shape[axis]:
+            moved = x.slice(axis, staying, 1, x.shape[axis] - staying)
+            x = _joined([moved, x.slice(axis, 0, 1, staying)], axis % x.rank)
+    return x
+
+
+@rule("slice_scatter")
+def _slice_scatter(result: Result, x: Value, part: Value, axis: int, *bounds: Any) -> Value:
+    places = range(x.shape[axis])[slice(*bounds)]
+    if places.step != 1:
+        raise Unsupported("it assigns to a slice with a step")
+    after = x.shape[axis] - places.stop
+    before = [x.slice(axis, 0, 1, places.start)] if places.start else []
+    rest = [x.slice(axis, places.stop, 1, after)] if after else []
+    return _joined([*before, part.to(x.dtype), *rest], axis % x.rank)
+
+
+@rule("index.Tensor", "_unsafe_index.Tensor")
+def _index(result: Result, x: Value, indices: Sequence[Value | None]) -> Value:
+    """The indexed axes become one. As in NumPy, it comes first unless they are neighbours."""
+    given = {axis: index for axis, index in enumerate(indices) if index is not None}
+    flat = None
+    for axis, index in given.items():
+        if index.dtype not in (DType.int32, DType.int64):
+            raise Unsupported("it indexes by a mask")
+        extent = x.shape[axis]
+        wrapped = index.apply("add", extent, dtype=DType.int64)
+        index = index.apply("lt", 0).apply("where", wrapped, index, dtype=DType.int64)
+        if flat is not None:
+            rows = flat.apply("mul", extent, dtype=DType.int64)
+            index = index.apply("add", rows, dtype=DType.int64)
+        flat = index
+    assert flat is not None
+    others = [axis for axis in range(x.rank) if axis not in given]
+    place = min(given) if max(given) - min(given) < len(given) else 0
+    shape = [x.shape[axis] for axis in others]
+    shape.insert(place, x.terms(list(given)))
+    x = x.permute([*others[:place], *given, *others[place:]]).reshape(shape)
+    return _index_select(result, x, place, flat)

@@ -211,7 +211,9 @@ Expr escapes_inverse(Symbols& symbols, const Image& image, const Assignment& ren
   const Assignment inverse = invert(symbols, image.binders, image.values, target);
   const Exprs variables = variables_of(image.binders);
   const Exprs guesses = substitute(variables, inverse);
-  if (substitute(guesses, renaming) != guesses) return 1;
+  const auto is_circular = [&](const Expr& guess) { return mentions(guess, image.binders); };
+  if (substitute(guesses, renaming) != guesses || std::ranges::any_of(guesses, is_circular))
+    return 1;
   return in_bounds(image.binders) && image.guard &&
          !all_equal(substitute(guesses, assign(target, image.values)), variables);
 }

@@ -30,7 +30,7 @@ class _Running:
 def _work(task: Task, record: Record, pipe: Connection) -> None:
     try:
         if translation := answer(task, record):
-            pipe.send(bytes_to_validate(task, translation))
+            pipe.send((record, bytes_to_validate(task, translation)))
             pipe.recv()
             validate(task, record, translation)
     except Exception as error:
@@ -45,7 +45,8 @@ def _result(running: _Running) -> Record | None:
             message = running.pipe.recv()
             if isinstance(message, Record):
                 return message
-            running.wanted_bytes, running.deadline = message, math.inf
+            running.record, running.wanted_bytes = message
+            running.deadline = math.inf
     except (EOFError, ConnectionError):
         return dataclasses.replace(running.record, outcome="failed", message="its process died")
     is_late = time.monotonic() > running.deadline
