@@ -35,7 +35,7 @@ def gemm_tma(
 
         with pv.role("math", warps=4, copies=2, registers=232) as half:
             acc = pv.zeros((64, BN), pv.f32)
-            for _ in range(steps):
+            for step in range(steps):
                 slot = pipe.wait()
                 acc = pv.wgmma(slot.a.tile((64 * half, 0), (64, BK)), slot.b.T, acc)
                 pv.wgmma_wait(0)
