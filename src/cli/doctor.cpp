@@ -53,9 +53,12 @@ bool report(const std::string& subject, const std::function<std::string()>& prob
 
 std::string describe_cache() {
   const runtime::Cache cache = runtime::Cache::from_environment();
-  if (cache.store("doctor", "") && cache.load("doctor")) return cache.folder();
-  runtime::refuse(text("`{}` cannot be written, so every process compiles afresh", cache.folder()),
-                  "set PAVO_CACHE_DIR to a folder that can");
+  if (cache.limit() == 0) return "nothing is stored, since PAVO_CACHE_SIZE is 0";
+  if (cache.store("doctor", "") && cache.load("doctor"))
+    return text("{}, at most {:.5g} MiB", cache.folder(), cache.limit() / 0x1p20);
+  runtime::refuse(
+      text("`{}` cannot be written, so every process compiles afresh", cache.folder()),
+      "set PAVO_CACHE_DIR to a folder that can, and see that PAVO_CACHE_SIZE leaves room");
 }
 
 }  // namespace

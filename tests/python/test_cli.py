@@ -232,11 +232,13 @@ def test_cache_serves_many_writers_and_survives_damage(tmp_path: Path) -> None:
     variables = os.environ | {"PAVO_CACHE_DIR": str(cache)}
     writers = [subprocess.Popen(command, stdout=subprocess.PIPE, env=variables) for _ in range(4)]
     (ptx,) = {writer.communicate()[0] for writer in writers}
-    entries = {entry: entry.stat().st_ino for entry in cache.iterdir()}
+    entries = {entry: entry.stat().st_ino for entry in cache.glob("[!.]*")}
     assert b".entry" in ptx and len(entries) == 2
 
     assert subprocess.check_output(command, env=variables) == ptx
-    assert {entry: entry.stat().st_ino for entry in cache.iterdir()} == entries, "compiled again"
+    assert {entry: entry.stat().st_ino for entry in cache.glob("[!.]*")} == entries, (
+        "compiled again"
+    )
     for entry in entries:
         entry.write_bytes(entry.read_bytes().replace(b".entry", b".wrong")[:-1] + b"?")
     assert subprocess.check_output(command, env=variables) == ptx

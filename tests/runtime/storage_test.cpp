@@ -3,8 +3,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <map>
 
 #include "runtime/cache.h"
 #include "runtime/digest.h"
@@ -112,6 +114,113 @@ TEST_F(Storage, WritersMayRaceAndBeKilled) {
     }
     EXPECT_TRUE(is_whole());
   }
+}
+
+constexpr int64_t block = 4096;
+
+void make_older(const std::string& path, int minutes) {
+  fs::last_write_time(path, fs::file_time_type::clock::now() - std::chrono::minutes(minutes));
+}
+
+int64_t count_entries(const std::string& folder) {
+  return std::count_if(fs::directory_iterator(folder), {}, [](const fs::directory_entry& file) {
+    return file.path().filename().string().size() == digest_length;
+  });
+}
+
+TEST_F(Storage, TheLeastRecentlyUsedEntryGoesFirst) {
+  const Cache cache(folder_, 3 * block);
+  int age = 10;
+  for (const char* key : {"a", "b", "c"}) {
+    ASSERT_TRUE(cache.store(key, key));
+    make_older(folder_ + "/" + digest(key), age--);
+  }
+  EXPECT_EQ(cache.load("a"), "a");
+  ASSERT_TRUE(cache.store("d", "d"));
+  EXPECT_EQ(cache.load("b"), std::nullopt);
+  EXPECT_FALSE(cache.store("too large", std::string(3 * block, 'x')));
+  for (const char* key : {"a", "c", "d"}) EXPECT_EQ(cache.load(key), key);
+}
+
+TEST_F(Storage, TheLimitHoldsAfterEveryStore) {
+  const Cache cache(folder_, 32 * block);
+  for (int key = 0; key < 48; ++key) {
+    ASSERT_TRUE(cache.store(std::to_string(key), "value"));
+    EXPECT_LE(count_entries(folder_), 32);
+    EXPECT_GE(count_entries(folder_), std::min(key + 1, 30));
+  }
+}
+
+TEST_F(Storage, SweepsMayRace) {
+  const Cache cache(folder_, 16 * block);
+  const auto fill = [&](int writer) {
+    for (int step = 0; step < 20; ++step) {
+      const std::string key = std::to_string(100 * writer + step);
+      if (!cache.store(key, key) || cache.load(key).value_or(key) != key) return 1;
+    }
+    return 0;
+  };
+  for (int writer = 0; writer < 4; ++writer) {
+    if (fork() == 0) _exit(fill(writer));
+  }
+  for (int status = 0; wait(&status) > 0;) EXPECT_EQ(status, 0);
+  // Writers that read the tally at once may each add an entry.
+  EXPECT_LE(count_entries(folder_), 16 + 3);
+  EXPECT_GE(count_entries(folder_), 8);
+}
+
+TEST_F(Storage, OnlyASweepRemovesLeftoversAndOnlyStaleOnes) {
+  const Cache cache(folder_);
+  cache.store("first", "");
+  const std::string stale = folder_ + "/.pavo-1-0.tmp";
+  const std::string fresh = folder_ + "/.pavo-2-0.tmp";
+  replace_file(stale, "pavo ca");
+  replace_file(fresh, "pavo ca");
+  make_older(stale, 61);
+  cache.store("second", "");
+  EXPECT_TRUE(fs::exists(stale)) << "every store reads the folder";
+  make_older(folder_ + "/.pavo-tally", 61);
+  cache.store("third", "");
+  EXPECT_FALSE(fs::exists(stale));
+  EXPECT_TRUE(fs::exists(fresh));
+}
+
+TEST_F(Storage, OtherFilesAreNeitherRemovedNorCounted) {
+  const std::string entry = "pavo cache 1\n" + std::string(2 * block, 'x');
+  fs::create_directory(folder_ + "/" + digest("folder"));
+  const std::map<std::string, std::string> files = {{"copy of an entry", entry},
+                                                    {digest("blob"), std::string(2 * block, 'x')},
+                                                    {digest("folder") + "/" + digest("a"), entry},
+                                                    {".pavo-my-notes.tmp", "notes"},
+                                                    {".pavo-1-0.tmp.saved", "notes"}};
+  for (const auto& [name, contents] : files) {
+    replace_file(folder_ + "/" + name, contents);
+    make_older(folder_ + "/" + name, 1000);
+  }
+  const std::string link = folder_ + "/" + digest("link");
+  fs::create_symlink("copy of an entry", link);
+
+  const Cache cache(folder_, block);
+  EXPECT_FALSE(cache.store("link", "value"));
+  EXPECT_TRUE(cache.store("key", "value"));
+  EXPECT_EQ(cache.load("key"), "value");
+  EXPECT_TRUE(fs::is_symlink(link));
+  for (const auto& [name, contents] : files) EXPECT_EQ(read_file(folder_ + "/" + name), contents);
+}
+
+TEST(CacheSize, ComesFromTheEnvironment) {
+  const auto limit = [](const char* value) {
+    setenv("PAVO_CACHE_SIZE", value, 1);
+    return Cache::from_environment().limit();
+  };
+  EXPECT_EQ(limit("0"), 0);
+  EXPECT_EQ(limit("5000"), 5000);
+  EXPECT_EQ(limit("64k"), 64 << 10);
+  EXPECT_EQ(limit("500MB"), 500 << 20);
+  EXPECT_EQ(limit("1.5 GiB"), 3 << 29);
+  for (const char* bad : {"G", "-1", "1X", "1GG", "nan", "inf", "1e30", "1iB"})
+    EXPECT_THROW(limit(bad), UserError) << bad;
+  EXPECT_EQ(limit(""), 1 << 30);
 }
 
 TEST(Record, KeepsALaunch) {
