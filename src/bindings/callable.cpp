@@ -3,8 +3,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/interruption.h"
 #include "base/text.h"
 #include "bindings/description.h"
+#include "bindings/signals.h"
 #include "bindings/tensors.h"
 #include "runtime/errors.h"
 
@@ -216,16 +218,26 @@ nb::dict Callable::describe(const front::Constants& constants) const {
                             pipeline::Source(*module_, name_, constants).kernel.contract);
 }
 
-pipeline::Kernel& Callable::specialize(const Key& key) {
-  if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
+std::shared_ptr<pipeline::Kernel> Callable::specialize(const Key& key) {
+  if (const auto found = kernels_.find(key); found != kernels_.end()) {
+    auto& [kernel, depth] = found->second;
+    // A call that a fork left without its thread, or that waits for this signal handler, may hold
+    // the kernel's lock. It keeps that kernel, and later calls get a new one.
+    if (kernel.use_count() == 1 || (depth == fork_depth() && !is_in_signal_handler())) {
+      depth = fork_depth();
+      return kernel;
+    }
+  }
   const auto& [instance, given] = key;
   front::Constants constants = interface_.instances[instance].values;
   for (size_t i = 0; i < given.size(); ++i) {
     if (given[i]) constants[interface_.constants[i]] = *given[i];
   }
   auto source = std::make_shared<pipeline::Source>(*module_, name_, constants);
-  return kernels_.try_emplace(key, std::move(source), pipeline::target_from_environment())
-      .first->second;
+  auto kernel =
+      std::make_shared<pipeline::Kernel>(std::move(source), pipeline::target_from_environment());
+  kernels_[key] = {kernel, fork_depth()};
+  return kernel;
 }
 
 std::vector<nb::handle> Callable::bind(nb::handle positional, nb::handle keywords, Key& key) const {
@@ -286,8 +298,8 @@ nb::object Callable::call(nb::handle positional, nb::handle keywords) {
   TensorReader reader;
   const std::vector<pipeline::Actual> actuals = read_tensors(values, reader);
   key.first = dispatcher_->choose(actuals);
-  pipeline::Kernel& kernel = specialize(key);
-  Invocation invocation(kernel.contract(), reader);
+  const std::shared_ptr<pipeline::Kernel> kernel = specialize(key);
+  Invocation invocation(kernel->contract(), reader);
   for (size_t i = 0; i < values.size(); ++i) {
     if (!interface_.parameters[i].access) {
       invocation.add_scalar(names_[i], values[i]);
@@ -295,7 +307,7 @@ nb::object Callable::call(nb::handle positional, nb::handle keywords) {
       invocation.add_tensor(values[i], actuals[i].tensor);
     }
   }
-  return invocation.run(kernel);
+  return invocation.run(*kernel);
 }
 
 }  // namespace pavo::bindings

@@ -36,12 +36,18 @@ class Callable {
   /// An instance, and the value given for each constant, if any.
   using Key = std::pair<size_t, std::vector<std::optional<int64_t>>>;
 
+  struct Specialization {
+    /// Each call in progress shares it.
+    std::shared_ptr<pipeline::Kernel> kernel;
+    int fork_depth = 0;  ///< Of the process that last called it.
+  };
+
   /// One value for each tensor and scalar, null if it is left out. Fills in the key's constants.
   std::vector<nanobind::handle> bind(nanobind::handle positional, nanobind::handle keywords,
                                      Key& key) const;
   std::vector<pipeline::Actual> read_tensors(const std::vector<nanobind::handle>& values,
                                              TensorReader& reader) const;
-  pipeline::Kernel& specialize(const Key& key);
+  std::shared_ptr<pipeline::Kernel> specialize(const Key& key);
 
   std::string name_;
   std::optional<front::Module> module_;
@@ -53,7 +59,7 @@ class Callable {
   std::vector<nanobind::object> constant_names_;
   /// How each tensor is read before its instance is known.
   std::vector<std::optional<TensorParameter>> readings_;
-  std::map<Key, pipeline::Kernel> kernels_;
+  std::map<Key, Specialization> kernels_;
 };
 
 }  // namespace pavo::bindings

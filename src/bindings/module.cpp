@@ -5,8 +5,10 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/interruption.h"
 #include "bindings/callable.h"
 #include "bindings/graph.h"
+#include "bindings/signals.h"
 #include "pipeline/identity.h"
 #include "runtime/errors.h"
 #include "runtime/nvrtc.h"
@@ -97,6 +99,7 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(
       [](const std::exception_ptr& thrown, void*) { bindings::translate_own(thrown); });
+  set_interruption_hook(bindings::run_signal_handlers);
   module.attr("version") = std::string(pipeline::version());
   module.def("set_package_folders", runtime::Nvrtc::set_package_folders);
   module.def("choose_product", bindings::choose_product);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
 
 #include "base/text.h"
@@ -130,6 +131,26 @@ optimizer::Request request_for(const Options& options, Setup& setup) {
   return request;
 }
 
+/// Nothing needs tidying: the archive has every attempt, and the workers die with this process.
+void stop_search(int number) {
+  constexpr std::string_view message = "\ninterrupted; go on with --resume\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+  std::signal(number, SIG_DFL);
+  std::raise(number);
+}
+
+/// Ctrl-C waits for this, or it would leave an unfinished file beside the output.
+void write_whole(runtime::PendingFile& file, const std::string& contents) {
+  sigset_t held;
+  sigset_t before;
+  sigemptyset(&held);
+  sigaddset(&held, SIGINT);
+  sigprocmask(SIG_BLOCK, &held, &before);
+  file.write(contents);
+  file.commit();
+  sigprocmask(SIG_SETMASK, &before, nullptr);
+}
+
 }  // namespace
 
 int optimize(const Options& options) {
@@ -157,9 +178,10 @@ int optimize(const Options& options) {
   const optimizer::Request request = request_for(options, setup);
   if (request.task.source != setup.module.sources().front()->text)
     warn("the values of -D become the defaults in the result");
+  // A shell has its background jobs ignore Ctrl-C.
+  if (std::signal(SIGINT, stop_search) == SIG_IGN) std::signal(SIGINT, SIG_IGN);
   const optimizer::Summary summary = optimizer::optimize(request);
-  file.write(in_style_of(options.files.front(), request.task.source, summary.winner.source));
-  file.commit();
+  write_whole(file, in_style_of(options.files.front(), request.task.source, summary.winner.source));
   print(options.json ? to_json(summary, options.output) : conclusion(summary, options.output));
   if (summary.model_failure) {
     runtime::refuse("the model could not be used: " + *summary.model_failure,

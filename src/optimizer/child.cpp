@@ -24,7 +24,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Like `-m MODULE`, but the working folder is not searched, and a missing package is named.
+/// Like `-m MODULE`, but the working folder is not searched, a missing package is named, and Ctrl-C
+/// prints no traceback.
 constexpr const char* bootstrap = R"(
 import sys
 sys.path = [folder for folder in sys.path if folder]
@@ -34,6 +35,10 @@ if importlib.util.find_spec("pavo") is None:
     print(f"error[usage]: {user} needs the package pavo-gpu, which {sys.executable} lacks",
           file=sys.stderr)
     sys.exit(2)
+def report(kind, *rest, usual=sys.excepthook):
+    if not issubclass(kind, KeyboardInterrupt):
+        usual(kind, *rest)
+sys.excepthook = report
 runpy.run_module(module, run_name="__main__", alter_sys=True)
 )";
 
@@ -55,6 +60,8 @@ Child::Child(const std::vector<std::string>& command) {
   if (process_ < 0) fail("start a worker");
   if (process_ == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    // Ctrl-C reaches the whole group, and a worker's death by it would be blamed on its candidate.
+    std::signal(SIGINT, SIG_IGN);
     dup2(ends[1], STDIN_FILENO);
     dup2(ends[1], STDOUT_FILENO);
     if (getppid() == parent) execv(arguments[0], arguments.data());

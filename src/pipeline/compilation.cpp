@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/interruption.h"
 #include "base/text.h"
 #include "emit/device_code.h"
 #include "lower/lower.h"
@@ -105,7 +106,11 @@ Compilation::Compilation(std::shared_ptr<const Source> source, const Target& tar
 
 const thread::Program& Compilation::program(Variant variant) {
   std::optional<thread::Program>& program = programs_.at(static_cast<size_t>(variant));
-  if (!program) program = lower(kernel(), target_, variant);
+  if (!program) {
+    // The first lowering builds tables, under the locks that guard statics.
+    const auto unforked = delay_forks();
+    program = lower(kernel(), target_, variant);
+  }
   return *program;
 }
 
@@ -176,8 +181,12 @@ runtime::DeviceCode Compilation::cached(
 runtime::DeviceCode Compilation::device_code(Variant variant, bool line_info, int newest_cuda) {
   admit();
   if (target_.vendor == Vendor::Nvidia) {
-    const runtime::Nvrtc nvrtc = runtime::Nvrtc::find(newest_cuda);
+    const runtime::Nvrtc nvrtc = [&] {
+      const auto unforked = delay_forks();
+      return runtime::Nvrtc::find(newest_cuda);
+    }();
     return cached(variant, line_info, nvrtc.identity(), [&](const std::string& source) {
+      const auto unforked = delay_forks();
       return nvrtc.compile(source, target_.name, line_info);
     });
   }

@@ -1,6 +1,7 @@
 #include "smt/engine.h"
 
 #include "base/finding.h"
+#include "base/interruption.h"
 #include "smt/translation.h"
 
 namespace pavo::smt {
@@ -58,6 +59,7 @@ struct Engine::State {
 };
 
 Engine::Engine() : state_(std::make_unique<State>()) {
+  const auto unforked = delay_forks();
   const Z3_config config = Z3_mk_config();
   state_->z3 = Z3_mk_context(config);
   Z3_del_config(config);
@@ -65,11 +67,14 @@ Engine::Engine() : state_(std::make_unique<State>()) {
 }
 
 Engine::~Engine() {
+  const auto unforked = delay_forks();
   if (state_->linear != nullptr) Z3_solver_dec_ref(state_->z3, state_->linear);
   Z3_del_context(state_->z3);
 }
 
 Outcome Engine::check(const Expr& condition, Theory theory) {
+  check_interruption();
+  const auto unforked = delay_forks();
   const Z3_context z3 = state_->z3;
   if (theory == Theory::BitVectors && !bits_needed(condition)) return {};
   if (theory != Theory::Linear) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/interruption.h"
 #include "smt/engine.h"
 #include "smt/lemmas.h"
 
@@ -102,6 +103,7 @@ Solver::Solver() : state_(std::make_unique<State>()) {}
 Solver::~Solver() = default;
 
 const Outcome& Solver::check(const Expr& condition) {
+  check_interruption();
   if (const auto found = state_->outcomes.find(condition); found != state_->outcomes.end()) {
     return found->second;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/interruption.h"
 #include "base/text.h"
 
 namespace pavo::prover {
@@ -68,6 +69,7 @@ int64_t Replayer::unit_of(const Exprs& item, const Example& example) const {
 }
 
 const sim::Result& Replayer::run(const Witness& launch, sim::Options options) {
+  check_interruption();
   const std::string key = describe(launch, options);
   if (const auto found = results_.find(key); found != results_.end()) {
     const sim::Result& known = found->second;
