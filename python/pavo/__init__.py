@@ -1,5 +1,13 @@
 """Pavo: a tile language for GPU kernels, with a compiler that proves them or shows why not."""
 
+import sys as _sys
+
+if _sys.platform != "linux":
+    raise ImportError(
+        f"Pavo needs Linux, and this is `{_sys.platform}`: use a Linux container, or WSL on Windows"
+    )
+
+# isort: split
 from pavo import _native
 from pavo._kernel import Kernel as Kernel
 from pavo._kernel import kernel as kernel

@@ -17,12 +17,13 @@ traced by `torch.compile`. Its results share no memory with its arguments or wit
 PyTorch's dispatcher costs more than a small kernel, so a call skips it when nothing would notice.
 """
 
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
 import torch
-from pavo.errors import KernelWarning
+from pavo.errors import DeviceError, InvalidKernelError, KernelWarning
 from pavo.ops._operands import refuse
 from torch import Tensor
 from torch.autograd import forward_ad, profiler
@@ -140,10 +141,31 @@ class Operator:
         return function.apply
 
 
+def _other_than_hopper(arguments: Sequence[Any]) -> str | None:
+    """The GPU or the target that a call is for, unless that is Hopper."""
+    device = next(each.device for each in arguments if isinstance(each, Tensor))
+    if device.type == "cuda" and torch.cuda.get_device_capability(device) != (9, 0):
+        return str(torch.cuda.get_device_name(device))
+    target = os.environ.get("PAVO_TARGET", "")
+    return None if target in ("", "sm_90a") else f"PAVO_TARGET={target}"
+
+
 def operator(name: str) -> Callable[[Callable[..., Any]], Operator]:
     """Registers the decorated function as `torch.ops.pavo.NAME`."""
 
     def register(run: Callable[..., Any]) -> Operator:
-        return Operator(f"pavo::{name}", torch.library.infer_schema(run, mutates_args=()), run)
+        def run_or_blame_gpu(*arguments: Any) -> Any:
+            try:
+                return run(*arguments)
+            except InvalidKernelError as error:
+                if error.kind != "resource" or not (other := _other_than_hopper(arguments)):
+                    raise
+                raise DeviceError(
+                    f"error[usage]: `pavo::{name}` needs a Hopper GPU (sm_90a), such as an H100, "
+                    f"and does not run on {other}"
+                ) from error
+
+        schema = torch.library.infer_schema(run, mutates_args=())
+        return Operator(f"pavo::{name}", schema, run_or_blame_gpu)
 
     return register

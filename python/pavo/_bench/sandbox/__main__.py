@@ -1,6 +1,7 @@
 """The command line. The `pavo` command passes its own path, and then its arguments."""
 
 import argparse
+import importlib.util
 import multiprocessing
 import os
 import statistics
@@ -45,6 +46,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     options = parser.parse_args(arguments)
     if options.sandboxes < 1 or options.steps < 1:
         parser.error("--sandboxes and --steps must be positive")
+    if importlib.util.find_spec("torch") is None:
+        parser.error("the sandboxes' work needs PyTorch: pip install 'pavo-gpu[torch]'")
     return options
 
 

@@ -67,7 +67,9 @@ def _train(flags: argparse.Namespace) -> None:
     settings = Settings(model, Path(flags.output), flags.steps, **chosen)
     tasks = read_tasks(flags.tasks)
     held_out = read_tasks(flags.held_out) if flags.held_out else []
-    for package in ("ray", "torch", "transformers"):
+    # Replies are scored on the cluster, which is this machine unless another is named.
+    for_scoring = () if flags.ray else ("mypy", "pytest")
+    for package in ("ray", "torch", "transformers", *for_scoring):
         if importlib.util.find_spec(package) is None:
             raise ArgumentError(f"`pavo train` needs {package}: pip install 'pavo-gpu[rl]'")
     checkpoints = Checkpoints(settings.folder)
