@@ -67,6 +67,20 @@ std::shared_ptr<pipeline::Source> source_of(const front::Module& module, const O
   return std::make_shared<pipeline::Source>(module, name, constants);
 }
 
+/// Inputs are drawn on the host, and the simulator works on a copy of every tensor.
+int64_t host_bytes(const runtime::Signature& signature, const runtime::Call& call,
+                   runtime::Device device) {
+  const std::vector<TensorParameter>& tensors = signature.contract().tensors;
+  int64_t total = 0;
+  for (int i = 0; i < std::ssize(tensors); ++i) {
+    const auto view =
+        runtime::TensorView::dense(tensors[i].dtype, signature.shape_of(call, i), false);
+    const int copies = (tensors[i].access == Access::Out ? 0 : 1) + (device.is_gpu() ? 0 : 1);
+    total += copies * std::min(byte_range(view).end, largest_tensor_bytes);
+  }
+  return total;
+}
+
 }  // namespace
 
 Setup::Setup(const Options& options)
@@ -88,8 +102,9 @@ Setup::Setup(const Options& options)
 
 void Setup::draw_inputs(uint64_t seed) {
   // A refusal should not wait for a gigabyte of random numbers.
-  workload.solved_call(kernel.signature());
+  const runtime::Call call = workload.solved_call(kernel.signature());
   kernel.admit(device);
+  runtime::check_host_memory(host_bytes(kernel.signature(), call, device));
   runtime::draw_missing_inputs(workload, kernel.signature(), seed);
 }
 

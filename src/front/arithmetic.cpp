@@ -11,6 +11,8 @@ using Reason = tile::Require::Reason;
 
 constexpr int64_t largest_shift = 62;
 constexpr int64_t largest_exponent = 64;
+constexpr int largest_formula = 20'000;
+constexpr int deepest_formula = 200;
 
 bool is_logical(Function f) { return f >= Function::And && f <= Function::Not; }
 bool is_shift(Function f) { return f == Function::ShiftLeft || f == Function::ShiftRight; }
@@ -84,15 +86,31 @@ Object float_division(Builder& builder, Function function, const Object& a, cons
                      {a, elementwise(builder, Function::Mul, {quotient, b})});
 }
 
+/// Whether the formula, written out in full, has at most `nodes` nodes and `levels` levels.
+bool fits(const Expr& formula, int& nodes, int levels) {
+  return --nodes >= 0 && levels > 0 &&
+         std::ranges::all_of(formula.operands(),
+                             [&](const Expr& operand) { return fits(operand, nodes, levels - 1); });
+}
+
+/// Later stages walk formulas as trees, and a few lines can make one of any size.
+Expr bounded(const Builder& builder, Expr formula) {
+  if (int nodes = largest_formula; fits(formula, nodes, deepest_formula)) return formula;
+  builder.fail(text("this integer's formula is too large: the limit is {} terms in {} levels",
+                    largest_formula, deepest_formula),
+               "loop with `range` in place of pv.static_range or recursion", FindingKind::Resource);
+}
+
 /// The result, if it needs no operation.
-std::optional<Object> fold(Function function, const Objects& operands, DType type) {
+std::optional<Object> fold(const Builder& builder, Function function, const Objects& operands,
+                           DType type) {
   if (!is_float(type)) {
     Exprs exprs;
     for (const Object& operand : operands) {
       if (operand.as<Integer>() == nullptr) return std::nullopt;
       exprs.push_back(operand.as<Integer>()->value);
     }
-    return Integer{apply(function, exprs, type == DType::Bool).value(),
+    return Integer{bounded(builder, apply(function, exprs, type == DType::Bool).value()),
                    type == DType::Bool || is_comparison(function)};
   }
   if (!std::all_of(operands.begin(), operands.end(), literal_real)) return std::nullopt;
@@ -130,7 +148,8 @@ Object power(Builder& builder, const Object& base, const Object& exponent) {
     return f(Function::Exp2, {f(Function::Mul, {exponent, f(Function::Log2, {base})})});
   }
   if (std::fabs(*by) > largest_exponent) {
-    builder.fail(text("the exponent {} is too large", *by), "write pv.exp2(y * pv.log2(x))");
+    builder.fail(text("the exponent {} is too large: the limit is {}", *by, largest_exponent),
+                 "write pv.exp2(y * pv.log2(x))");
   }
   const Object factor = integers || is_float(form.dtype) ? base : f(Function::Mul, {base, Real{1}});
   if (*by == 0 && base.as<Integer>() != nullptr && integers) return Integer{1};
@@ -206,7 +225,6 @@ std::optional<Objects> compared_signs(const Builder& builder, Function function,
 /// Tuple + tuple, and tuple * count.
 std::optional<Object> joined_tuples(const Builder& builder, Operator op, const Object& left,
                                     const Object& right) {
-  constexpr int64_t longest_tuple = 65536;
   if (left.as<Tuple>() == nullptr) return std::nullopt;
   const bool adds = op == Operator::Add && right.as<Tuple>() != nullptr;
   if (!adds && !(op == Operator::Multiply && literal(right))) return std::nullopt;
@@ -214,8 +232,9 @@ std::optional<Object> joined_tuples(const Builder& builder, Operator op, const O
   const Objects& tail = (adds ? right : left).as<Tuple>()->items;
   for (int64_t count = adds ? 1 : *literal(right); count > 0 && !tail.empty(); --count) {
     result.items.insert(result.items.end(), tail.begin(), tail.end());
-    if (result.items.size() > longest_tuple) {
-      builder.fail("this tuple is too long", "use a tile", FindingKind::Resource);
+    if (std::ssize(result.items) > Tuple::most_values) {
+      builder.fail(text("this tuple is too long: the limit is {} values", Tuple::most_values),
+                   "use a tile", FindingKind::Resource);
     }
   }
   return result;
@@ -248,7 +267,7 @@ Object elementwise(Builder& builder, Function function, const Objects& operands)
     shape = broadcast_shapes(builder, shape, number_form(builder, operand).shape);
   }
   require_right_operand(builder, function, operands);
-  if (std::optional<Object> folded = fold(function, operands, type)) return *folded;
+  if (std::optional<Object> folded = fold(builder, function, operands, type)) return *folded;
 
   tile::Map map{function};
   for (size_t i = 0; i < operands.size(); ++i) {

@@ -69,10 +69,9 @@ ValueId Builder::new_value(DType dtype, Shape shape) {
     elements = std::min(elements * std::min(extent, largest_tile + 1), largest_tile + 1);
   }
   if (elements > largest_tile || shape.size() > highest_rank) {
-    fail(text("a tile of shape {} is too large", spell(shape)),
-         text("a tile has at most {} axes and {} elements; loop over smaller ones", highest_rank,
-              largest_tile),
-         FindingKind::Resource);
+    fail(text("a tile of shape {} is too large: the limit is {} elements in {} axes", spell(shape),
+              largest_tile, highest_rank),
+         "loop over smaller ones", FindingKind::Resource);
   }
   kernel.values.push_back({dtype, std::move(shape)});
   return static_cast<ValueId>(kernel.values.size() - 1);

@@ -7,7 +7,6 @@
 #include "front/scratch.h"
 #include "front/views.h"
 #include "ir/grouping.h"
-#include "syntax/file.h"
 
 namespace pavo::front {
 namespace {
@@ -82,9 +81,9 @@ Expr declare_tiles(Builder& builder, const Grouping& grouping) {
 
 /// The launches of `pv.group_by`, in the kernel language.
 Object counting_sort(Interpreter& interpreter) {
-  static const KernelFile file{syntax::read_file("<pv.group_by>",
+  static const KernelFile file("<pv.group_by>",
 #include "front/counting_sort.inc"
-                                                 )};
+  );
   syntax::Expression name{.kind = syntax::Expression::Kind::Name};
   name.text = "counting_sort";
   return interpreter.evaluate_constant(file, name);

@@ -62,6 +62,7 @@ Arguments Interpreter::evaluate_arguments(const Expression& call, const Builtin*
     const Expression& child = call.children[i];
     if (child.kind == Kind::Starred) {
       for (const Object& item : items_of(evaluate(child.children[0]))) {
+        spend(1, child.span);
         arguments.push_back({"", item, at(child.span)});
       }
       continue;

@@ -13,6 +13,8 @@ using Kind = syntax::Expression::Kind;
 constexpr int deepest_evaluation = 400;
 constexpr int64_t most_steps = 2'000'000;
 constexpr int64_t most_unrolled = 65536;
+constexpr int deepest_value = 100;
+constexpr int64_t held_values_a_step = 8;
 
 }  // namespace
 
@@ -27,14 +29,35 @@ Scope* Interpreter::new_scope(const KernelFile* file, Scope* parent) {
 }
 
 Override<int> Interpreter::descend(const Span& span) {
-  if (++steps_ > most_steps || depth_ >= deepest_evaluation) {
-    at(span);
+  spend(1, span);
+  if (depth_ >= deepest_evaluation) {
+    builder_.span = span;
     builder_.span.caller = nullptr;
-    builder_.fail("this kernel is too large or too deeply nested to expand",
-                  "loop with `range` in place of pv.static_range or recursion",
-                  FindingKind::Resource);
+    builder_.fail(text("definitions, calls and expressions are nested too deeply here: the limit "
+                       "is {} levels",
+                       deepest_evaluation),
+                  "shorten the chain of names or helpers that leads here", FindingKind::Resource);
   }
   return {depth_, depth_ + 1};
+}
+
+void Interpreter::spend(int64_t steps, const Span& span) {
+  steps_ += steps;
+  if (steps_ <= most_steps) return;
+  builder_.span = span;
+  builder_.span.caller = nullptr;
+  builder_.fail(text("this kernel is too large to expand: the limit is {} steps", most_steps),
+                "loop with `range` in place of pv.static_range or recursion",
+                FindingKind::Resource);
+}
+
+void Interpreter::weigh(const Object& value, const Span& span) {
+  spend(value.held() / held_values_a_step, span);
+  if (value.held() <= Tuple::most_values && value.depth() <= deepest_value) return;
+  at(span);
+  builder_.fail(text("this is {} that holds too much: the limit is {} values in {} levels",
+                     value.kind_noun(), Tuple::most_values, deepest_value),
+                "use a tile", FindingKind::Resource);
 }
 
 Object Interpreter::evaluate_constant(const KernelFile& file, const Expression& expression) {
@@ -55,6 +78,7 @@ Object Interpreter::evaluate(const Expression& expression) {
 
 Object Interpreter::evaluate_place(const Expression& expression) {
   Object place = evaluate_node(expression);
+  weigh(place, expression.span);
   if (builder_.facts != nullptr) {
     builder_.facts->record(expression.source, fact_about(builder_, place));
   }
@@ -181,9 +205,10 @@ Objects Interpreter::items_of(const Object& iterable) {
   const int64_t step = *literal(range->step);
   const int64_t count = ceil_div((Expr(*literal(range->stop)) - start).value(), step);
   if (count > most_unrolled) {
-    builder_.fail(text("{} steps are too many to unroll", count),
+    builder_.fail(text("{} steps are too many to unroll: the limit is {}", count, most_unrolled),
                   "use a `for` statement over range(...)", FindingKind::Resource);
   }
+  spend(std::max<int64_t>(count, 0), builder_.span);
   Objects items;
   for (int64_t i = 0; i < count; ++i) items.emplace_back(Integer{start + i * step});
   return items;

@@ -16,11 +16,28 @@ namespace fs = std::filesystem;
 using syntax::Binding;
 using syntax::Expression;
 
-constexpr size_t largest_file = size_t{64} << 20;
+constexpr size_t largest_file = size_t{4} << 20;
+constexpr size_t most_imported_files = 1000;
+constexpr size_t most_imported_bytes = size_t{16} << 20;
+
+void check_size(const std::string& path, const std::string& contents) {
+  if (contents.size() <= largest_file) return;
+  throw UserError(FindingKind::Usage, {},
+                  text("cannot read `{}`: it is larger than {} MiB, the limit for a kernel file",
+                       path, largest_file >> 20),
+                  "keep the kernels in a file of their own");
+}
 
 bool same_import(const Binding& a, const Binding& b) {
   return a.kind == Binding::Kind::Import && b.kind == Binding::Kind::Import &&
          a.module == b.module && a.member == b.member;
+}
+
+/// The bindings of `name` and every `import *`, in the file's order.
+std::vector<const Binding*> with_stars(const KernelFile& file, const std::string& name) {
+  std::vector<const Binding*> both;
+  std::ranges::merge(file.bindings_of(name), file.bindings_of("*"), std::back_inserter(both));
+  return both;
 }
 
 std::string real_path(const fs::path& path) {
@@ -79,17 +96,34 @@ std::string read_text(const std::string& path) {
   std::string block(size_t{1} << 16, '\0');
   while (const size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
     contents.append(block, 0, count);
-    if (contents.size() > largest_file) fail("it is larger than 64 MiB");
+    check_size(path, contents);
   }
   if (std::ferror(file.get()) != 0) fail(std::strerror(errno));
   return contents;
 }
 
+KernelFile::KernelFile(std::string path, std::string text) {
+  check_size(path, text);
+  tree = syntax::read_file(std::move(path), std::move(text));
+  for (const Binding& binding : tree.bindings) {
+    std::vector<const Binding*>& list = by_name_[binding.name];
+    // Repeating an import changes nothing.
+    if (list.empty() || binding.name == "*" || !same_import(*list.back(), binding))
+      list.push_back(&binding);
+  }
+}
+
+std::span<const Binding* const> KernelFile::bindings_of(const std::string& name) const {
+  const auto found = by_name_.find(name);
+  if (found == by_name_.end()) return {};
+  return found->second;
+}
+
 const Binding* KernelFile::find(const std::string& name, const Span& use) const {
   const Binding* found = nullptr;
-  for (const Binding& binding : tree.bindings) {
-    const bool may_hide = found != nullptr && !is_pavo(found->module) && binding.name == "*" &&
-                          !is_pavo(binding.module);
+  for (const Binding* candidate : with_stars(*this, name)) {
+    const Binding& binding = *candidate;
+    const bool may_hide = found != nullptr && !is_pavo(found->module) && !is_pavo(binding.module);
     if (binding.name != name && !may_hide) continue;
     if (found != nullptr && !same_import(*found, binding)) {
       throw UserError(
@@ -111,7 +145,8 @@ const Expression* KernelFile::decorator(const Binding& function, std::string_vie
         decorator.kind == Expression::Kind::Call ? decorator.children[0] : decorator;
     const bool dotted = path.kind == Expression::Kind::Attribute;
     const std::string& root = dotted ? path.children[0].text : path.text;
-    for (const Binding& binding : tree.bindings) {
+    for (const Binding* candidate : with_stars(*this, root)) {
+      const Binding& binding = *candidate;
       if (!is_pavo(binding.module)) continue;
       const bool matches = dotted
                                ? binding.name == root && binding.member.empty() && path.text == name
@@ -133,19 +168,26 @@ std::vector<const Binding*> KernelFile::kernels() const {
 
 Files::Files(std::string path, std::string text, std::vector<std::string> search_path)
     : search_path_(std::move(search_path)) {
-  by_real_path_[real_path(path)] = &files_.emplace_back(syntax::read_file(path, std::move(text)));
+  by_real_path_[real_path(path)] = &files_.emplace_back(path, std::move(text));
   std::set<std::string> mentioned;
-  std::set<const Binding*> followed;
   for (const Binding* kernel : files_[0].kernels()) {
     syntax::collect_mentioned(*kernel->statement, mentioned);
   }
+  // Each name is looked up once in each file, whichever of the two is met first.
+  std::vector<std::string> names(mentioned.begin(), mentioned.end());
+  std::vector<size_t> looked_up;
   for (bool grew = true; grew;) {
     grew = false;
-    for (size_t i = 0; i < files_.size(); ++i) {
-      for (const Binding& binding : files_[i].tree.bindings) {
-        if (!mentioned.contains(binding.name) || !followed.insert(&binding).second) continue;
-        follow(files_[i], binding, mentioned);
-        grew = true;
+    looked_up.resize(files_.size());
+    for (size_t i = 0; i < looked_up.size(); ++i) {
+      for (; looked_up[i] < names.size(); ++looked_up[i], grew = true) {
+        std::set<std::string> more;
+        for (const Binding* binding : files_[i].bindings_of(names[looked_up[i]])) {
+          follow(files_[i], *binding, more);
+        }
+        for (const std::string& name : more) {
+          if (mentioned.insert(name).second) names.push_back(name);
+        }
       }
     }
   }
@@ -167,7 +209,17 @@ void Files::load(KernelFile& importer, const std::string& module) {
   if (!path) return;
   try {
     const KernelFile*& file = by_real_path_[real_path(*path)];
-    if (file == nullptr) file = &files_.emplace_back(syntax::read_file(*path, read_text(*path)));
+    if (file == nullptr) {
+      std::string contents = read_text(*path);
+      imported_bytes_ += contents.size();
+      if (files_.size() > most_imported_files || imported_bytes_ > most_imported_bytes) {
+        throw UserError(FindingKind::Resource, {},
+                        text("`{}` takes this file's imports past the limit of {} files or {} MiB",
+                             path->string(), most_imported_files, most_imported_bytes >> 20),
+                        "keep helpers and constants in a few files, apart from host code");
+      }
+      file = &files_.emplace_back(*path, std::move(contents));
+    }
     importer.imports[module] = file;
   } catch (const UserError& error) {
     importer.unreadable_imports[module] = error.finding();

@@ -7,6 +7,7 @@
 #include <deque>
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,11 +16,16 @@
 namespace pavo::front {
 
 struct KernelFile {
+  KernelFile(std::string path, std::string text);
+  KernelFile(const KernelFile&) = delete;
+
   syntax::File tree;
   /// By the name that the import gave. A module that was not found is not listed.
   std::map<std::string, const KernelFile*> imports;
   std::map<std::string, Finding> unreadable_imports;
 
+  /// In the file's order. Those of `from module import *` are under "*".
+  std::span<const syntax::Binding* const> bindings_of(const std::string& name) const;
   /// The one binding of a name, or null if there is none. Fails at `use` if there may be several.
   const syntax::Binding* find(const std::string& name, const Span& use) const;
   /// The decorator that is `pv.NAME` or a call of it, or null.
@@ -29,6 +35,9 @@ struct KernelFile {
   }
   /// The programs too.
   std::vector<const syntax::Binding*> kernels() const;
+
+ private:
+  std::map<std::string, std::vector<const syntax::Binding*>> by_name_;
 };
 
 class Files {
@@ -46,6 +55,7 @@ class Files {
   std::vector<std::string> search_path_;
   std::deque<KernelFile> files_;
   std::map<std::string, const KernelFile*> by_real_path_;
+  size_t imported_bytes_ = 0;
 };
 
 /// Whether `module` holds the language's own names.

@@ -115,6 +115,7 @@ tile::Kernel finish(Builder& builder, std::optional<int> warps) {
   drop_data_narrowings(result, builder.narrowings);
   sink_into_grid(result);
   renumber(result);
+  limit_formulas(result);
   mark_per_thread(result);
   check_structure(result, warps);
   tile::validate(result);

@@ -57,6 +57,9 @@ class Interpreter {
   Scope* new_scope(const KernelFile* file, Scope* parent);
   /// Counts a step and a level of recursion while it lives, so that reading a kernel always ends.
   Override<int> descend(const Span& span);
+  void spend(int64_t steps, const Span& span);
+  /// Refuses a value that holds too much, and counts the work of copying or comparing it.
+  void weigh(const Object& value, const Span& span);
 
   // names.cpp
   Object look_up(const std::string& name);

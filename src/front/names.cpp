@@ -11,8 +11,8 @@ namespace {
 using syntax::Binding;
 
 bool imports_all_of_pavo(const KernelFile& file) {
-  for (const Binding& binding : file.tree.bindings) {
-    if (binding.name == "*" && is_pavo(binding.module)) return true;
+  for (const Binding* binding : file.bindings_of("*")) {
+    if (is_pavo(binding->module)) return true;
   }
   return false;
 }

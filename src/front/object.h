@@ -4,6 +4,7 @@
 // the IR until it is used: `pv.cdiv(M, 64)` is an Integer over the dim M, and `a[i]` is a View.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -31,10 +32,15 @@ class Object {
   /// None.
   Object() = default;
   template <typename Kind, typename = decltype(Kind::noun)>
-  Object(Kind value)
-      : data_(std::make_shared<const Kind>(std::move(value))),
-        type_(&typeid(Kind)),
-        noun_(Kind::noun) {}
+  Object(Kind value) : type_(&typeid(Kind)), noun_(Kind::noun) {
+    if constexpr (requires { value.items; }) {
+      for (const Object& item : value.items) count(item);
+    }
+    if constexpr (requires { value.defaults; }) {
+      for (const auto& entry : value.defaults) count(entry.second);
+    }
+    data_ = std::make_shared<const Kind>(std::move(value));
+  }
 
   template <typename Kind>
   const Kind* as() const {
@@ -44,11 +50,21 @@ class Object {
   /// Python's `is`.
   bool is(const Object& other) const { return data_ == other.data_; }
   const char* kind_noun() const { return noun_; }
+  /// How many values it holds at all levels, each as often as it occurs, and in how many levels.
+  int64_t held() const { return held_; }
+  int depth() const { return depth_; }
 
  private:
+  void count(const Object& inner) {
+    held_ = static_cast<int32_t>(std::min<int64_t>(held() + inner.held() + 1, INT32_MAX));
+    depth_ = std::max(depth_, inner.depth_ + 1);
+  }
+
   std::shared_ptr<const void> data_;
   const std::type_info* type_ = &typeid(void);
   const char* noun_ = "None";
+  int32_t held_ = 0;
+  int32_t depth_ = 0;
 };
 
 using Objects = std::vector<Object>;
@@ -94,6 +110,7 @@ struct String {
   std::string value;
 };
 struct Tuple {
+  static constexpr int64_t most_values = 65536;
   static constexpr const char* noun = "a tuple";
   Objects items;
 };

@@ -18,6 +18,9 @@ void sink_into_grid(tile::Kernel& kernel);
 /// constants that nothing reads, and values that a loop or a branch passes on to no one.
 void renumber(tile::Kernel& kernel);
 
+/// Refuses an access whose index or mask has a formula that later stages could not work through.
+void limit_formulas(const tile::Kernel& kernel);
+
 /// Sets `per_thread`, and refuses collective operations that threads might reach apart.
 void mark_per_thread(tile::Kernel& kernel);
 

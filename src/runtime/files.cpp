@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -13,9 +14,12 @@
 
 #include "base/text.h"
 #include "runtime/errors.h"
+#include "runtime/host_tensor.h"
 
 namespace pavo::runtime {
 namespace {
+
+constexpr size_t longest_stream = size_t{256} << 20;
 
 [[noreturn]] void fail(std::string_view action, const std::string& path, int error = errno) {
   refuse(text("cannot {} `{}`: {}", action, path, std::generic_category().message(error)));
@@ -29,13 +33,28 @@ std::string folder_of(const std::string& path) {
 }  // namespace
 
 std::string read_file(const std::string& path) {
+  std::string contents;
+  if (struct stat status{}; stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
+    try {
+      check_host_memory(status.st_size);
+    } catch (const UserError& error) {
+      refuse(text("cannot read `{}`: {}", path, error.finding().message));
+    }
+    contents.reserve(status.st_size);
+  }
+  const size_t limit = std::max(contents.capacity(), longest_stream);
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) fail("read", path);
-  std::string contents;
   std::array<char, 1 << 16> chunk;
   ssize_t count = 0;
   do {
     count = read(descriptor, chunk.data(), chunk.size());
+    if (count > 0 && contents.size() + count > limit) {
+      close(descriptor);
+      refuse(text("cannot read `{}`: it is longer than {} MiB, the limit for a pipe or a device",
+                  path, longest_stream >> 20),
+             "give the path of an ordinary file");
+    }
     if (count > 0) contents.append(chunk.data(), count);
   } while (count > 0 || (count < 0 && errno == EINTR));
   const int error = errno;

@@ -1,5 +1,6 @@
 #include "runtime/host_tensor.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -10,9 +11,13 @@
 namespace pavo::runtime {
 
 void check_host_memory(int64_t bytes) {
-  const int64_t installed = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-  if (bytes <= installed / 2) return;
-  refuse(text("a tensor of {} bytes needs more than half of this machine's memory", bytes),
+  int64_t usable = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  if (rlimit cap{}; getrlimit(RLIMIT_AS, &cap) == 0 && cap.rlim_cur < static_cast<rlim_t>(usable)) {
+    usable = static_cast<int64_t>(cap.rlim_cur);
+  }
+  if (bytes <= usable / 2) return;
+  refuse(text("the data needs {} bytes, and the limit is {}: half of this process's memory", bytes,
+              usable / 2),
          "use a smaller shape");
 }
 

@@ -46,6 +46,8 @@ class Reader {
   Reader(std::string_view contents, const std::string& path) : rest_(contents), path_(path) {}
 
   Header header() {
+    if (rest_.starts_with("PK\3\4"))
+      fail("it is a zip archive, such as an .npz; save one array with np.save");
     if (!rest_.starts_with(magic)) fail("it does not start like one");
     const int major = take(magic.size() + 2)[magic.size()];
     if (major < 1 || major > 3) fail(text("its version is {}, and Pavo reads 1 to 3", major));
@@ -64,6 +66,16 @@ class Reader {
     return header;
   }
 
+  /// The rest of the file, which must be exactly as long as the header says.
+  std::string_view data(int64_t bytes) {
+    if (bytes > largest_tensor_bytes) fail("its shape is past the limit of 2^48 bytes");
+    const std::string_view taken = take(bytes);
+    if (!rest_.empty())
+      fail(text("it has {} bytes more than its shape accounts for", rest_.size()));
+    return taken;
+  }
+
+ private:
   std::string_view take(size_t count) {
     if (count > rest_.size()) fail(text("it is cut short by {} bytes", count - rest_.size()));
     const std::string_view taken = rest_.substr(0, count);
@@ -71,7 +83,6 @@ class Reader {
     return taken;
   }
 
- private:
   [[noreturn]] void fail(const std::string& reason) const {
     refuse(text("`{}` is not a readable .npy file: {}", path_, reason));
   }
@@ -160,7 +171,7 @@ HostTensor parse_npy(std::string_view contents, const std::string& path,
     refuse_rank(parameter, static_cast<int>(header.shape.size()));
   }
   const std::string_view data =
-      reader.take(byte_range(TensorView::dense(stored, header.shape, false)).end);
+      reader.data(byte_range(TensorView::dense(stored, header.shape, false)).end);
   HostTensor tensor(stored, header.shape);
   copy_elements(data, header, tensor);
   if (stored != parameter.dtype) return converted(tensor, parameter.dtype);

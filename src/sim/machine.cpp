@@ -1,6 +1,7 @@
 #include "sim/machine.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 #include "sim/arithmetic.h"
@@ -9,6 +10,8 @@ namespace pavo::sim {
 namespace {
 
 using Status = Warp::Status;
+
+constexpr int64_t trips_between_forecasts = 8;
 
 /// Whether a race or an early read could be what really lies behind a finding of this kind.
 bool is_wrong_value(FindingKind kind) {
@@ -30,6 +33,24 @@ int64_t argument_value(const Run& run, const LaunchArgument& argument) {
   const Scalar& scalar = run.arguments.scalars[argument.index];
   return is_float(dtype) ? encode_float(dtype, static_cast<float>(scalar.real))
                          : wrapped(dtype, scalar.integer);
+}
+
+/// Between two values of the loop's counter, for the first active lane.
+double trips_of(const Warp& warp, const thread::Loop& loop, Reg from, Reg to) {
+  const auto value = [&](Reg reg) {
+    return static_cast<double>(warp.registers[reg][first_lane(warp.active)]);
+  };
+  return (value(to) - value(from)) / value(loop.step);
+}
+
+/// Of the innermost loop, if it is as long in each trip of those around it.
+double all_trips(const Warp& warp) {
+  double product = 1;
+  for (const Warp::Frame& frame : warp.frames) {
+    const auto* loop = frame.instruction->as<thread::Loop>();
+    if (loop != nullptr) product *= std::ceil(trips_of(warp, *loop, loop->start, loop->stop));
+  }
+  return product;
 }
 
 }  // namespace
@@ -144,13 +165,13 @@ void Machine::execute(Warp& warp, const thread::Loop& loop) {
   for (const Reg bound : {loop.start, loop.stop, loop.step}) {
     need_defined(warp, bound, warp.active, "loop bound");
   }
-  warp.frames.push_back({run_.code[warp.next - 1].instruction, warp.active});
+  warp.frames.push_back({run_.code[warp.next - 1].instruction, warp.active, 0, run_.steps});
   assign(warp.registers[loop.counter], warp.registers[loop.start], warp.active);
   test_loop(warp, loop, warp.next - 1);
 }
 
 void Machine::execute(Warp& warp, const thread::WorkLoop& loop) {
-  warp.frames.push_back({run_.code[warp.next - 1].instruction, warp.active});
+  warp.frames.push_back({run_.code[warp.next - 1].instruction, warp.active, 0, run_.steps});
   warp.turn = 0;
   deal_work(warp, loop, warp.next - 1);
 }
@@ -160,6 +181,10 @@ void Machine::continue_block(Warp& warp, const Step& step) {
     warp.active = warp.frames.back().otherwise;
     if (warp.active == 0) warp.next = step.partner;
   } else if (const auto* loop = step.instruction->as<thread::Loop>()) {
+    if (Warp::Frame& frame = warp.frames.back(); ++frame.trips % trips_between_forecasts == 0) {
+      run_.forecast(frame.entered_at, frame.trips,
+                    all_trips(warp) * static_cast<double>(run_.units));
+    }
     Lanes& counter = warp.registers[loop->counter];
     for_each_bit(warp.active, [&](int lane) {
       counter[lane] = combine(Function::Add, run_.dtype(loop->counter), counter[lane],
@@ -167,7 +192,7 @@ void Machine::continue_block(Warp& warp, const Step& step) {
     });
     test_loop(warp, *loop, step.partner);
   } else if (const auto* work = step.instruction->as<thread::WorkLoop>()) {
-    ++warp.turn;
+    run_.forecast(warp.frames.back().entered_at, ++warp.turn, static_cast<double>(run_.units));
     deal_work(warp, *work, step.partner);
   } else {
     warp.active = warp.frames.back().outer;
@@ -201,16 +226,9 @@ void Machine::test_loop(Warp& warp, const thread::Loop& loop, int begin) {
 /// Decides whether the trip that is about to begin, if any, is skimmed.
 void Machine::choose_pace(Warp& warp, const thread::Loop& loop, int begin) {
   if (warp.skimmed_loop != absent && warp.skimmed_loop != begin) return;
-  bool skims = false;
-  if (warp.active != 0) {
-    const auto value = [&](Reg reg) {
-      return static_cast<double>(warp.registers[reg][first_lane(warp.active)]);
-    };
-    const auto trips = [&](Reg from, Reg to) {
-      return (value(to) - value(from)) / value(loop.step);
-    };
-    skims = Skimming::skims(trips(loop.start, loop.counter), trips(loop.counter, loop.stop));
-  }
+  const bool skims =
+      warp.active != 0 && Skimming::skims(trips_of(warp, loop, loop.start, loop.counter),
+                                          trips_of(warp, loop, loop.counter, loop.stop));
   if (skims) {
     if (!skimming_) skimming_.emplace(run_);
     run_.skimmed = true;

@@ -73,6 +73,19 @@ int Run::mbarrier_at(int rank, int64_t address) const {
   return rank * mbarriers_per_block() + static_cast<int>(found - mbarrier_addresses_.begin());
 }
 
+void Run::forecast(int64_t start, int64_t done, double all) const {
+  constexpr int64_t sample_steps = int64_t{1} << 23;
+  constexpr double most_steps = 1e11;
+  if (options.step_limit > 0 || steps - start < sample_steps) return;
+  const double expected = static_cast<double>(steps - start) / static_cast<double>(done) * all;
+  if (expected <= most_steps) return;
+  throw Fault{{FindingKind::Usage, kernel.span,
+               text("this launch is too large to simulate: it needs about {:.1g} steps, and the "
+                    "limit is {:.1g}",
+                    expected, most_steps),
+               "use a smaller shape, or a GPU"}};
+}
+
 Span Run::span(OpId op) const {
   if (op == absent) op = kernel.grid;
   return op == absent ? kernel.span : kernel.op(op).span;

@@ -60,6 +60,7 @@ class Run {
   Scope scope;
   std::vector<TensorMemory> tensors;
   int64_t clusters = 0;  ///< In the launch.
+  int64_t units = 1;     ///< Of work, that the run will do.
   int64_t steps = 0;
   Survey* survey = nullptr;
   bool may_skim = false;
@@ -77,6 +78,10 @@ class Run {
     steps += cost;
     if (options.step_limit > 0 && steps > options.step_limit) throw GaveUp();
   }
+
+  /// Ends a run that has no step limit and would take hours, judging by the `done` of its `all`
+  /// like parts that have run since the step `start`.
+  void forecast(int64_t start, int64_t done, double all) const;
 
   DType dtype(Reg reg) const { return program.registers[reg].dtype; }
   int warps_per_block() const { return program.launch.threads / warp_size; }

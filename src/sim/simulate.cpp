@@ -13,6 +13,7 @@ namespace {
 constexpr int64_t default_clusters = 3;
 /// A run with a step limit gives up after this many units of work on one cluster.
 constexpr size_t most_limited_units = 1 << 20;
+constexpr int64_t most_units = 1 << 26;
 /// A tensor without data is one value nearly everywhere, however large, so a sample tests it.
 constexpr int64_t most_placeholder_instances = 1 << 20;
 
@@ -89,6 +90,14 @@ void launch(Run& run) {
   Machine machine(run, checks.get());
   if (options.schedule.empty()) {
     const int64_t work = run.scope(run.program.launch.work);
+    if (options.step_limit == 0 && work > most_units) {
+      throw Fault{
+          {FindingKind::Usage, run.kernel.span,
+           text("this launch is too large to simulate: it has {} items, and the limit is {}", work,
+                most_units),
+           "use a smaller shape, or a GPU"}};
+    }
+    run.units = work;
     const int64_t wanted = options.clusters > 0
                                ? options.clusters
                                : std::clamp<int64_t>(work / 2, 1, default_clusters);
@@ -102,6 +111,7 @@ void launch(Run& run) {
       }
       machine.run_cluster(units);
       if (unit < work) throw GaveUp();
+      run.forecast(0, cluster + 1, static_cast<double>(run.clusters));
     }
   } else {
     run.clusters = static_cast<int64_t>(options.schedule.size());

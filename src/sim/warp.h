@@ -61,6 +61,8 @@ struct Warp {
     const thread::Instruction* instruction = nullptr;
     LaneMask outer = 0;      ///< The lanes that entered.
     LaneMask otherwise = 0;  ///< Those that take the else branch.
+    int64_t entered_at = 0;  ///< The run's steps when a loop began.
+    int64_t trips = 0;       ///< That it has finished.
   };
 
   int rank = 0;    ///< Of its block in the cluster.

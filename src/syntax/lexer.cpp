@@ -12,6 +12,7 @@ namespace {
 using Kind = Token::Kind;
 
 constexpr int deepest_nesting = 200;
+constexpr int deepest_blocks = 100;
 
 constexpr std::array<std::string_view, 35> keywords = {
     "False", "None",     "True",  "and",    "as",   "assert", "async",  "await",    "break",
@@ -126,6 +127,11 @@ class Lexer {
                     std::move(hint));
   }
 
+  [[noreturn]] void fail_nested(const Position& at, std::string_view what, int limit) const {
+    fail(at, text("{} are nested too deeply: the limit is {} levels", what, limit),
+         "move the inner part into a variable or a function");
+  }
+
   void add(Kind kind, const Position& start) {
     const std::string_view spelling = since(start);
     const std::string_view first_line = spelling.substr(0, spelling.find_first_of("\r\n"));
@@ -138,10 +144,21 @@ class Lexer {
   void check_encoding() {
     while (!at_end()) {
       const size_t size = character_size(rest());
-      if (size == 0) fail(here_, "this file is not UTF-8 text", "save it as UTF-8");
+      if (size == 0) fail_for_encoding();
       advance(size);
     }
     here_ = {};
+  }
+
+  /// The message quotes the line, and must itself be text.
+  [[noreturn]] void fail_for_encoding() const {
+    SourceFile readable = *file_;
+    const auto is_not_ascii = [](char c) { return c == 0 || (c & 0x80) != 0; };
+    std::replace_if(readable.text.begin() + here_.offset, readable.text.end(), is_not_ascii, '?');
+    throw UserError(
+        FindingKind::Syntax,
+        {std::make_shared<const SourceFile>(std::move(readable)), here_.line, here_.column, 1},
+        "this file is not UTF-8 text", "save it as UTF-8");
   }
 
   void logical_line() {
@@ -178,7 +195,7 @@ class Lexer {
     if (!deeper && opens_block_) fail(here_, "expected an indented block", "indent this line");
     if (deeper) {
       if (width.narrow_tabs <= indents_.back().narrow_tabs) fail_for_tabs();
-      if (indents_.size() > deepest_nesting / 2) fail(here_, "blocks are nested too deeply");
+      if (indents_.size() > deepest_blocks) fail_nested(here_, "blocks", deepest_blocks);
       indents_.push_back(width);
       return add(Kind::Indent, here_);
     }
@@ -272,7 +289,7 @@ class Lexer {
     if (closes != std::string_view::npos) close_bracket("([{"[closes], start);
     add(Kind::Symbol, start);
     if (!has_letter(*found, "([{")) return;
-    if (brackets_.size() >= deepest_nesting) fail(start, "brackets are nested too deeply");
+    if (brackets_.size() >= deepest_nesting) fail_nested(start, "brackets", deepest_nesting);
     brackets_.push_back(tokens_.size() - 1);
   }
 
@@ -314,7 +331,7 @@ class Lexer {
 
   /// The `{expression:format}` of an f-string, which may hold any string, in any quotes.
   void replacement_field(const Position& start, int depth) {
-    if (depth > deepest_nesting) fail(start, "f-strings are nested too deeply");
+    if (depth > deepest_nesting) fail_nested(start, "f-strings", deepest_nesting);
     advance();
     for (int open = 0; open > 0 || (peek() != '}' && peek() != ':');) {
       if (at_end()) fail_unclosed(start);

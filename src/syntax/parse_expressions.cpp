@@ -66,19 +66,6 @@ Expression with_text(Expression expression, std::string_view spelling) {
   return expression;
 }
 
-std::string unescape(std::string_view body) {
-  constexpr std::string_view written = "nt\\'\"";
-  constexpr std::string_view meant = "\n\t\\'\"";
-  std::string result;
-  for (size_t i = 0; i < body.size(); ++i) {
-    const bool escapes = body[i] == '\\' && i + 1 < body.size();
-    const size_t known = escapes ? written.find(body[i + 1]) : std::string_view::npos;
-    result += known == std::string_view::npos ? body[i] : meant[known];
-    if (known != std::string_view::npos) ++i;
-  }
-  return result;
-}
-
 }  // namespace
 
 Expression Parser::node_of(Kind kind, size_t start, std::vector<Expression> children) const {
@@ -89,8 +76,10 @@ Expression Parser::node_of(Kind kind, size_t start, std::vector<Expression> chil
   for (const Expression& child : result.children) {
     result.height = std::max(result.height, child.height + 1);
   }
-  if (result.height > (is_host_ ? tallest_host_tree : tallest_tree)) {
-    fail(tokens_[start], "this expression is nested too deeply",
+  const int limit = is_host_ ? tallest_host_tree : tallest_tree;
+  if (result.height > limit) {
+    fail(tokens_[start],
+         text("this expression is nested too deeply: the limit is {} levels", limit),
          "split it into several statements");
   }
   return result;
@@ -429,22 +418,16 @@ Expression Parser::number() {
 }
 
 Expression Parser::string() {
-  const size_t start = position_;
-  std::string value;
-  while (peek().kind == Token::Kind::String) {
-    std::string_view body = next().text;
-    const std::string_view prefix = body.substr(0, body.find_first_of("'\""));
-    body.remove_prefix(prefix.size());
-    const size_t quote = body.size() >= 6 && body[1] == body[0] ? 3 : 1;
-    body = body.substr(quote, body.size() - 2 * quote);
-    const bool raw = prefix.find_first_of("rR") != std::string_view::npos;
-    value += raw ? std::string(body) : unescape(body);
-    if (prefix.find_first_of("fFtT") != std::string_view::npos) {
-      fail(tokens_[position_ - 1], "a kernel cannot format a string",
+  for (size_t ahead = 0; peek(ahead).kind == Token::Kind::String; ++ahead) {
+    const std::string_view spelling = peek(ahead).text;
+    if (spelling.find_first_of("fFtT") < spelling.find_first_of("'\"")) {
+      fail(peek(ahead), "a kernel cannot format a string",
            "pass the values after a plain label: pv.print(\"x\", x)");
     }
   }
-  return with_text(node(Kind::String, start), value);
+  Expression result = host_string();
+  result.kind = Kind::String;
+  return result;
 }
 
 }  // namespace pavo::syntax

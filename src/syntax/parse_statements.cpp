@@ -39,8 +39,10 @@ constexpr std::array<Unsupported, 16> unsupported = {{
 }  // namespace
 
 Parser::Descent::Descent(Parser& parser) : parser_(parser) {
-  if (parser.depth_ >= (parser.is_host_ ? deepest_host_descent : deepest_descent)) {
-    parser.fail(parser.peek(), "this code is nested too deeply",
+  const int limit = parser.is_host_ ? deepest_host_descent : deepest_descent;
+  if (parser.depth_ >= limit) {
+    parser.fail(parser.peek(),
+                text("this code is nested too deeply: the limit is {} levels", limit),
                 "split it into several statements");
   }
   ++parser.depth_;

@@ -1,4 +1,4 @@
-// The strings of host code: every escape, bytes, and the fields of f-strings.
+// Strings: every escape, bytes, and the fields of f-strings.
 //
 // Pavo has no table of Unicode's names, so `\N{...}` is read as U+FFFD.
 #include <charconv>

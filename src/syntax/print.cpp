@@ -112,7 +112,10 @@ std::string quoted(std::string_view contents, bool keeps_lines) {
     const auto code = static_cast<unsigned char>(each);
     if (each == '"' || each == '\\') result += '\\';
     const bool plain = code >= ' ' || (keeps_lines && each == '\n');
-    result += plain ? std::string(1, each) : each == '\n' ? "\\n" : each == '\t' ? "\\t" : " ";
+    result += plain          ? std::string(1, each)
+              : each == '\n' ? "\\n"
+              : each == '\t' ? "\\t"
+                             : text("\\x{:02x}", int{code});
   }
   return keeps_lines ? R"(""")" + result + R"(""")" : '"' + result + '"';
 }
