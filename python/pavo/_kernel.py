@@ -1,37 +1,21 @@
 """`pv.kernel`, which hands a function's source to the compiler. The function itself never runs."""
 
 import functools
-import linecache
 import sys
 from collections.abc import Callable
 from typing import Any, overload
 
 from pavo import _native
-from pavo.errors import InvalidKernelError
+from pavo._sources import source_of
+
+
+def _as_utf8(path: str) -> str:
+    """The compiler takes text, and a path may be any bytes."""
+    return path.encode(errors="replace").decode()
 
 
 def _search_path() -> list[str]:
-    return [folder or "." for folder in sys.path if isinstance(folder, str)]
-
-
-def _invalid(message: str, hint: str) -> InvalidKernelError:
-    error = InvalidKernelError(f"error[syntax]: {message}\n   = hint: {hint}")
-    error.kind = "syntax"
-    return error
-
-
-def _source_of(function: Callable[..., Any]) -> str:
-    name, path = function.__qualname__, function.__code__.co_filename
-    # The compiler finds a kernel by name, and must not take a top-level one for this one.
-    if name != function.__name__:
-        raise _invalid(f"`{name}` is not a top-level function", "move it to the top of its file")
-    # A module that is reloaded after an edit must not get the lines of its first import.
-    linecache.checkcache(path)
-    lines = linecache.getlines(path, function.__globals__)
-    if not lines:
-        hint = "Pavo compiles a kernel's text, so define it in a file"
-        raise _invalid(f"cannot read the source of `{name}` from `{path}`", hint)
-    return "".join(lines)
+    return [_as_utf8(folder) or "." for folder in sys.path if isinstance(folder, str)]
 
 
 class Kernel(_native.Callable):
@@ -44,8 +28,8 @@ class Kernel(_native.Callable):
     __name__: str
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        path = function.__code__.co_filename
-        super().__init__(path, _source_of(function), function.__name__, _search_path())
+        path = _as_utf8(function.__code__.co_filename)
+        super().__init__(path, source_of(function), function.__name__, _search_path())
         functools.update_wrapper(self, function)
 
     def __repr__(self) -> str:

@@ -8,10 +8,12 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "front/files.h"
 #include "optimizer/child.h"
 #include "runtime/errors.h"
-#include "runtime/files.h"
 #include "runtime/library.h"
+#include "syntax/file.h"
+#include "syntax/lexer.h"
 
 namespace pavo::cli {
 namespace {
@@ -25,6 +27,23 @@ bool names_suite(std::span<char* const> arguments) {
   return std::ranges::count(suites, std::string_view(arguments[json_first ? 3 : 2])) > 0;
 }
 
+/// Whether the file binds one of a model's names and imports nothing of Pavo's.
+bool is_model(const std::string& path) {
+  std::string source = syntax::make_source(path, front::read_text(path))->text;
+  // Python reads any encoding that the file declares, and the names that matter are ASCII.
+  std::ranges::replace_if(source, [](char byte) { return (byte & 0x80) != 0; }, '_');
+  bool has_model = false;
+  try {
+    for (const syntax::Binding& binding : syntax::read_file(path, source).bindings) {
+      if (binding.loads == "pavo" || binding.loads.starts_with("pavo.")) return false;
+      has_model = has_model || binding.name == "Model" || binding.name == "get_inputs";
+    }
+  } catch (const UserError&) {
+    return false;  // Reading it as a kernel file reports the fault.
+  }
+  return has_model;
+}
+
 /// Whether `pavo optimize` is given a PyTorch model, and not a kernel.
 bool names_model(std::span<char* const> arguments) {
   for (size_t place = 2; place < arguments.size(); ++place) {
@@ -34,10 +53,7 @@ bool names_model(std::span<char* const> arguments) {
         !std::string_view(arguments[place]).ends_with(".py") ||
         !std::filesystem::is_regular_file(arguments[place], error))
       continue;
-    const std::string source = "\n" + runtime::read_file(arguments[place]);
-    const auto has = [&](std::string_view part) { return source.find(part) != std::string::npos; };
-    return (has("\nclass Model(") || has("\ndef get_inputs(")) && !has("import pavo") &&
-           !has("from pavo");
+    return is_model(arguments[place]);
   }
   return false;
 }

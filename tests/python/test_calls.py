@@ -186,7 +186,7 @@ def test_invalid_kernel_raises_when_called(tmp_path: Path) -> None:
 
 
 def test_kernel_whose_source_cannot_be_found() -> None:
-    with pytest.raises(pv.InvalidKernelError, match="not a top-level function"):
+    with pytest.raises(pv.InvalidKernelError, match="a lambda cannot be a kernel"):
         pv.kernel(lambda: None)
     with pytest.raises(pv.InvalidKernelError, match="cannot read the source of `typed`"):
         exec("@pv.kernel\ndef typed(): pass", {"pv": pv})
