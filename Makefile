@@ -1,6 +1,7 @@
 # make build   leaves .venv/bin/pavo and .venv/bin/python
 # make demo    a broken GEMM's counterexample, then the right one checked, optimised and run
-# make test    the C++ and Python tests, for which it installs PyTorch, Ray and llama.cpp
+# make test    the C++ and Python tests, for which it installs PyTorch
+# make test-slow  those with Ray, local models or a fresh install; the sanitisers and fuzzers
 # make lint    clang-format, ruff, mypy and clang-tidy
 # make mutate  random edits of the samples, each judged by the prover and the simulator
 # make wheel   a wheel in dist/
@@ -18,7 +19,7 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 PIP := "$(VENV)/bin/python" -m pip
 CPP_FILES = $(shell find src tests tools -name '*.h' -o -name '*.hip' -o -name '*.cpp')
 
-.PHONY: build demo test mutate lint wheel tools test-tools clean
+.PHONY: build demo test test-slow sanitize mutate lint wheel tools test-tools clean
 
 build: wheel
 	$(PIP) install -q --force-reinstall --no-deps dist/pavo_gpu-*.whl
@@ -32,7 +33,6 @@ test-tools: tools
 	tools/install-packages clang-19 lld-19 llvm-19 coinor-libcbc3 libmetis5
 	cmp -s tools/requirements-test.txt "$(VENV)/requirements-test.txt" || \
 	  { $(PIP) install -q -r tools/requirements-test.txt && cp tools/requirements-test.txt "$(VENV)"; }
-	tools/install-llama "$(VENV)"
 	tools/install-frameworks "$(VENV)"
 
 wheel: tools
@@ -47,7 +47,19 @@ demo: build
 test: build test-tools
 	cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
-	"$(VENV)/bin/python" -m pytest
+	"$(VENV)/bin/python" -m pytest -m "not slow" -n $(JOBS) --dist worksteal
+
+test-slow: build test-tools sanitize
+	tools/install-llama "$(VENV)"
+	"$(VENV)/bin/python" -m pytest -m slow
+
+sanitize: tools
+	tools/install-packages clang-19 lld-19 libclang-rt-19-dev coinor-libcbc3 libmetis5
+	cmake -S . -B build/sanitized -G Ninja -DPAVO_TESTS=ON -DPAVO_SANITIZE=ON \
+	  -DCMAKE_CXX_COMPILER=clang++-19 -DPython_EXECUTABLE="$(VENV)/bin/python" \
+	  -DCMAKE_CXX_COMPILER_LAUNCHER="$$(command -v ccache)"
+	cmake --build build/sanitized --target checked
+	ctest --test-dir build/sanitized --output-on-failure -j $(JOBS)
 
 # The shards share a ledger, from which the last run prints the table.
 mutate: build
@@ -66,4 +78,4 @@ lint: build test-tools
 	  '^$(CURDIR)/(src|tests|tools)/'
 
 clean:
-	rm -rf $(BUILD) dist
+	rm -rf build dist

@@ -25,8 +25,17 @@ target_link_libraries(pavo PRIVATE optimizer CLI11::CLI11)
 set_source_files_properties(src/cli/main.cpp src/cli/json.cpp src/validate/messages.cpp
   src/optimizer/model.cpp src/optimizer/recipe_file.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+# Without Python: the command, its own copy of Z3, and the package for find_package.
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(PavoConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+file(GLOB z3_libraries ${PAVO_Z3_DIR}/lib/libz3.so.*)
+set_target_properties(pavo PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/pavo")
+install(TARGETS pavo DESTINATION bin COMPONENT native)
+install(FILES ${z3_libraries} DESTINATION lib/pavo COMPONENT native)
+install(FILES cmake/PavoConfig.cmake ${PROJECT_BINARY_DIR}/PavoConfigVersion.cmake
+  DESTINATION lib/cmake/Pavo COMPONENT native)
+
 if(NOT PAVO_PYTHON)
-  install(TARGETS pavo)
   return()
 endif()
 
@@ -47,7 +56,7 @@ set(package_folders
   .. ../lib/${python_folder}/site-packages ../lib64/${python_folder}/site-packages
   ../lib/${python_folder}/dist-packages)
 list(TRANSFORM package_folders REPLACE ".+" "$ORIGIN/\\0/z3/lib" OUTPUT_VARIABLE z3_folders)
-set_target_properties(pavo PROPERTIES INSTALL_RPATH "${z3_folders}")
+set_property(TARGET pavo APPEND PROPERTY INSTALL_RPATH "${z3_folders}")
 set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/../z3/lib")
 
 if(SKBUILD)

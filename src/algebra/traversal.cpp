@@ -52,6 +52,74 @@ bool search(const Expr& expr, const Expr& part, Seen& seen) {
                      [&](const Expr& operand) { return search(operand, part, seen); });
 }
 
+/// A walk that goes on for long is meeting shared nodes again, and then remembers their values.
+class Evaluator {
+ public:
+  explicit Evaluator(const Lookup& lookup) : lookup_(lookup) {}
+
+  int64_t operator()(const Expr& expr) {
+    const Expr* node = expr.operands().data();
+    if (expr.operands().empty() || ++visits_ < visits_without_memory) return compute(expr);
+    if (const auto found = known_.find(node); found != known_.end()) return found->second;
+    const int64_t value = compute(expr);
+    return known_[node] = value;
+  }
+
+ private:
+  static constexpr int64_t visits_without_memory = 1000;
+
+  int64_t compute(const Expr& expr) {
+    const Exprs& operands = expr.operands();
+    const auto at = [&](size_t i) { return (*this)(operands[i]); };
+    switch (expr.kind()) {
+      case Kind::Constant: return expr.value();
+      case Kind::Variable:
+      case Kind::Apply: {
+        std::vector<int64_t> arguments;
+        for (size_t i = 0; i < operands.size(); ++i) arguments.push_back(at(i));
+        return lookup_(expr, arguments);
+      }
+      case Kind::Sum: {
+        int64_t sum = expr.value();
+        for (size_t i = 0; i < operands.size(); ++i) {
+          sum = checked_add(sum, checked_multiply(expr.coefficients()[i], at(i)));
+        }
+        return sum;
+      }
+      case Kind::Product: {
+        int64_t product = 1;
+        for (size_t i = 0; i < operands.size(); ++i) product = checked_multiply(product, at(i));
+        return product;
+      }
+      case Kind::Div: return floor_div(at(0), at(1));
+      case Kind::Mod: return floor_mod(at(0), at(1));
+      case Kind::Min: return std::min(at(0), at(1));
+      case Kind::Max: return std::max(at(0), at(1));
+      case Kind::Select: return at(at(0) != 0 ? 1 : 2);
+      case Kind::BitAnd: return at(0) & at(1);
+      case Kind::BitOr: return at(0) | at(1);
+      case Kind::BitXor: return at(0) ^ at(1);
+      case Kind::Pow2: return int64_t{1} << std::clamp<int64_t>(at(0), 0, 62);
+      case Kind::NonNegative: return at(0) >= 0 ? 1 : 0;
+      case Kind::IsZero:
+      case Kind::Not: return at(0) == 0 ? 1 : 0;
+      case Kind::And:
+      case Kind::Or: {
+        const int64_t decisive = expr.kind() == Kind::And ? 0 : 1;
+        for (size_t i = 0; i < operands.size(); ++i) {
+          if (at(i) == decisive) return decisive;
+        }
+        return 1 - decisive;
+      }
+    }
+    throw InternalError("unknown kind of expression");
+  }
+
+  const Lookup& lookup_;
+  int64_t visits_ = 0;
+  std::unordered_map<const Expr*, int64_t> known_;  ///< By where a node keeps its operands.
+};
+
 std::string enclosed(const Expr& expr) {
   const bool bare = (expr.is_constant() && expr.value() >= 0) || expr.kind() == Kind::Variable ||
                     expr.kind() == Kind::Apply || expr.kind() == Kind::Min ||
@@ -151,52 +219,7 @@ bool contains(const Expr& expr, const Expr& part) {
   return search(expr, part, seen);
 }
 
-int64_t evaluate(const Expr& expr, const Lookup& lookup) {
-  const Exprs& operands = expr.operands();
-  const auto at = [&](size_t i) { return evaluate(operands[i], lookup); };
-  switch (expr.kind()) {
-    case Kind::Constant: return expr.value();
-    case Kind::Variable:
-    case Kind::Apply: {
-      std::vector<int64_t> arguments;
-      for (size_t i = 0; i < operands.size(); ++i) arguments.push_back(at(i));
-      return lookup(expr, arguments);
-    }
-    case Kind::Sum: {
-      int64_t sum = expr.value();
-      for (size_t i = 0; i < operands.size(); ++i) {
-        sum = checked_add(sum, checked_multiply(expr.coefficients()[i], at(i)));
-      }
-      return sum;
-    }
-    case Kind::Product: {
-      int64_t product = 1;
-      for (size_t i = 0; i < operands.size(); ++i) product = checked_multiply(product, at(i));
-      return product;
-    }
-    case Kind::Div: return floor_div(at(0), at(1));
-    case Kind::Mod: return floor_mod(at(0), at(1));
-    case Kind::Min: return std::min(at(0), at(1));
-    case Kind::Max: return std::max(at(0), at(1));
-    case Kind::Select: return at(at(0) != 0 ? 1 : 2);
-    case Kind::BitAnd: return at(0) & at(1);
-    case Kind::BitOr: return at(0) | at(1);
-    case Kind::BitXor: return at(0) ^ at(1);
-    case Kind::Pow2: return int64_t{1} << std::clamp<int64_t>(at(0), 0, 62);
-    case Kind::NonNegative: return at(0) >= 0 ? 1 : 0;
-    case Kind::IsZero:
-    case Kind::Not: return at(0) == 0 ? 1 : 0;
-    case Kind::And:
-    case Kind::Or: {
-      const int64_t decisive = expr.kind() == Kind::And ? 0 : 1;
-      for (size_t i = 0; i < operands.size(); ++i) {
-        if (at(i) == decisive) return decisive;
-      }
-      return 1 - decisive;
-    }
-  }
-  throw InternalError("unknown kind of expression");
-}
+int64_t evaluate(const Expr& expr, const Lookup& lookup) { return Evaluator(lookup)(expr); }
 
 std::string to_string(const Expr& expr) {
   const Exprs& x = expr.operands();

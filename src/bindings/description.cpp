@@ -8,6 +8,7 @@
 #include "algebra/linear.h"
 #include "base/text.h"
 #include "runtime/errors.h"
+#include "runtime/signature.h"
 
 namespace pavo::bindings {
 namespace {
@@ -60,11 +61,6 @@ nb::dict describe_tensors(const front::Instance& instance) {
   return tensors;
 }
 
-std::string_view spell(Access access) {
-  if (access == Access::In) return "In";
-  return access == Access::Out ? "Out" : "InOut";
-}
-
 }  // namespace
 
 nb::dict describe(const front::Interface& interface, const Contract& contract) {
@@ -72,7 +68,8 @@ nb::dict describe(const front::Interface& interface, const Contract& contract) {
   auto scalar = contract.scalars.begin();
   for (const front::Interface::Formal& formal : interface.parameters) {
     std::optional<double> fallback;
-    const std::string_view kind = formal.access ? spell(*formal.access) : name(scalar->dtype);
+    const std::string_view kind =
+        formal.access ? runtime::spell(*formal.access) : name(scalar->dtype);
     if (!formal.access) fallback = (scalar++)->default_value;
     parameters.append(
         nb::make_tuple(formal.name, kind, formal.optional, formal.has_default, fallback));

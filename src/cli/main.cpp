@@ -22,6 +22,7 @@ class Parser {
     app_.require_subcommand(0, 1);
     add_check();
     add_compile();
+    add_export();
     add_run();
     add_optimize();
     add_report();
@@ -128,6 +129,14 @@ class Parser {
     command.add_option("-o,--output", options_.output, "Write to this file");
   }
 
+  void add_export() {
+    CLI::App& command =
+        add_command("export", "Write a kernel as a C header and an object file", export_kernel);
+    add_kernel_flags(command);
+    command.add_option("-o,--output", options_.output, "Write this path's .h and .o")->required();
+    command.add_option("--name", options_.function, "Of the C function; pavo_KERNEL by default");
+  }
+
   void add_run() {
     CLI::App& once = add_command("run", "Run a kernel on .npy files or random data", run);
     add_launch_flags(once);
@@ -136,7 +145,8 @@ class Parser {
         add_command("bench", "Time a kernel, or a suite of operators, on a GPU", bench);
     add_launch_flags(timed);
     timed.footer(
-        "In place of FILE, gemm, attention, decode, memory or all times pavo.ops against its "
+        "In place of FILE, gemm, attention, decode, memory, moe, sparse or all times pavo.ops "
+        "against its "
         "peers.\nSee `pavo bench all --help`.");
   }
 

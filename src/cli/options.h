@@ -28,6 +28,7 @@ struct Options {
   std::string variant = "aligned";
   bool line_info = false;
   std::string regalloc = "llvm";
+  std::string function;
 
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
@@ -60,6 +61,7 @@ struct Options {
 // Each returns the exit status, and throws a UserError for bad input.
 int check(const Options& options);
 int compile(const Options& options);
+int export_kernel(const Options& options);
 int run(const Options& options);
 int bench(const Options& options);
 int optimize(const Options& options);

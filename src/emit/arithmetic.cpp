@@ -126,7 +126,9 @@ std::string converted(const std::string& x, DType from, DType to) {
   if (is_float(from) && from != DType::F32) return text("from_{}({})", name(from), x);
   if (from == DType::F32) {
     if (to == DType::U8) return text("min(__float2uint_rz({}), 255u)", x);
-    return text("__float2{}_rz({})", to == DType::I64 ? "ll" : "int", x);
+    // Only NVIDIA's 32-bit conversion makes 0 of a NaN by itself.
+    if (to == DType::I64) return text("({0} != {0} ? 0 : __float2ll_rz({0}))", x);
+    return text("__float2int_rz({})", x);
   }
   return text("({}){}{}", type_name(to), x, to == DType::U8 ? " & 0xffu" : "");
 }

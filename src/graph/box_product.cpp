@@ -46,8 +46,7 @@ std::string spelt_box(const std::string& name, const Exprs& index, const Side& f
 
 /// Whether a box that passes the end of the reduced axis reads zeros there.
 bool ends_with_tensor(const Access& access, int place, const Axis& depth) {
-  return (access.index[place] - depth.variable).range().low + depth.extent >=
-         access.shape[place];
+  return (access.index[place] - depth.variable).range().low + depth.extent >= access.shape[place];
 }
 
 void open_grid(const Group& group, const Side& rows, const Side& columns, Lines& lines) {

@@ -15,8 +15,7 @@ std::optional<int> place_of(const Exprs& index, const Expr& variable) {
 
 }  // namespace
 
-std::optional<Box> box_of(const Group& group, int step, const Axis& first,
-                          const Axis& second) {
+std::optional<Box> box_of(const Group& group, int step, const Axis& first, const Axis& second) {
   const Step* load = padded_load(group, step);
   if (load == nullptr || !load->operands.empty()) return {};
   const Access& access = group.accesses[load->access];

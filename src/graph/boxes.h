@@ -23,7 +23,6 @@ struct Box {
 
 /// If the step is a load, with zeros exactly where it leaves its tensor, and each of the two axes
 /// runs along one of the tensor's.
-std::optional<Box> box_of(const Group& group, int step, const Axis& first,
-                          const Axis& second);
+std::optional<Box> box_of(const Group& group, int step, const Axis& first, const Axis& second);
 
 }  // namespace pavo::graph

@@ -15,7 +15,8 @@ namespace {
 /// So that the loads of a window's taps are in flight together.
 constexpr int64_t most_unrolled_terms = 9;
 
-std::string parameter(std::string_view name, std::string_view access, DType dtype, const Extents& shape) {
+std::string parameter(std::string_view name, std::string_view access, DType dtype,
+                      const Extents& shape) {
   return text("{}: pv.{}[pv.{}, {}]", name, access, pavo::name(dtype), join(shape));
 }
 
@@ -96,7 +97,8 @@ class BodyWriter {
   void load_what_no_trip_changes(Scope& scope) const {
     for (int step = 0; step < group_.term; ++step) {
       const auto changes_it = [&](const Axis& axis) {
-        return uses(group_, step, axis.variable) || contains(group_.steps[step].expr, axis.variable);
+        return uses(group_, step, axis.variable) ||
+               contains(group_.steps[step].expr, axis.variable);
       };
       if (group_.steps[step].kind == Step::Kind::Load &&
           std::ranges::none_of(group_.reduced_axes, changes_it))
@@ -117,8 +119,8 @@ class BodyWriter {
   /// The term, with the identity past the end of the tiled axis, whose place is returned too.
   std::pair<std::string, std::optional<int>> term(Scope& scope, const Frame& frame,
                                                   double identity) {
-    const auto tiled =
-        std::ranges::find_if(frame, [&](const TiledAxis& each) { return is_reduced(group_, each.axis); });
+    const auto tiled = std::ranges::find_if(
+        frame, [&](const TiledAxis& each) { return is_reduced(group_, each.axis); });
     const bool is_tiled = tiled != frame.end();
     std::string value =
         is_tiled ? scope.value_or(group_.term, *tiled, identity) : scope.value(group_.term);

@@ -200,8 +200,8 @@ class Packer {
     Expr meets = all[2] < rows() && all[3] < channels();
     for (size_t axis = 0; axis < axes_.size(); ++axis) {
       const Packing& packing = axes_[axis];
-      const Expr from =
-          taps[axis] * packing.tap_distance * packing.in_stride + in_phases[axis] * packing.in_spacing + packing.origin;
+      const Expr from = taps[axis] * packing.tap_distance * packing.in_stride +
+                        in_phases[axis] * packing.in_spacing + packing.origin;
       const Expr reach =
           window_.padding[axis] + (convolution_.is_transposed
                                        ? out_phases[axis] - from * window_.stride[axis]
@@ -222,8 +222,7 @@ class Packer {
       row = row * packing.out_phases + all[2 + axis] % packing.out_phases;
       position = position * packing.positions + all[2 + axis] / packing.out_phases;
     }
-    return graph.scatter(sums, convolution_.shape,
-                         {all[1] / outputs_, row, position},
+    return graph.scatter(sums, convolution_.shape, {all[1] / outputs_, row, position},
                          places(coordinates(graph.shape(sums))));
   }
 

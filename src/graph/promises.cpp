@@ -126,8 +126,8 @@ bool tells_apart(const Access& access, const Expr& variable, int64_t terms) {
 }
 
 /// `name=value` for each field of these accesses.
-std::vector<std::string> fields_of(const Group& group,
-                                   const std::set<int>& accesses, const ExprMap<Expr>& renamed) {
+std::vector<std::string> fields_of(const Group& group, const std::set<int>& accesses,
+                                   const ExprMap<Expr>& renamed) {
   std::vector<std::string> fields;
   for (const int number : accesses) {
     if (number == reduced) continue;

@@ -69,8 +69,8 @@ void Scope::store(const std::string& value) {
       text("out[{}]", join(index, ", ", [&](const Expr& each) { return integer(each); }));
   const std::string masked = mask(index, group_.is_stored);
   lines_.add(is_tile(index) || !masked.empty() ? text("pv.store({}, {}{})", place, value,
-                                   masked.empty() ? "" : ", mask=" + masked)
-                            : text("{} = {}", place, value));
+                                                      masked.empty() ? "" : ", mask=" + masked)
+                                               : text("{} = {}", place, value));
 }
 
 std::string Scope::spell(int number) {

@@ -105,7 +105,8 @@ Wish wish_of_reduction(const Group& group, const std::optional<Axis>& contiguous
   const bool has_enough_results =
       !wish.axes.empty() && count(extents_of(group.axes)) >= enough_blocks * elements_of_a_tile;
   if (is_scan || (longest.extent >= least_tiled_reduction && !has_enough_results)) {
-    if (!wish.axes.empty()) wish.width = std::max(shared_width, wish.room / covering(longest.extent));
+    if (!wish.axes.empty())
+      wish.width = std::max(shared_width, wish.room / covering(longest.extent));
     wish.axes.push_back(longest);
   }
   return wish;
@@ -183,8 +184,8 @@ std::optional<ProductTiling> tile_product(const Graph& graph, const Group& group
     return TiledAxis{axis, std::clamp(covering(axis.extent), least, most)};
   };
   if (!suits_tensor_cores(left_load->dtype)) {
-    return ProductTiling{left, right, tiled(rows, 32, 64), tiled(columns, 64, 128),
-                         tiled(depth, 2, 16), false};
+    return ProductTiling{
+        left, right, tiled(rows, 32, 64), tiled(columns, 64, 128), tiled(depth, 2, 16), false};
   }
   return ProductTiling{left, right, tiled(rows, 32, 64), tiled(columns, 32, 64),
                        tiled(depth, 16, 32)};

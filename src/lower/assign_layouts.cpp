@@ -311,9 +311,10 @@ class Inference {
     const auto way = walk(elements, whole);
     const bool fussy = way && whole.size() > 1 && elements.memory.space == tile::Space::Global;
     link(data, node, [=, in_waves = lanes_ > tile::warp_size](const Layout& layout) {
-      const bool scatters = fussy && whole[way->axis] >= 16 &&
-                            lanes_along(layout, way->axis) < (way->is_straight && way->run == 0 ? 2 : 8) &&
-                            !(in_waves && fills_sectors(layout, way->axis));
+      const bool scatters =
+          fussy && whole[way->axis] >= 16 &&
+          lanes_along(layout, way->axis) < (way->is_straight && way->run == 0 ? 2 : 8) &&
+          !(in_waves && fills_sectors(layout, way->axis));
       return scatters ? std::nullopt : std::optional(layout);
     });
   }

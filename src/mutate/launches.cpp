@@ -85,7 +85,7 @@ void vary_input(const Contract& contract, int tensor, Witness& launch, Random& r
     input.fill = value;
     return value < range.low || value > range.high || !is_admitted(contract, launch);
   });
-  input.fill = candidates.empty() ? 0 : random.pick(candidates);
+  input.fill = candidates.empty() ? 0 : pick(random, candidates);
   const Sizes shape = sim::placeholder_arguments(contract, launch).tensors[tensor].shape;
   for (int64_t position = 0; position < most_listed_elements && !candidates.empty(); ++position) {
     Sizes index(shape.size());
@@ -94,7 +94,7 @@ void vary_input(const Contract& contract, int tensor, Witness& launch, Random& r
       index[axis] = rest % std::max<int64_t>(1, shape[axis]);
     }
     if (rest > 0) break;
-    input.elements.push_back({index, random.pick(candidates)});
+    input.elements.push_back({index, pick(random, candidates)});
   }
   if (!is_admitted(contract, launch)) input.elements.clear();
 }

@@ -36,9 +36,9 @@ Mutants::Mutants(std::string path, const std::string& source, uint64_t seed)
 }
 
 std::vector<Edit> Mutants::draw() {
-  std::vector<Edit> edits = {random_.pick(random_.pick(families_).second)};
+  std::vector<Edit> edits = {pick(random_, pick(random_, families_).second)};
   if (random_.below(double_edit_rarity) != 0) return edits;
-  const Edit& second = random_.pick(random_.pick(families_).second);
+  const Edit& second = pick(random_, pick(random_, families_).second);
   if (!overlap(edits[0], second)) edits.push_back(second);
   return edits;
 }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <random>
+#include <iterator>
 #include <string_view>
+
+#include "base/random.h"
 
 namespace pavo::mutate {
 
@@ -14,18 +16,9 @@ inline uint64_t fingerprint(std::string_view bytes) {
   return hash;
 }
 
-class Random {
- public:
-  explicit Random(uint64_t seed) : engine_(seed) {}
-
-  int64_t below(int64_t limit) { return static_cast<int64_t>(engine_() % limit); }
-  template <typename List>
-  const auto& pick(const List& list) {
-    return *std::next(list.begin(), below(std::ssize(list)));
-  }
-
- private:
-  std::mt19937_64 engine_;
-};
+template <typename List>
+const auto& pick(Random& random, const List& list) {
+  return *std::next(list.begin(), random.below(std::ssize(list)));
+}
 
 }  // namespace pavo::mutate

@@ -26,17 +26,6 @@ bool is_small(const Call& call) {
   return elements <= small_launch_elements;
 }
 
-/// A kernel without outputs still runs, for what it prints.
-bool every_output_is_empty(const Contract& contract, const Call& call) {
-  bool any = false;
-  for (size_t i = 0; i < call.tensors.size(); ++i) {
-    if (contract.tensors[i].access == Access::In) continue;
-    if (!call.tensors[i]->empty()) return false;
-    any = true;
-  }
-  return any;
-}
-
 sim::Arguments simulator_arguments(const Contract& contract, const Call& call) {
   sim::Arguments arguments{.scalars = call.scalars};
   arguments.dims.assign(call.slots.begin(), call.slots.begin() + std::ssize(contract.dims));
@@ -135,7 +124,8 @@ void Kernel::launch(Call& call, Host& host) {
     allocate_outputs(call, host);
     signature_.check_memory(call);
     check_contents(call);
-    if (!every_output_is_empty(contract(), call)) launches_->launch(call, signature_, host);
+    if (!runtime::every_output_is_empty(contract(), call))
+      launches_->launch(call, signature_, host);
     return;
   }
   if (fallback_) {
@@ -206,16 +196,12 @@ Variant Kernel::check_guards(Call& call, Backend& device, Host& host) const {
 
 Variant Kernel::choose_variant(const Call& call, const Backend& device,
                                const std::function<bool(int)>& owns_padding) const {
-  const Variant variant = *std::find_if(variants.begin(), variants.end() - 1, [&](Variant each) {
-    return device.plan(each).admits(call);
-  });
-  device.plan(variant).check(call, owns_padding);
-  return variant;
+  return variants.at(runtime::choose_plan(device.plans, call, owns_padding));
 }
 
 void Kernel::run(const Call& call, Backend& device, Variant variant, Host& host) {
   // A later launch relies on a guarantee even if this one has nothing to write.
-  const bool is_idle = every_output_is_empty(contract(), call);
+  const bool is_idle = runtime::every_output_is_empty(contract(), call);
   if (is_idle && contract().guarantees.empty()) return;
   if (device.admission.verdict != Verdict::Proved) check_undecided(call, device, host);
   if (is_idle) return;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pipeline/kernel.h"
+#include "runtime/scratch.h"
 
 namespace pavo::pipeline {
 
@@ -19,12 +20,8 @@ class Launches {
   void launch(const runtime::Call& call, const runtime::Signature& signature, Host& host);
 
  private:
-  /// The call that every launch gets, with the scratch after the program's own tensors.
-  runtime::Call with_scratch(const runtime::Call& call, const runtime::Signature& signature,
-                             Host& host) const;
-
   std::vector<std::unique_ptr<Kernel>> kernels_;
-  std::vector<runtime::Formula> derived_dims_;
+  runtime::Scratch scratch_;
 };
 
 }  // namespace pavo::pipeline

@@ -9,6 +9,8 @@ namespace pavo::runtime {
 namespace {
 
 constexpr int64_t tma_stride_limit = int64_t{1} << 40;
+constexpr const char* leave_out_hint =
+    "from Python, leave it out, and Pavo allocates it with padded rows";
 
 std::string padding_hint(const TensorView& tensor) {
   return text("allocate rows of {} elements, and pass the view `[..., :{}]`",
@@ -28,9 +30,7 @@ void check_alignment(const TensorParameter& parameter, const TensorView& tensor)
     refuse(text("`{}` must have strides aligned to {} bytes for TMA or `copy_async`, but axis {} "
                 "has a stride of {} bytes",
                 parameter.name, copy_alignment, axis, bytes),
-           parameter.access == Access::Out ? "leave it out, and Pavo allocates it with padded rows"
-                                           : padding_hint(tensor),
-           parameter.span);
+           parameter.access == Access::Out ? leave_out_hint : padding_hint(tensor), parameter.span);
   }
 }
 
@@ -125,10 +125,26 @@ void Plan::check(const Call& call, const std::function<bool(int)>& owns_padding)
         text("`{}` must have rows that end on a {}-byte boundary, since a TMA store writes up to "
              "the next one, but its rows are {} bytes long",
              parameter.name, copy_alignment, row_bytes),
-        parameter.access == Access::Out ? "leave it out, and Pavo allocates it with padded rows"
-                                        : "",
-        parameter.span);
+        parameter.access == Access::Out ? leave_out_hint : "", parameter.span);
   }
+}
+
+size_t choose_plan(std::span<const Plan> plans, const Call& call,
+                   const std::function<bool(int)>& owns_padding) {
+  const auto chosen = std::find_if(plans.begin(), plans.end() - 1,
+                                   [&](const Plan& each) { return each.admits(call); });
+  chosen->check(call, owns_padding);
+  return chosen - plans.begin();
+}
+
+bool every_output_is_empty(const Contract& contract, const Call& call) {
+  bool any = false;
+  for (size_t i = 0; i < call.tensors.size(); ++i) {
+    if (contract.tensors[i].access == Access::In) continue;
+    if (!call.tensors[i]->empty()) return false;
+    any = true;
+  }
+  return any;
 }
 
 }  // namespace pavo::runtime

@@ -36,4 +36,11 @@ class Plan {
   std::vector<Formula> arguments_;
 };
 
+/// The first that admits the call, or else the last. Throws if it fails that plan's `check`.
+size_t choose_plan(std::span<const Plan> plans, const Call& call,
+                   const std::function<bool(int tensor)>& owns_padding);
+
+/// If so, nothing is launched. A kernel without outputs still runs, for what it prints.
+bool every_output_is_empty(const Contract& contract, const Call& call);
+
 }  // namespace pavo::runtime

@@ -15,10 +15,6 @@ namespace {
 
 constexpr int64_t unknown = std::numeric_limits<int64_t>::min();
 
-std::string spell(const Exprs& shape) {
-  return join(shape, ", ", [](const Expr& extent) { return to_string(extent); });
-}
-
 void check_dim(const Expr& dim, int64_t value, const TensorParameter* source, int axis) {
   const Interval range = dim.range();
   const int64_t most = std::min(range.high, largest_dim);
@@ -52,6 +48,15 @@ void check_size(const TensorParameter& parameter, const TensorView& tensor) {
 }
 
 }  // namespace
+
+std::string spell(const Exprs& shape) {
+  return join(shape, ", ", [](const Expr& extent) { return to_string(extent); });
+}
+
+std::string_view spell(Access access) {
+  if (access == Access::In) return "In";
+  return access == Access::Out ? "Out" : "InOut";
+}
 
 void refuse_dtype(const TensorParameter& parameter, std::string_view actual) {
   refuse(text("`{}` must have dtype {}, but has {}", parameter.name, name(parameter.dtype), actual),

@@ -68,6 +68,10 @@ class Signature {
   std::vector<Requirement> content_requirements_;
 };
 
+// As in a kernel's parameters.
+std::string spell(const Exprs& shape);
+std::string_view spell(Access access);
+
 /// Refuses an argument for a tensor parameter. `actual` names its type.
 [[noreturn]] void refuse_dtype(const TensorParameter& parameter, std::string_view actual);
 [[noreturn]] void refuse_rank(const TensorParameter& parameter, int actual);

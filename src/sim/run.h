@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/interruption.h"
 #include "sim/code.h"
 #include "sim/scope.h"
 #include "sim/simulate.h"
@@ -75,6 +76,8 @@ class Run {
 
   /// Throws GaveUp past the step limit.
   void spend(int64_t cost) {
+    constexpr int steps_between_checks = 1 << 12;
+    if (steps % steps_between_checks + cost >= steps_between_checks) check_interruption();
     steps += cost;
     if (options.step_limit > 0 && steps > options.step_limit) throw GaveUp();
   }

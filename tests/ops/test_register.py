@@ -1,10 +1,13 @@
 """ops.register."""
 
+import contextlib
+
 import pavo as pv
 import pytest
 import torch
 import user_kernels
 from pavo import ops
+from torch.autograd import forward_ad
 
 scale = ops.register("user::scale", user_kernels.scale, lambda dy, x, by: scale(dy, by), BLOCK=64)
 unzip = ops.register("user::unzip", user_kernels.unzip)
@@ -69,3 +72,22 @@ def test_pytorchs_own_checks():
 def test_refusals(call, message):
     with pytest.raises(pv.ArgumentError, match=message):
         call()
+
+
+@pytest.mark.parametrize("mode", [contextlib.nullcontext, lambda: torch.device("cpu")])
+def test_no_mode_hides_a_missing_derivative(mode):
+    with mode():
+        with forward_ad.dual_level(), pytest.raises(NotImplementedError):
+            scale(forward_ad.make_dual(torch.ones(2, 4), torch.ones(2, 4)))
+        with pytest.raises(NotImplementedError, match="in place"):
+            count_up(torch.ones(4, requires_grad=True) * 1, 1)
+
+
+def test_vmap_does_not_hide_that_a_gradient_is_needed():
+    q = torch.randn(1, 1, 2, 1, 64, dtype=torch.bfloat16, requires_grad=True)
+    (batched,) = torch.autograd.grad(torch.vmap(ops.attention)(q, q, q).sum(), q)
+    (plain,) = torch.autograd.grad(ops.attention(q[0], q[0], q[0]).sum(), q)
+    torch.testing.assert_close(batched, plain, atol=0.02, rtol=0.02)
+    table = torch.randn(1, 2, 2, requires_grad=True)
+    with pytest.raises(pv.ArgumentError, match="no gradient for `cos`"):
+        torch.vmap(ops.rope)(torch.randn(1, 2, 1, 4), table, table)

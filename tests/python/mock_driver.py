@@ -15,12 +15,16 @@ from support import KERNELS, pavo
 HERE = Path(__file__).parent
 
 
-def build_mock(folder: Path) -> Path:
+def driver_headers() -> Path:
     folders = [Path(folder, "nvidia/cu13/include") for folder in sys.path]
     headers = [f for f in [*folders, Path("/usr/local/cuda/include")] if (f / "cuda.h").exists()]
     if not headers or shutil.which("c++") is None:
         pytest.skip("the stand-in driver needs cuda.h and a compiler")
-    flags = ["-std=c++20", "-shared", "-fPIC", "-Wall", "-Werror", "-isystem", str(headers[0])]
+    return headers[0]
+
+
+def build_mock(folder: Path) -> Path:
+    flags = ["-std=c++20", "-shared", "-fPIC", "-Wall", "-Werror", f"-isystem{driver_headers()}"]
     output = ["-o", str(folder / "libcuda.so.1")]
     subprocess.run(["c++", *flags, *output, str(HERE / "mock_cuda.cpp")], check=True)
     return folder

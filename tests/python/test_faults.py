@@ -241,6 +241,17 @@ def test_interrupted_call_has_no_verdict_and_can_be_made_again(cache):
     assert len(entries(cache)) == 1
 
 
+def test_call_interrupted_in_a_simulation():
+    python(f"""
+        sys.path.append({str(KERNELS)!r})
+        from matmul import matmul
+        small, large = np.zeros((8, 8), "uint16"), np.zeros((1024, 1024), "uint16")
+        matmul(small, small)
+        assert seconds_to_interrupt(lambda: matmul(large, large)) < 1
+        assert not matmul(small, small).any()
+    """)
+
+
 def test_signal_handler_may_call_the_kernel_that_is_being_proved():
     python("""
         was_proved = []

@@ -9,12 +9,13 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-from support import ROOT, Guarded, assert_close, load
+from support import ROOT, Guarded, assert_close, load, pavo
 
 DEVICES = "cpu", "cuda", "hip"
 FOLDER = ROOT / "tests" / "python" / "kernels"
 tiles = load(FOLDER / "lowering_tiles.py")
 hardware = load(FOLDER / "lowering_hopper.py")
+corners = load(FOLDER / "corners.py")
 
 # Whole vectors take the aligned variant, and the others the general one.
 SHAPES = [(1, 1, 1), (144, 176, 208), (131, 151, 141)]
@@ -223,3 +224,20 @@ def test_dynamic_schedule_runs_each_item_once(device):
         tiles.scale_in_place(x, calls)
     assert_close(device.get(x), values / values.sum(1, keepdims=True), 1e-5)
     np.testing.assert_array_equal(device.get(calls), 2)
+
+
+def test_tma_sees_an_earlier_store(hopper):
+    x = hopper.put(np.arange(256).reshape(8, 32), "float32")
+    np.testing.assert_array_equal(hopper.get(corners.reread(x, 0 * x)), hopper.get(x))
+    code = pavo("compile", FOLDER / "corners.py", "--kernel", "reread", "--emit", "ptx").stdout
+    assert code.count("fence.proxy.async.global") == 1
+    assert code.index("st.global") < code.index("async.global") < code.index("cp.async.bulk")
+
+
+def test_nans_of_either_sign(device):
+    if device.is_amd:
+        pytest.skip("this is about PTX")
+    x = device.put(np.array([np.nan, -np.nan], np.float32), "float32")
+    low, high = (device.put(np.ones(2), "float32") for _ in range(2))
+    np.testing.assert_array_equal(device.get(corners.not_numbers(x, low, high)), [0, 0])
+    assert np.isnan(device.get(low)).all() and np.isnan(device.get(high)).all()

@@ -21,7 +21,9 @@ _KEY_VARIABLES = {
 }
 _SHORTEST_SECRET = 6  # Anything shorter is a placeholder, which may well occur in code.
 _BUSY_STATUSES = (408, 429)
-_OVERFLOW = re.compile(r"context[ _](length|size|window)|prompt is too long|maximum context", re.I)
+_OVERFLOW = re.compile(
+    r"context[ _](length|size|window|limit)|prompt is too long|maximum context", re.I
+)
 _LONGEST_ERROR = 500
 
 
@@ -65,7 +67,12 @@ class Model:
         client = self._sdk.OpenAI if self._vendor == "openai" else self._sdk.Anthropic
         # A local server needs no key, but the SDKs do.
         key = {} if has_key else {"api_key": "none"}
-        self._client = client(base_url=url or None, max_retries=_RETRIES, **key)
+        # The SDKs would append their path to a query.
+        base, _, query = url.partition("?")
+        parameters = dict(urllib.parse.parse_qsl(query))
+        self._client = client(
+            base_url=base or None, default_query=parameters, max_retries=_RETRIES, **key
+        )
 
     def ask(
         self, system: str, messages: list[dict[str, str]], most_tokens: int, seconds: float

@@ -11,6 +11,7 @@ from pathlib import Path
 import pavo
 
 try:
+    import anyio
     from mcp.server import MCPServer
     from mcp.server.mcpserver.exceptions import ToolError
     from mcp.types import ToolAnnotations
@@ -35,16 +36,17 @@ server = MCPServer(
 _tool = server.tool(annotations=ToolAnnotations(read_only_hint=True), structured_output=False)
 
 
-def _pavo(*arguments: str) -> str:
+async def _pavo(*arguments: str) -> str:
+    """If the request is cancelled, the command is killed."""
     try:
-        done = subprocess.run(
-            [_COMMAND, *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=_SECONDS_LIMIT,
-        )
-    except subprocess.TimeoutExpired:
+        with anyio.fail_after(_SECONDS_LIMIT):
+            done = await anyio.run_process(
+                [_COMMAND, *arguments],
+                stdin=subprocess.DEVNULL,
+                stderr=subprocess.STDOUT,
+                check=False,
+            )
+    except TimeoutError:
         raise ToolError(f"it took over {_SECONDS_LIMIT} seconds; try a smaller shape") from None
     output = done.stdout.decode(errors="replace")
     if done.returncode not in _VERDICT_STATUSES:
@@ -72,7 +74,7 @@ def _flags(kernel: str | None, assignments: Mapping[str, Mapping[str, object] | 
 
 
 @_tool
-def check(
+async def check(
     path: str | None = None,
     source: str | None = None,
     kernel: str | None = None,
@@ -84,11 +86,11 @@ def check(
     `constants` sets pv.Const parameters and generics. With `shape` only those dims are proved.
     """
     with _file(path, source) as file:
-        return _pavo("check", file, *_flags(kernel, {"-D": constants, "--shape=": shape}))
+        return await _pavo("check", file, *_flags(kernel, {"-D": constants, "--shape=": shape}))
 
 
 @_tool
-def run(
+async def run(
     path: str | None = None,
     source: str | None = None,
     shape: dict[str, int] | None = None,
@@ -103,11 +105,11 @@ def run(
     """
     given = {"-D": constants, "--shape=": shape, "--scalar=": scalars, "--input=": inputs}
     with _file(path, source) as file:
-        return _pavo("run", file, *_flags(kernel, given))
+        return await _pavo("run", file, *_flags(kernel, given))
 
 
 @_tool
-def bench(
+async def bench(
     path: str | None = None,
     source: str | None = None,
     shape: dict[str, int] | None = None,
@@ -118,19 +120,19 @@ def bench(
     """Times a kernel on random inputs of the dims in `shape`. It needs a GPU."""
     given = {"-D": constants, "--shape=": shape, "--scalar=": scalars}
     with _file(path, source) as file:
-        return _pavo("bench", file, *_flags(kernel, given))
+        return await _pavo("bench", file, *_flags(kernel, given))
 
 
 @_tool
-def recipes(name: str | None = None) -> str:
+async def recipes(name: str | None = None) -> str:
     """Lists the ways to make a kernel faster, or shows one with a proved before and after."""
-    return _pavo("recipes", *([] if name is None else ["--", name]))
+    return await _pavo("recipes", *([] if name is None else ["--", name]))
 
 
 @_tool
-def docs(page: str | None = None) -> str:
+async def docs(page: str | None = None) -> str:
     """Lists the pages of the manual, or gives one. `agents` is the place to start."""
-    return _pavo("docs", *([] if page is None else ["--", page]))
+    return await _pavo("docs", *([] if page is None else ["--", page]))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from pavo.ops import _attention_launches as launches
 from pavo.ops._attention_launches import EVERYTHING, Problem
-from pavo.ops._library import operator
+from pavo.ops._library import needs_gradient, operator
 from pavo.ops._operands import (
     HALVES,
     HEAD_SIZES,
@@ -52,19 +52,23 @@ def attention(
     if scale <= 0:
         # The kernels take a row's maximum before they scale it.
         q, scale = (-q, -scale) if scale < 0 else (q * 0, 1.0)
-    padding = min(each for each in HEAD_SIZES if each >= size) - size
-    if padding > 0:
-        q, k, v = (pad(x, (0, padding)) for x in (q, k, v))
+    q, k, v = padded_heads(q, k, v)
 
-    keep_lse = return_lse or (
-        torch.is_grad_enabled() and (q.requires_grad or k.requires_grad or v.requires_grad)
-    )
+    keep_lse = return_lse or needs_gradient(q, k, v)
     o, lse = _attention(
         q, k, v, cu_seqlens, cu_seqlens_k, scale, left, 0 if causal else right, keep_lse
     )
-    if padding > 0:
+    if q.shape[-1] > size:
         o = o[..., :size]
     return (o, lse) if return_lse else o
+
+
+def padded_heads(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """With zeros up to the next head size that has a kernel."""
+    padding = min(each for each in HEAD_SIZES if each >= q.shape[-1]) - q.shape[-1]
+    if padding == 0:
+        return q, k, v
+    return pad(q, (0, padding)), pad(k, (0, padding)), pad(v, (0, padding))
 
 
 def check_operands(

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import torch
-from pavo.ops._library import operator
+from pavo.ops._library import needs_gradient, operator
 from pavo.ops._operands import (
     HALVES,
     as_matrix,
@@ -63,11 +63,7 @@ def linear(
     if activation not in ACTIVATIONS:
         refuse(f"there is no activation {activation!r}", f"use one of {ACTIVATIONS}")
     result: Tensor
-    if (
-        activation is not None
-        and torch.is_grad_enabled()
-        and (x.requires_grad or weight.requires_grad or (bias is not None and bias.requires_grad))
-    ):
+    if activation is not None and needs_gradient(x, weight, bias):
         result, _ = _linear_with_sums(x, weight, bias, activation)
     else:
         result = _linear(x, weight, bias, activation)

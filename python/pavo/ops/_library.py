@@ -56,6 +56,20 @@ def _is_observed() -> bool:
     )
 
 
+def needs_gradient(*tensors: Tensor | None) -> bool:
+    """Under `vmap`, only the tensor inside a batched one says so."""
+    if not torch.is_grad_enabled():
+        return False
+    for tensor in tensors:
+        if tensor is None:
+            continue
+        while not is_dynamo_compiling() and torch._C._functorch.is_batchedtensor(tensor):
+            tensor = torch._C._functorch.get_unwrapped(tensor)
+        if tensor.requires_grad:
+            return True
+    return False
+
+
 class Operator:
     """`torch.ops.NAMESPACE.NAME`, for a `name` of "NAMESPACE::NAME"."""
 
@@ -67,6 +81,7 @@ class Operator:
             refuse(f"there is already an operator `{name}`", "choose another name")
         self._name = name
         self._run = run
+        self._mutates = mutates
         self._backward: Callable[..., Any] = self._refuse_gradient
         self._save: Callable[..., None] | None = None
         self._library = torch.library.Library(namespace, "FRAGMENT")
@@ -97,22 +112,32 @@ class Operator:
         if is_dynamo_compiling():
             return self.overload(*arguments)
         if _is_observed():
-            # Under `torch.func.jvp` PyTorch would take the tangent to be 0.
-            if any(each.key() in _DERIVATIVES for each in _transform_stack() or ()):
-                raise NotImplementedError(f"`torch.func` cannot differentiate `{self._name}`")
-            return self.overload(*arguments)
+            return self._dispatch(arguments)
         recorded = False
         for argument in arguments:
             if type(argument) in _PLAIN_TENSORS:
                 if argument.is_meta or argument.is_neg():
-                    return self.overload(*arguments)
+                    return self._dispatch(arguments)
                 recorded = recorded or argument.requires_grad
             elif isinstance(argument, Tensor):
-                return self.overload(*arguments)
+                return self._dispatch(arguments)
         # A tangent must meet autograd's refusal, and not be dropped.
         if (recorded and torch.is_grad_enabled()) or forward_ad._current_level >= 0:
             return self._record(*arguments)
         return self._run(*arguments)
+
+    def _dispatch(self, arguments: Sequence[Any]) -> Any:
+        """The dispatcher would silently drop a tangent, or the gradient of an update in place."""
+        if any(each.key() in _DERIVATIVES for each in _transform_stack() or ()):
+            raise NotImplementedError(f"`torch.func` cannot differentiate `{self._name}`")
+        tensors = [each for each in arguments if isinstance(each, Tensor)]
+        if forward_ad._current_level >= 0 and any(
+            forward_ad.unpack_dual(each).tangent is not None for each in tensors
+        ):
+            raise NotImplementedError(f"`{self._name}` has no forward-mode derivative")
+        if self._mutates and needs_gradient(*tensors):
+            self._refuse_recording()
+        return self.overload(*arguments)
 
     def _refuse_gradient(self, ctx: Any, *grads: Any) -> NoReturn:
         raise NotImplementedError(f"`{self._name}` has no gradient")

@@ -3,8 +3,7 @@
 import functools
 from typing import Any
 
-import torch
-from pavo.ops._library import operator
+from pavo.ops._library import needs_gradient, operator
 from pavo.ops._operands import (
     FLOATS,
     check_alike,
@@ -38,7 +37,7 @@ def rope(x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool = False) -> Tens
     batch = x.shape[0] if x.ndim == 4 and cos.shape[:-2] != (1,) else 1
     check_shape("cos", cos, (batch, x.shape[-3], x.shape[-1] // 2)[-3 if cos.ndim > 2 else -2 :])
     check_shape("sin", sin, cos.shape)
-    if torch.is_grad_enabled() and (cos.requires_grad or sin.requires_grad):
+    if needs_gradient(cos, sin):
         refuse("`rope` has no gradient for `cos` and `sin`", "detach them")
     result: Tensor = _rope(x, cos, sin, interleaved, False)
     return result

@@ -5,10 +5,9 @@ from typing import Any, Literal
 
 import torch
 from pavo.ops import _selected_launches as launches
-from pavo.ops._attention import check_operands
+from pavo.ops._attention import check_operands, padded_heads
 from pavo.ops._library import operator
 from pavo.ops._operands import (
-    HEAD_SIZES,
     autocast,
     check_alike,
     check_beside,
@@ -19,7 +18,6 @@ from pavo.ops._operands import (
 )
 from pavo.ops._selected_launches import Problem
 from torch import Tensor
-from torch.nn.functional import pad
 
 
 def selected_attention(
@@ -52,11 +50,9 @@ def selected_attention(
     size = q.shape[-1]
     scale = 1 / math.sqrt(size) if softmax_scale is None else softmax_scale
     check_number("softmax_scale", scale)
-    padding = min(each for each in HEAD_SIZES if each >= size) - size
-    if padding > 0:
-        q, k, v = (pad(x, (0, padding)) for x in (q, k, v))
+    q, k, v = padded_heads(q, k, v)
     o: Tensor = _forward(q, k, v, topk_idx, cu_seqlens, block_size, scale, order)[0]
-    return o[..., :size] if padding > 0 else o
+    return o[..., :size] if q.shape[-1] > size else o
 
 
 def check_block_size(size: int) -> None:

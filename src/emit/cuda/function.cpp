@@ -2,6 +2,7 @@
 #include "emit/function.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "emit/arithmetic.h"
@@ -84,8 +85,15 @@ class CudaWriter : emit::FunctionWriter {
 
   void write_block(Instructions block) override {
     bool overlaps = false;
+    bool is_unfenced = false;
+    const auto fence = [&] {
+      if (std::exchange(is_unfenced, false))
+        writer_.line(cuda::Assembly().statement("fence.proxy.async.global;"));
+    };
     for (const thread::Instruction& instruction : block) {
       if (instruction.as<thread::Ghost>() != nullptr) continue;
+      if (!is_any<thread::Store, thread::Atomic, thread::Map, thread::Move>(instruction)) fence();
+      is_unfenced |= writes_what_tma_loads(instruction);
       // ptxas would lift the wait above the arithmetic that is meant to overlap the wgmma, but it
       // moves nothing across this otherwise idle instruction.
       if (overlaps && waits_for_wgmma(instruction))
@@ -96,6 +104,19 @@ class CudaWriter : emit::FunctionWriter {
         overlaps = false;
       write_instruction(instruction);
     }
+    fence();
+  }
+
+  /// A barrier alone does not order such a write before the load, which takes another path.
+  bool writes_what_tma_loads(const thread::Instruction& instruction) const {
+    const auto* store = instruction.as<thread::Store>();
+    const auto* atomic = instruction.as<thread::Atomic>();
+    if (store == nullptr && atomic == nullptr) return false;
+    const thread::Address& address = store != nullptr ? store->address : atomic->address;
+    return address.space == tile::Space::Global &&
+           std::ranges::any_of(program_.launch.tensor_maps, [&](const TensorMap& map) {
+             return map.tensor == address.tensor && !map.stores;
+           });
   }
 
   void write_simple(const thread::Instruction& instruction) override {

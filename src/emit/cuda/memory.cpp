@@ -131,7 +131,9 @@ void write(Output& out, const thread::Atomic& atomic) {
     write_reduction(out, atomic, "add.f32", 'f', value);
   } else {
     // Floats order as signed integers when positive, and in reverse as unsigned when negative.
-    const std::string bits = text("__float_as_int({})", value);
+    // A NaN gets the bits that win.
+    const std::string bits = text("({0} != {0} ? {1} : __float_as_int({0}))", value,
+                                  atomic.function == Function::Max ? "0x7fffffff" : "-1");
     const char* reverse = atomic.function == Function::Max ? "min.u32" : "max.u32";
     out.writer.braces(text("if ({} >= 0)", bits),
                       [&] { write_reduction(out, atomic, text("{}.s32", function), 'r', bits); });

@@ -187,7 +187,7 @@ Capacity::Load Capacity::of(const Replica& replica, Pace pace) const {
       // A late batch stalls the trainer, which can make that up only in the time that it has spare.
       if (lateness > 0 || stall > overlap(workload_) * (pace.period - pace.soonest))
         return std::nullopt;
-      return Load{load, steps, load > 0.95 * saturation};
+      return Load{load, load > 0.95 * saturation};
     }
   };
   const double most = pace.period / replica.step(0, 0);

@@ -26,8 +26,7 @@ class Capacity {
   explicit Capacity(const Workload& workload);
 
   struct Load {
-    double rollouts = 0;      ///< In each period.
-    double decode_steps = 0;  ///< In each period.
+    double rollouts = 0;  ///< In each period.
     bool is_short_of_slots = false;
   };
   Load of(const Replica& replica, Pace pace) const;

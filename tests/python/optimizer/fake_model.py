@@ -76,6 +76,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["Content-Length"]))
         request = {"body": json.loads(raw), "headers": str(self.headers), "size": len(raw)}
+        request["path"], _, request["query"] = self.path.partition("?")
         answer = self.server.answer(request)
         if isinstance(answer, Status):
             error = {"type": "error", "error": {"type": "api_error", "message": answer.message}}
@@ -85,7 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
             body = (
                 answer
                 if isinstance(answer, bytes)
-                else json.dumps(_body(self.path, answer)).encode()
+                else json.dumps(_body(request["path"], answer)).encode()
             )
         self.send_response(code)
         self.send_header("Content-Type", "application/json")

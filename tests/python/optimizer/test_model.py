@@ -274,3 +274,16 @@ def test_bad_model_flags_fail_before_any_work(flags, message, archive, tmp_path,
     path = write_kernel(tmp_path / "double.py", DOUBLE)
     done = pavo("optimize", path, "--shape=N=9", "-o", tmp_path / "fast.py", *flags)
     assert done.returncode == 2 and message in done.stderr and not archive.exists()
+
+
+@both_vendors
+def test_a_query_in_the_url_stays_a_query(model, tmp_path):
+    model.edits = [reply()]
+    path = write_kernel(tmp_path / "double.py", DOUBLE)
+    name, url = model.flags
+    flags = "--shape=N=10000000", "--device=cpu", "--model-only", "--attempts=1"
+    done = pavo("optimize", path, *flags, name, url + "?api-version=1", "-o", tmp_path / "fast.py")
+    assert done.returncode == 0, done.stderr
+    request = model.asked("edit")[0]
+    assert request["path"] in ("/v1/messages", "/v1/chat/completions")
+    assert request["query"] == "api-version=1"

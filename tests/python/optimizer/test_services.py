@@ -55,6 +55,7 @@ def llama(tmp_path):
         server.wait()
 
 
+@pytest.mark.slow
 def test_a_small_local_model_goes_round_the_loop(llama, tmp_path, archive):
     path, fast = write_kernel(tmp_path / "double.py", DOUBLE), tmp_path / "fast.py"
     model = "--model=openai:small", f"--model-url={llama}", "--model-option=temperature=0"
@@ -127,6 +128,7 @@ def actor_at_work(head):
     return None
 
 
+@pytest.mark.slow
 def test_ray_judges_candidates_and_survives_a_killed_worker(cluster, tmp_path, archive):
     address, head = cluster
     source = (KERNELS / "matmul.py").read_text().replace("acc.to(pv.bf16)", "finish(acc)")
@@ -154,6 +156,7 @@ def test_ray_judges_candidates_and_survives_a_killed_worker(cluster, tmp_path, a
     assert set(outcomes(archive)) == {"passed"} and "pv.wgmma" in (tmp_path / "fast.py").read_text()
 
 
+@pytest.mark.slow
 def test_a_cluster_that_is_not_there(tmp_path):
     pytest.importorskip("ray")
     flags = "--shape=M=8,N=8,K=8", f"--ray=127.0.0.1:{free_port()}", "-o", tmp_path / "fast.py"

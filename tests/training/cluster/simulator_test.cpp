@@ -27,9 +27,8 @@ TEST(ClusterSimulator, TakesTurnsWithoutStaleness) {
   problem.workload.lengths = std::make_shared<Lengths>(Lengths::observed({&length, 1}));
   const Replica replica{
       .slots = 2, .cache_tokens = 1000, .overhead = 0.01, .weights = 0.02, .prefill = 0.5};
-  const Plan plan{problem,
-                  {.stages = {{.layers = problem.model.layers}}},
-                  {{{replica, 1, {.rollouts = 4, .decode_steps = 200}}}}};
+  const Plan plan{
+      problem, {.stages = {{.layers = problem.model.layers}}}, {{{replica, 1, {.rollouts = 4}}}}};
 
   // Two slots take the batch in two turns.
   const double generating = 4 * replica.prefill + 2 * length * 0.03;

@@ -88,6 +88,7 @@ def record_of(folder):
     return json.loads((checkpoint / "run.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_small_model_trains_through_the_deaths_of_its_actors(tasks, tmp_path):
     flags = "--batch=4", "--group-size=4", "--most-tokens=48", "--staleness=1", "--steps=4"
     output = train(
@@ -107,6 +108,7 @@ def test_a_small_model_trains_through_the_deaths_of_its_actors(tasks, tmp_path):
     assert [each["step"] for each in record["evaluations"]] == [0, 4]
 
 
+@pytest.mark.slow
 def test_a_plan_runs_and_resumes(tiny_model, tasks, tmp_path):
     (tmp_path / "cluster.toml").write_text(CLUSTER.format(model=tiny_model))
     command = [PAVO, "cluster", "plan", tmp_path / "cluster.toml", "--json", "--whole-copies"]

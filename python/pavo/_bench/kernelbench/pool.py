@@ -88,6 +88,7 @@ def validate_all(
         wait([each.pipe for each in running], timeout=1)
         for each in list(running):
             if result := _result(each):
+                each.process.join(0 if result.outcome == "timed-out" else 1)
                 each.process.kill()
                 each.process.join()
                 each.pipe.close()

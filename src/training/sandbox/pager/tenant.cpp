@@ -72,7 +72,10 @@ void Tenant::serve() {
       }
     }
   } catch (const std::exception& error) {
-    send(owner_.get(), error.what(), std::strlen(error.what()), MSG_NOSIGNAL);
+    // userfaultfd answers so when the worker has exited, which is no fault of the pager's.
+    const auto* refusal = dynamic_cast<const std::system_error*>(&error);
+    if (refusal == nullptr || refusal->code() != std::errc::no_such_process)
+      send(owner_.get(), error.what(), std::strlen(error.what()), MSG_NOSIGNAL);
   }
   end_guesses();
   set_running(false);
