@@ -53,6 +53,9 @@ def main(folder: Path) -> None:
     if not error < 4e-3:
         sys.exit("the result is wrong")
 
+    print("\n5. What the optimiser gained.\n")
+    pavo(folder, "report --list --archive runs.db")
+
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:

@@ -3,10 +3,11 @@
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any, overload
+from typing import Any, NoReturn, overload
 
 from pavo import _native
 from pavo._sources import source_of
+from pavo.errors import ArgumentError
 
 
 def _as_utf8(path: str) -> str:
@@ -31,6 +32,12 @@ class Kernel(_native.Callable):
         path = _as_utf8(function.__code__.co_filename)
         super().__init__(path, source_of(function), function.__name__, _search_path())
         functools.update_wrapper(self, function)
+
+    def __getitem__(self, grid: object) -> NoReturn:
+        raise ArgumentError(
+            f"error[usage]: `{self.__name__}` takes no grid in brackets\n"
+            "   = hint: call it directly; its own `pv.grid` gives the items"
+        )
 
     def __repr__(self) -> str:
         return f"<pavo kernel {self.__name__}>"

@@ -60,12 +60,6 @@ std::string place(const Span& span, const Span& relative_to) {
 
 std::string_view name(FindingKind kind) { return kind_names.at(static_cast<size_t>(kind)); }
 
-std::optional<FindingKind> finding_kind_named(std::string_view name) {
-  const auto* found = std::find(kind_names.begin(), kind_names.end(), name);
-  if (found == kind_names.end()) return std::nullopt;
-  return static_cast<FindingKind>(found - kind_names.begin());
-}
-
 bool needs_witness(FindingKind kind) { return kind <= FindingKind::Arithmetic; }
 
 std::string render(const Finding& finding, std::string_view severity) {

@@ -17,13 +17,14 @@ std::string render_all(const std::vector<Finding>& findings, std::string_view se
   return join(findings, "", [&](const Finding& each) { return render(each, severity) + "\n"; });
 }
 
-std::string summary(const pipeline::CheckResult::Entry& checked) {
+std::string summary(const pipeline::CheckResult::Entry& checked, const Options& options) {
   const Report& report = checked.report;
   std::string line = text("{}: {}: {}", checked.file, checked.title(), name(report.verdict()));
   if (report.obligations.empty()) return line + "\n";
   const Tally total = report.total();
   line += text(" ({} obligations proved, {} refuted, {} undecided)\n  ", total.proved,
                total.refuted, total.undecided);
+  if (!options.shape.empty()) line += text("only for {}\n  ", join(options.shape, " "));
   if (!report.trusted.empty()) line += text("trusting {}\n  ", join(report.trusted));
   line += join(report.obligations, ", ", [](const auto& entry) {
     const auto& [kind, tally] = entry;
@@ -33,14 +34,14 @@ std::string summary(const pipeline::CheckResult::Entry& checked) {
   return line + "\n";
 }
 
-std::string to_text(const pipeline::CheckResult& result) {
+std::string to_text(const pipeline::CheckResult& result, const Options& options) {
   std::string output;
   for (const pipeline::CheckResult::Entry& entry : result.kernels) {
     const Report& report = entry.report;
     output += render_all(report.findings, "error");
     output += render_all(report.undecided, "undecided");
     output += render_all(report.advice, "advice");
-    output += summary(entry);
+    output += summary(entry, options);
   }
   return output;
 }
@@ -74,7 +75,7 @@ int check(const Options& options) {
   } catch (const UserError& error) {
     result.findings.push_back(error.finding());
   }
-  print(options.json ? to_json(result) : to_text(result));
+  print(options.json ? to_json(result) : to_text(result, options));
   for (const Finding& finding : result.findings) {
     if (!options.json) std::fputs(render(finding).c_str(), stderr);
   }

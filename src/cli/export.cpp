@@ -78,6 +78,8 @@ int export_kernel(const Options& options) {
   check_function_name(function);
   if (!std::filesystem::path(options.output).has_filename())
     runtime::refuse(text("-o `{}` is a folder", options.output), "add a name for the two files");
+  if (options.output.ends_with(".o") || options.output.ends_with(".h"))
+    runtime::refuse(text("-o `{}` has a suffix", options.output), "leave it out; both are added");
   for (const char* suffix : {".h", ".o"}) protect_sources(module, options.output + suffix);
   runtime::PendingFile header(options.output + ".h");
   runtime::PendingFile object(options.output + ".o");

@@ -190,10 +190,13 @@ Object Interpreter::module_member(const Namespace& module, const std::string& na
                   "a kernel can use only pavo, math, and the helpers and constants of kernel "
                   "files beside this one or on the import path");
   }
-  builder_.fail(text("`{}` has no `{}` that a kernel can use", module.name, name),
-                suggest(name, is_builtin ? builtin_names(owner) : bound_names(*file),
-                        is_builtin ? "docs/language.md lists every function"
-                                   : text("define it in {}", file->tree.source->path)));
+  builder_.fail(
+      text("`{}` has no `{}` that a kernel can use", module.name, name),
+      suggest(
+          name, is_builtin ? builtin_names(owner) : bound_names(*file),
+          is_builtin
+              ? "`pavo docs language` lists every name, and `pavo docs triton` translates Triton's"
+              : text("define it in {}", file->tree.source->path)));
 }
 
 Object Interpreter::attribute(const Object& object, const std::string& name) {

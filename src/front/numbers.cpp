@@ -60,7 +60,8 @@ Form number_form(const Builder& builder, const Object& object) {
   if (std::optional<Form> form = form_of(builder, object)) return *form;
   const bool in_memory = object.as<View>() != nullptr || object.as<Gather>() != nullptr;
   builder.fail(text("expected a number or a tile, but this is {}", builder.describe(object)),
-               in_memory          ? "read it into registers with pv.load(...)"
+               in_memory
+                   ? "read it with pv.load(...); there are no pointers, so write `x[i]` for `x + i`"
                : object.is_none() ? "a helper without `return`, and a store, give None"
                                   : "only numbers and tiles take part in arithmetic");
 }

@@ -125,12 +125,6 @@ Exprs operand_coordinates(const Rearrange& rearrange, const Exprs& coordinates) 
   return result;
 }
 
-std::optional<int64_t> constant_integer(const Kernel& kernel, ValueId value) {
-  const auto* constant = kernel.definer(value).as<Constant>();
-  if (constant == nullptr || is_float(kernel.value(value).dtype)) return std::nullopt;
-  return constant->integer;
-}
-
 Expr convert_integer(const Expr& value, DType /*from*/, DType to) {
   if (to == DType::Bool) return !!value;
   const Interval range = range_of(to);

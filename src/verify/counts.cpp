@@ -80,10 +80,6 @@ Expr count_before(Symbols& symbols, OpId op, Event event) {
   return Counter(symbols, event).before(op);
 }
 
-Expr count_in_item(Symbols& symbols, OpId role, Event event) {
-  return Counter(symbols, event).in_item(role);
-}
-
 std::vector<OpId> operations_of(const Kernel& kernel, Event event) {
   std::vector<OpId> found;
   for (OpId id = 0; id < static_cast<OpId>(kernel.ops.size()); ++id) {

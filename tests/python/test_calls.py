@@ -300,3 +300,8 @@ def test_cuda_graph_captures_even_a_first_launch(name: str) -> None:
         a.normal_()
         graph.replay()
         assert_close(gpu.get(c), gpu.get(a) @ gpu.get(b).T, 2**-7)
+
+
+def test_a_grid_in_brackets_is_explained():
+    with pytest.raises(pv.ArgumentError, match="takes no grid"):
+        sample("transpose")[(3,)]

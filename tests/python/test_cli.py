@@ -244,3 +244,9 @@ def test_cache_serves_many_writers_and_survives_damage(tmp_path: Path) -> None:
     assert subprocess.check_output(command, env=variables) == ptx
     unusable = {"PAVO_CACHE_DIR": str(next(iter(entries)) / "below a file")}
     assert subprocess.check_output(command, env=variables | unusable) == ptx
+
+
+def test_a_proof_for_one_shape_says_so():
+    path = KERNELS / "transpose.py"
+    assert "\n  only for M=2 N=3\n" in pavo("check", path, "--shape", "M=2,N=3").stdout
+    assert "only for" not in pavo("check", path).stdout

@@ -155,8 +155,6 @@ def _elu(result: Result, x: Value, alpha: float, scale: float, input_scale: floa
 def _gelu(result: Result, x: Value, approximate: str) -> Value:
     if approximate == "tanh":
         return x * (x * (x * x * 0.044715 + 1) * math.sqrt(8 / math.pi)).apply("sigmoid")
-    if result.dtype == DType.float32:
-        return x * 0.5 * ((x * math.sqrt(0.5)).apply("erf") + 1)
     # The normal tail, by Abramowitz and Stegun's 26.2.17, to 7.5e-8. `erf` takes twice as long.
     size = x.as_float().apply("abs")
     t = _reciprocal(result, size * 0.2316419 + 1)
