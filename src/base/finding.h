@@ -31,7 +31,6 @@ enum class FindingKind : uint8_t {
 
 /// The stable name in reports, such as "tag-mismatch".
 std::string_view name(FindingKind kind);
-std::optional<FindingKind> finding_kind_named(std::string_view name);
 /// Whether a finding of this kind is shown by running the kernel, rather than by reading it.
 bool needs_witness(FindingKind kind);
 

@@ -31,9 +31,6 @@ Exprs broadcast_coordinates(const Shape& shape, const Exprs& coordinates);
 /// The coordinates at which the operand is read for the result's `coordinates`.
 Exprs operand_coordinates(const Rearrange& rearrange, const Exprs& coordinates);
 
-/// The value of an integer or bool Constant.
-std::optional<int64_t> constant_integer(const Kernel& kernel, ValueId value);
-
 /// An integer `value` of type `from` after Convert to the integer or bool type `to`.
 Expr convert_integer(const Expr& value, DType from, DType to);
 

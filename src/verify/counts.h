@@ -51,8 +51,6 @@ class Counter {
 /// The events strictly before `moment(op)` in the same item, role copy and thread. It means
 /// something only where `reached(op)`.
 Expr count_before(Symbols& symbols, tile::OpId op, Event event);
-/// The events of one whole item, for `copy(role)`. An absent role is the block.
-Expr count_in_item(Symbols& symbols, tile::OpId role, Event event);
 
 /// The operations that match, in program order.
 std::vector<tile::OpId> operations_of(const tile::Kernel& kernel, Event event);
