@@ -51,6 +51,13 @@ CONTEXT = {
         N = pv.dims("N")
         ...
     """,
+    "def adder(": """
+        import numpy as np
+        import pavo as pv
+        N = pv.dims("N")
+        ...
+        assert (adder(2.0)(np.ones(3, np.float32)) == 3).all()
+    """,
     "seqs.tiles(64)": """
         import pavo as pv
         T, B = pv.dims("T", "B")
