@@ -21,6 +21,20 @@ bool gathers_for_scatter(const Group& group) {
   return uses(Computation(group), group.result, group.scatter->axes.back().variable);
 }
 
+/// Whether each tensor gives the reduction one element at most, as under a window that is wider
+/// than its axis. No loop is left of it, so an epilogue that uses it twice would repeat its term.
+bool has_one_term(const Group& group) {
+  for (const Access& access : group.accesses) {
+    for (size_t axis = 0; axis < access.index.size(); ++axis) {
+      const auto moves = [&](const Axis& each) {
+        return contains(access.index[axis], each.variable);
+      };
+      if (access.shape[axis] > 1 && std::ranges::any_of(group.reduced_axes, moves)) return false;
+    }
+  }
+  return true;
+}
+
 class Fuser {
  public:
   Fuser(const Graph& graph, const std::vector<Id>& outputs)
@@ -136,6 +150,7 @@ class Fuser {
       if (waiting.empty()) {
         const Group group = inline_group(graph_, stored_, id, reduction);
         if (!group.is_aligned || gathers_for_scatter(group)) break;
+        if (joins_result_to_itself(group) && has_one_term(group)) break;
         if (keeps_reduction(group)) root = id;
       }
       if (stored_[id]) break;

@@ -143,7 +143,7 @@ class BodyWriter {
                              : text("acc = pv.full({}, {}, pv.f32)", shape_of(frame), start));
     Scope scope(group_, frame, lines_, true);
     load_what_no_trip_changes(scope);
-    open_loops(frame, most_unrolled_terms);
+    open_loops(frame, joins_result_to_itself(group_) ? 1 : most_unrolled_terms);
     const auto [value, axis] = term(scope, frame, identity);
     lines_.add(identity == 0 ? "acc += " + value : text("acc = pv.{}imum(acc, {})", word, value));
     close_loops();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "base/text.h"
@@ -12,9 +13,37 @@ namespace {
 /// Stands among a value's accesses for the reduction's result.
 constexpr int reduced = -1;
 
-/// Where the condition holds, a value is made of these accesses, or is this constant.
+/// For some choices, by their steps, whether they take their first side.
+using Path = std::map<int, bool>;
+using Paths = std::set<Path>;
+
+/// Leaves out the pairs that disagree on a choice, or a value used often would multiply its paths.
+Paths common(const Paths& left, const Paths& right) {
+  Paths result;
+  for (const Path& first : left) {
+    for (const Path& second : right) {
+      Path both = first;
+      both.insert(second.begin(), second.end());
+      if (std::ranges::includes(both, second)) result.insert(std::move(both));
+    }
+  }
+  return result;
+}
+
+Expr condition_of(const Group& group, const Paths& paths) {
+  Expr any = Expr::truth(false);
+  for (const Path& path : paths) {
+    Expr all = Expr::truth(true);
+    for (const auto& [step, holds] : path)
+      all = all && (holds ? group.steps[step].expr : !group.steps[step].expr);
+    any = any || all;
+  }
+  return any;
+}
+
+/// On these paths, a value is made of these accesses, or is this constant.
 struct Case {
-  Expr condition = Expr::truth(true);
+  Paths paths = {Path()};
   std::set<int> accesses;
   std::optional<double> constant;
   /// It is made from a constant, which may have taken the other operands' fields away.
@@ -24,7 +53,7 @@ using Cases = std::vector<Case>;
 
 Case applied(const Function& function, const Cases& operands) {
   Case result;
-  for (const Case& operand : operands) result.condition = result.condition && operand.condition;
+  for (const Case& operand : operands) result.paths = common(result.paths, operand.paths);
   if (function.name == "where") {
     std::ranges::set_intersection(operands[1].accesses, operands[2].accesses,
                                   std::inserter(result.accesses, result.accesses.end()));
@@ -32,7 +61,7 @@ Case applied(const Function& function, const Cases& operands) {
     return result;
   }
   for (const Case& operand : operands) {
-    if (function.name == "mul" && operand.constant == 0) return {result.condition, {}, 0};
+    if (function.name == "mul" && operand.constant == 0) return {result.paths, {}, 0};
     const bool absorbs = operand.constant && (std::isinf(*operand.constant) ||
                                               (function.name == "div" && operand.constant == 0));
     result.is_opaque |= operand.is_opaque || absorbs;
@@ -59,10 +88,10 @@ Cases cases_of_map(const Step& step, const std::vector<Cases>& known) {
 }
 
 /// Without the impossible cases, and with those that say the same joined.
-Cases simplified(const Cases& cases) {
+Cases simplified(const Group& group, const Cases& cases) {
   Cases result;
   for (const Case& each : cases) {
-    if (each.condition.is_false()) continue;
+    if (condition_of(group, each.paths).is_false()) continue;
     const auto same = std::ranges::find_if(result, [&](const Case& other) {
       return other.accesses == each.accesses && other.constant == each.constant &&
              other.is_opaque == each.is_opaque;
@@ -70,9 +99,10 @@ Cases simplified(const Cases& cases) {
     if (same == result.end()) {
       result.push_back(each);
     } else {
-      same->condition = same->condition || each.condition;
+      same->paths.insert(each.paths.begin(), each.paths.end());
     }
   }
+  if (result.size() == 1) result[0].paths = {Path()};
   return result;
 }
 
@@ -89,12 +119,12 @@ Cases cases_of(const Group& group, int last) {
       cases.clear();
       for (const int side : {0, 1}) {
         for (Case each : known[step.operands[side]]) {
-          each.condition = each.condition && (side == 0 ? step.expr : !step.expr);
+          each.paths = common(each.paths, {Path{{number, side == 0}}});
           cases.push_back(each);
         }
       }
     }
-    known.push_back(simplified(cases));
+    known.push_back(simplified(group, cases));
   }
   return known.back();
 }
@@ -178,8 +208,8 @@ std::string promise_of_terms(const Graph& graph, const Group& group, const Node&
       loops += text(" for {} in range({})", axis.variable.name(), axis.extent);
     }
   }
-  if (const Expr condition = substitute(terms.condition, renamed); !condition.is_true())
-    loops += " if " + to_string(condition);
+  const Expr condition = substitute(condition_of(group, terms.paths), renamed);
+  if (!condition.is_true()) loops += " if " + to_string(condition);
   const std::string list =
       text("[pv.Tag({}){}]", join(fields_of(group, terms.accesses, renamed)), loops);
   if (reduction.combine == Combine::Sum) return promise(group, list);
@@ -200,7 +230,8 @@ std::optional<std::string> promise_of_element(const Graph& graph, const Group& g
     } else {
       body += fields.empty() ? "pv.garbage" : text("pv.Tag({})", join(fields));
     }
-    if (&each != &cases.back()) body += text(" if {} else ", to_string(each.condition));
+    if (&each != &cases.back())
+      body += text(" if {} else ", to_string(condition_of(group, each.paths)));
   }
   if (!says_anything) return {};
   return promise(group, body);
@@ -217,6 +248,17 @@ bool can_list_terms(const Graph& graph, const Group& group) {
       return tells_apart(group.accesses[access], axis.variable, all);
     });
   });
+}
+
+bool joins_result_to_itself(const Group& group) {
+  std::vector<bool> holds_it;
+  for (const Step& step : group.steps) {
+    const auto holders =
+        std::ranges::count_if(step.operands, [&](int operand) { return holds_it[operand]; });
+    if (holders > 1) return true;
+    holds_it.push_back(step.kind == Step::Kind::Reduced || holders > 0);
+  }
+  return false;
 }
 
 bool keeps_reduction(const Group& group) {

@@ -13,6 +13,9 @@ namespace pavo::graph {
 bool can_list_terms(const Graph& graph, const Group& group);
 /// Whether the reduction's result reaches every element, whatever the data.
 bool keeps_reduction(const Group& group);
+/// Whether the epilogue combines two values that both come from the reduction. Its terms must then
+/// be taken in by a loop: written out, they would count twice.
+bool joins_result_to_itself(const Group& group);
 
 /// The `requires`, `tag` and `ensures` clauses, for an output called `out`.
 std::vector<std::string> clauses_of(const Graph& graph, const Group& group);

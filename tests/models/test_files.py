@@ -77,12 +77,13 @@ def test_refuses_what_it_was_not_made_for(written):
 @pytest.mark.parametrize(
     ("right", "wrong"),
     [
-        (r"for k0 in range\(6\):", "for k0 in range(5):"),
-        (r"(b\[0\]\.tile\(\()k0 % 3", r"\g<1>2 - k0 % 3"),
-        (r"(pv\.load\(b\[)i1\[:, None, None\]", r"\g<1>0 * i1[:, None, None]"),
+        (r"for k0 in range\(2\):", "for k0 in range(1):"),
+        (r"(b\[0\]\.tile\(\(20 \* )k0", r"\g<1>(1 - k0)"),
+        (r"(pv\.load\(c\[)j0", r"\g<1>0 * j0"),
+        (r"\(j0\[:, None\] // 16\) \+ 2", "(1 - j0[:, None] // 16) + 2"),
         (r"acc = pv\.maximum\(acc, ", "acc = pv.minimum(acc, "),
     ],
-    ids=["a tap left out", "taps reversed", "one channel's bias", "a minimum"],
+    ids=["a tap left out", "taps reversed", "one channel's bias", "phases swapped", "a minimum"],
 )
 def test_contracts_refute_wrong_kernels(written, tmp_path, right, wrong):
     source, edits = re.subn(right, wrong, written.read_text(), count=1)

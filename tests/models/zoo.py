@@ -310,6 +310,30 @@ def pooling(size):
 
 
 @case
+def windows_of_one_term(size):
+    def forward(x):
+        top = x.amax(1)
+        return F.gelu(F.avg_pool2d(x, 2, 2, 1)), torch.maximum(F.gelu(top), top)
+
+    return formula(forward, (2, size(2, 5), 2 * size(1, 4), 2 * size(1, 9)))
+
+
+@case
+def padded_value_used_often(size):
+    def forward(x, y):
+        joined = F.pad(torch.cat([x, F.pad(y, (0, 0, 1, 0))[:, :-1]], 2), (1, 2))
+        return F.gelu(F.gelu(joined))
+
+    shape = (2, size(2, 5), size(3, 9))
+    return formula(forward, shape, shape)
+
+
+@case
+def window_wider_than_its_axis(size):
+    return formula(lambda x: F.gelu(F.max_pool1d(x, 3, 2, 1)), (size(2, 5), size(2, 9), 1))
+
+
+@case
 def made_of_constants(size):
     def forward(x):
         ones = torch.ones(len(x), len(x), dtype=x.dtype, device=x.device)
