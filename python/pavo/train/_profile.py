@@ -67,7 +67,7 @@ def fit(command: str, training: dict["Case", float], decoding: dict["Case", floa
         return [_predict(command, probe, case)[side] for probe in probes]
 
     rows = np.array([np.array(factors(case, 1)) / time for case, time in decoding.items()])
-    byte, layer = np.linalg.lstsq(rows[:, 1:], np.ones(len(rows)), rcond=None)[0]
+    byte, layer = map(float, np.linalg.lstsq(rows[:, 1:], np.ones(len(rows)), rcond=None)[0])
     if byte <= 0 or layer < 0:
         byte, layer = 1 / rows[:, 1].mean(), 0.0
     steps = np.array([np.array(factors(case, 0)) / time for case, time in training.items()])
