@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -44,6 +45,20 @@ SPILLING = """
 """
 
 
+# The stand-in driver's clock counts blocks, so one warp is the fastest and two are next.
+TUNED = """
+    N = pv.dims("N")
+
+    @pv.kernel(warps="WARPS")
+    def double(x: pv.In[pv.f32, N], y: pv.Out[pv.f32, N], WARPS: pv.Const[1, 2, 4] = 4):
+        size = 1024 // WARPS
+        for i in pv.grid(pv.cdiv(N, size)):
+            if pv.thread_id() < 0:  # No rewrite touches a kernel that has this.
+                pv.print("never")
+            pv.store(y.tile(i * size, size), 2 * pv.load(x.tile(i * size, size)))
+"""
+
+
 def write_kernel(path: Path, body: str) -> Path:
     path.write_text("import pavo as pv\n" + textwrap.dedent(body))
     return path
@@ -78,6 +93,14 @@ def pavo(*arguments: object, **environment: str) -> subprocess.CompletedProcess[
     assert PAVO is not None, "the pavo command is not installed"
     command = [PAVO, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
 
 
 def torch_with_gpu() -> Any:

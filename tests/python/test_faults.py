@@ -8,11 +8,10 @@ import sqlite3
 import subprocess
 import sys
 import textwrap
-import time
 from pathlib import Path
 
 import pytest
-from support import KERNELS, PAVO, SCALE, pavo, write_kernel
+from support import KERNELS, PAVO, SCALE, TUNED, pavo, wait_until, write_kernel
 
 COMPILE = "compile", str(KERNELS / "transpose.py"), "--emit=ptx"
 
@@ -109,13 +108,6 @@ def press_ctrl_c(job):
     errors = job.communicate(timeout=10)[1]
     assert job.returncode == -signal.SIGINT
     return errors
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
 
 
 def test_size_limit(cache):
@@ -284,20 +276,6 @@ def test_command_interrupted_in_a_simulation(cache, tmp_path):
     wait_until(lambda: entries(cache) and has_worked_a_while(job))
     press_ctrl_c(job)
     assert not (tmp_path / "c.npy").exists() and not list(tmp_path.glob(".pavo-*"))
-
-
-# The stand-in driver's clock counts blocks, so one warp is the fastest.
-TUNED = """
-    N = pv.dims("N")
-
-    @pv.kernel(warps="WARPS")
-    def double(x: pv.In[pv.f32, N], y: pv.Out[pv.f32, N], WARPS: pv.Const[1, 2, 4] = 4):
-        size = 1024 // WARPS
-        for i in pv.grid(pv.cdiv(N, size)):
-            if pv.thread_id() < 0:  # No rewrite touches a kernel that has this.
-                pv.print("never")
-            pv.store(y.tile(i * size, size), 2 * pv.load(x.tile(i * size, size)))
-"""
 
 
 def test_search_is_interrupted_and_resumed(driver, archive, tmp_path):

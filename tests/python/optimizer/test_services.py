@@ -14,8 +14,8 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from runs import DOUBLE, children, outcomes, rows, wait_until
-from support import KERNELS, PAVO, pavo, write_kernel, wrong_matmul
+from runs import DOUBLE, children, outcomes, rows
+from support import KERNELS, PAVO, pavo, wait_until, write_kernel, wrong_matmul
 
 TOOLS = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 

@@ -9,21 +9,8 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
-from runs import children, is_running, outcomes, rows, wait_until
-from support import PAVO, pavo, write_kernel
-
-# The stand-in driver's clock counts blocks, so one warp is the fastest and two are next.
-TUNED = """
-    N = pv.dims("N")
-
-    @pv.kernel(warps="WARPS")
-    def double(x: pv.In[pv.f32, N], y: pv.Out[pv.f32, N], WARPS: pv.Const[1, 2, 4] = 4):
-        size = 1024 // WARPS
-        for i in pv.grid(pv.cdiv(N, size)):
-            if pv.thread_id() < 0:  # No rewrite touches a kernel that has this.
-                pv.print("never")
-            pv.store(y.tile(i * size, size), 2 * pv.load(x.tile(i * size, size)))
-"""
+from runs import children, is_running, outcomes, rows
+from support import PAVO, TUNED, pavo, wait_until, write_kernel
 
 
 @pytest.fixture
